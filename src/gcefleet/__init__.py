@@ -1,0 +1,3 @@
+"""A Terraform and OpenTofu provider for fleets of Compute Engine VMs. Its modules are private."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,11 @@
+"""The gcefleet command. Each subcommand imports what it needs when it runs, so that all start quickly."""
+
+import click
+
+from gcefleet import __version__
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="gcefleet")
+def main() -> None:
+    """Fleets of Compute Engine VMs for Terraform and OpenTofu."""

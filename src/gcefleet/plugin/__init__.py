@@ -1,0 +1,1 @@
+"""Terraform's plugin protocol, version 5. Knows nothing of Google."""

@@ -1,0 +1,1 @@
+"""Terraform's vocabulary: values, attribute paths, schemas and diagnostics."""
