@@ -1,0 +1,78 @@
+"""The life of the plugin process, from the handshake to the exit."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import ssl
+import sys
+import tempfile
+from pathlib import Path
+
+from grpclib.encoding.proto import ProtoCodec
+
+from gcefleet.plugin import handshake, tls
+from gcefleet.plugin.control import ControlService
+from gcefleet.plugin.interface import Provider
+from gcefleet.plugin.service import ProviderService
+from gcefleet.plugin.transport import WideServer
+
+PARENT_CHECK_SECONDS = 0.5
+LONGEST_SOCKET_PARENT = 70  # A socket's whole path must fit in 104 bytes on macOS and 108 on Linux.
+
+
+def serve(provider: Provider) -> int:
+    """Serves Terraform until it is done with the plugin, or dies. Returns the exit code."""
+    if refusal := handshake.refusal(os.environ):
+        print(refusal, file=sys.stderr)
+        return 1
+    # Ctrl-C reaches the whole process group. Terraform then calls Stop, and waits for what was made so far.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Terraform copies stderr to its log, and takes a line's level from the brackets.
+    logging.addLevelName(logging.WARNING, "WARN")
+    logging.basicConfig(format="[%(levelname)s] %(name)s: %(message)s")
+    gc.freeze()  # What is imported lives for ever. Not scanning it again shortens the exit, which Terraform awaits.
+    with tempfile.TemporaryDirectory(prefix="gcefleet-", dir=_socket_parent()) as folder:
+        asyncio.run(_serve(provider, Path(folder)))
+    return 0
+
+
+async def _serve(provider: Provider, folder: Path) -> None:
+    finished = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, finished.set)
+    _watch_parent(os.getppid(), finished)
+
+    # Naming the codec keeps grpclib from importing Google's error details, which nothing here sends.
+    server = WideServer([ProviderService(provider), ControlService(finished.set)], codec=ProtoCodec())
+    context, certificate = _security(folder)
+    socket = folder / "socket"
+    await server.start(path=str(socket), ssl=context)
+    print(handshake.announcement(socket, certificate), flush=True)
+    try:
+        await finished.wait()
+    finally:
+        server.close()
+        await provider.close()
+
+
+def _security(folder: Path) -> tuple[ssl.SSLContext | None, bytes]:
+    client_certificate = os.environ.get("PLUGIN_CLIENT_CERT")
+    if not client_certificate:  # TF_DISABLE_PLUGIN_TLS. The socket's folder still admits this user alone.
+        return None, b""
+    own = tls.new_key_pair()
+    return tls.mutual_context(ssl.PROTOCOL_TLS_SERVER, own, client_certificate, folder), own.certificate
+
+
+def _socket_parent() -> str:
+    preferred = os.path.abspath(os.environ.get("PLUGIN_UNIX_SOCKET_DIR") or tempfile.gettempdir())
+    usable = len(os.fsencode(preferred)) <= LONGEST_SOCKET_PARENT and "|" not in preferred
+    return preferred if usable else "/tmp"
+
+
+def _watch_parent(parent: int, finished: asyncio.Event) -> None:
+    """A killed Terraform says no goodbye. Its orphans notice by getting another parent."""
+    if os.getppid() == parent:
+        asyncio.get_running_loop().call_later(PARENT_CHECK_SECONDS, _watch_parent, parent, finished)
+    else:
+        finished.set()

@@ -1,0 +1,1 @@
+"""What tests share: a Terraform workspace, a plugin client, and the programs that they run."""
