@@ -1,0 +1,1 @@
+"""A client of the Compute Engine API: credentials, retries, operations and paging. Knows nothing of Terraform."""

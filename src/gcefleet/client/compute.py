@@ -1,0 +1,157 @@
+"""Compute Engine's calls, with retries, paging and operations taken care of.
+
+A path is relative and unescaped, like "projects/p/zones/z/instances/n".
+"""
+
+import asyncio
+import builtins
+import copy
+import logging
+import math
+import time
+import uuid
+from collections.abc import Awaitable, Callable
+from typing import Self, TypeVar
+
+from gcefleet.client import retry, urls
+from gcefleet.client.errors import ApiError, ClientError, DeadlineError, OperationError
+from gcefleet.client.session import Call, Json, Session
+from gcefleet.client.settings import Settings
+from gcefleet.client.urls import Params, Version
+
+__all__ = ["Compute", "Json", "Params", "Version"]
+
+T = TypeVar("T")
+
+FIRST_POLL_DELAY = 0.05
+LONGEST_POLL_DELAY = 5.0
+LONGEST_WAIT_CALL = 120.0  # The API holds an operation's wait call for two minutes at most.
+RETRY_SECONDS_WITHOUT_DEADLINE = 300.0
+
+log = logging.getLogger(__name__)
+
+
+class Compute:
+    def __init__(self, settings: Settings) -> None:
+        self._session = Session(settings)
+        self._version: Version = "v1"
+        self._deadline = math.inf
+
+    @property
+    def version(self) -> Version:
+        return self._version
+
+    def at(self, version: Version) -> Self:
+        """A view that calls that version of the API."""
+        view = copy.copy(self)
+        view._version = version
+        return view
+
+    def within(self, seconds: float) -> Self:
+        """A view through which everything ends that long from now, or by this view's deadline if that is sooner."""
+        view = copy.copy(self)
+        view._deadline = min(self._deadline, time.monotonic() + seconds)
+        return view
+
+    async def get(self, path: str, params: Params | None = None) -> Json:
+        return await self._call(Call("GET", path, params or {}))
+
+    async def find(self, path: str, params: Params | None = None) -> Json | None:
+        """None only when the API says that there is no such resource."""
+        try:
+            return await self.get(path, params)
+        except ApiError as failure:
+            if failure.status == 404:
+                return None
+            raise
+
+    async def list(
+        self, path: str, *, key: str = "items", method: str = "GET", params: Params | None = None
+    ) -> builtins.list[Json]:
+        """Every page, or an error: never a part of the list."""
+        items: builtins.list[Json] = []
+        query = dict(params or {})
+        while True:
+            page = await self._call(Call(method, path, query))
+            items += page.get(key, ())
+            if not (token := page.get("nextPageToken")):
+                return items
+            if token == query.get("pageToken"):
+                raise ClientError(f"The list {path} never ends: the API keeps returning the same page.")
+            query["pageToken"] = token
+
+    async def start(
+        self, method: str, path: str, body: Json | None = None, params: Params | None = None, *, idempotent: bool = True
+    ) -> Json:
+        """Begins a write, and returns its operation.
+
+        An idempotent write carries a requestId, by which the API knows a repeat. Any other write is
+        repeated only when the server cannot have acted on it.
+        """
+        query: Params = {"requestId": str(uuid.uuid4()), **(params or {})} if idempotent else params or {}
+        return await self._call(Call(method, path, query, body, repeatable=idempotent))
+
+    async def finish(self, operation: Json) -> Json:
+        """Waits until the operation is done, and raises the error in it, if there is one."""
+        if operation.get("status") != "DONE":
+            path = urls.operation_path(operation.get("selfLink", ""))
+
+            async def done() -> Json | None:
+                latest = await self._call(Call("POST", f"{path}/wait", {}, blocks_for=LONGEST_WAIT_CALL))
+                return latest if latest.get("status") == "DONE" else None
+
+            operation = await self.poll(done, _describe(operation, path))
+        if operation.get("error"):
+            raise OperationError.from_operation(operation)
+        return operation
+
+    async def write(
+        self, method: str, path: str, body: Json | None = None, params: Params | None = None, *, idempotent: bool = True
+    ) -> Json:
+        return await self.finish(await self.start(method, path, body, params, idempotent=idempotent))
+
+    async def poll(self, check: Callable[[], Awaitable[T | None]], waiting_for: str | Callable[[], str]) -> T:
+        """Calls `check` until it gives something. `waiting_for` completes "Timed out waiting for ..."."""
+        delays = retry.delays(FIRST_POLL_DELAY, LONGEST_POLL_DELAY)
+        last_failure = None
+        try:
+            while True:
+                began = time.monotonic()
+                if (result := await check()) is not None:
+                    return result
+                # Counted from when the check began, so that one that blocked is followed at once.
+                next_check = began + next(delays)
+                await asyncio.sleep(min(next_check, self._deadline) - time.monotonic())
+                if time.monotonic() >= self._deadline:
+                    break
+        except DeadlineError as timeout:
+            last_failure = timeout.last_failure
+        raise DeadlineError(waiting_for if isinstance(waiting_for, str) else waiting_for(), last_failure)
+
+    async def close(self) -> None:
+        """Closes the connections, which all views share."""
+        await self._session.close()
+
+    async def _call(self, call: Call) -> Json:
+        retries = retry.Retries(repeatable=call.repeatable)
+        deadline = self._deadline if self._deadline < math.inf else time.monotonic() + RETRY_SECONDS_WITHOUT_DEADLINE
+        last_failure = None
+        while (seconds_left := deadline - time.monotonic()) > 0:
+            try:
+                async with asyncio.timeout(seconds_left):
+                    return await self._session.attempt(self._version, call)
+            except TimeoutError:
+                break
+            except ClientError as failure:
+                delay = retries.delay_after(failure, endpoint_proven=self._session.endpoint_proven)
+                if delay is None:
+                    raise
+                last_failure = failure
+            log.debug("Retrying %s %s in %.1f s", call.method, call.path, delay)
+            await asyncio.sleep(min(delay, deadline - time.monotonic()))
+        raise DeadlineError(f"{call.method} {call.path}", last_failure)
+
+
+def _describe(operation: Json, path: str) -> str:
+    _, _, target = operation.get("targetLink", "").partition("/projects/")
+    return f"the operation {path} on projects/{target}" if target else f"the operation {path}"

@@ -1,0 +1,91 @@
+"""One HTTP exchange. This is the module that imports aiohttp, so it is itself imported on first use."""
+
+import os
+import urllib.request
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+import aiohttp
+from yarl import URL
+
+from gcefleet.client import urls
+from gcefleet.client.errors import TransportError
+
+CONNECT_SECONDS = 10
+
+
+class Reply(NamedTuple):
+    status: int
+    content_type: str
+    body: bytes
+
+
+class Transport:
+    def __init__(self, endpoint: str) -> None:
+        self._origin = URL(endpoint).origin()
+        self._proxy = _proxy_for(endpoint)
+        # No limit on connections, since each wait for an operation holds one for up to two minutes.
+        connector = aiohttp.TCPConnector(limit=0)
+        self._session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+        self._session._retry_connection = False  # Or aiohttp would repeat a dropped DELETE or PUT on its own.
+
+    async def send(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, seconds: float
+    ) -> Reply:
+        try:
+            async with self._session.request(
+                method,
+                URL(url, encoded=True),
+                headers=headers,
+                data=body,
+                proxy=self._proxy,
+                allow_redirects=False,  # The token is for this endpoint alone.
+                timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=CONNECT_SECONDS),
+            ) as response:
+                return Reply(response.status, response.content_type, await response.read())
+        except (aiohttp.ClientError, OSError) as failure:
+            # Unchained, because aiohttp's exceptions carry the request's headers and the proxy's password.
+            raise self._explain(failure, seconds) from None
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    def _explain(self, failure: Exception, seconds: float) -> TransportError:
+        if obstacle := _obstacle(failure):
+            route = f"{self._origin} through the proxy" if self._proxy else self._origin
+            return TransportError(f"Cannot connect to {route}: {obstacle}.", "unreachable")
+        if isinstance(failure, TimeoutError):
+            return TransportError(f"{self._origin} did not answer within {seconds:g} seconds.")
+        if isinstance(failure, aiohttp.ClientResponseError):
+            return TransportError(f"{self._origin} did not answer in HTTP.")
+        return TransportError(f"The connection to {self._origin} was lost before the answer was complete.")
+
+
+def _obstacle(failure: Exception) -> str | None:
+    """What kept the request from being sent, if anything did."""
+    match failure:
+        case aiohttp.ClientConnectorCertificateError():
+            return f"its certificate is not trusted ({failure.certificate_error})"
+        case aiohttp.ClientSSLError():
+            return f"the TLS handshake failed ({failure.os_error})"
+        case aiohttp.ClientConnectorDNSError():
+            return f"the name {failure.host} does not resolve"
+        case aiohttp.ClientConnectorError():
+            return os.strerror(failure.errno).lower() if failure.errno else "the connection failed"
+        case aiohttp.ClientHttpProxyError():
+            return f"the proxy answered HTTP {failure.status}"
+        case aiohttp.ConnectionTimeoutError():
+            return f"no connection within {CONNECT_SECONDS} seconds"
+        case aiohttp.InvalidURL():
+            return "the address is not a valid URL"
+    return None
+
+
+def _proxy_for(endpoint: str) -> str | None:
+    """aiohttp can do this itself, but would then proxy loopback too, and add passwords from .netrc."""
+    url = urlsplit(endpoint)
+    if urls.is_loopback(endpoint) or urllib.request.proxy_bypass(url.netloc):
+        return None
+    proxy = urllib.request.getproxies().get(url.scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
