@@ -76,6 +76,8 @@ class PluginClient(PluginProcess):
         return Outcome(self._stored(type_name, response), plain.diagnostics(response))
 
     def import_resource(self, type_name, import_id, identity=None):
+        if identity is not None:
+            identity = {each.name: None for each in self._identity_schemas[type_name].attributes} | identity
         request = pb.ImportRequest(type_name=type_name, id=import_id, identity=messages.identity(identity))
         response = self._call("ImportResourceState", request, pb.ImportResponse)
         stored = self._stored(type_name, response.resources[0]) if response.resources else Stored(None)

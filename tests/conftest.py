@@ -1,0 +1,64 @@
+import asyncio
+import functools
+import inspect
+import itertools
+import socket
+
+import pytest
+
+from tests.support import tools
+from tests.support.isolation import isolated
+from tests.support.terraform import Workspace
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_outside_world(tmp_path_factory):
+    with isolated(tmp_path_factory.mktemp("isolation")):
+        yield
+
+
+@pytest.fixture
+def emulator():
+    from gcefleet.emulator.background import BackgroundEmulator
+
+    with BackgroundEmulator(strict=True) as running:
+        yield running
+
+
+@pytest.fixture(params=["terraform", "tofu"])
+def cli(request):
+    tools.cli(request.param)
+    return request.param
+
+
+@pytest.fixture
+def make_workspace(emulator, tmp_path):
+    """Makes workspaces that share the test's emulator."""
+    numbers = itertools.count()
+
+    def make(cli="terraform", provider="gcefleet"):
+        path = tmp_path / f"workspace-{next(numbers)}"
+        path.mkdir()
+        return Workspace(path, cli, emulator.endpoint, provider)
+
+    return make
+
+
+@pytest.fixture
+def workspace(cli, make_workspace):
+    return make_workspace(cli)
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield reserved.getsockname()[1]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Runs each `async def` test in an event loop of its own."""
+    test = pyfuncitem.obj
+    if inspect.iscoroutinefunction(test):
+        pyfuncitem.obj = functools.wraps(test)(lambda **fixtures: asyncio.run(test(**fixtures)))

@@ -1,0 +1,43 @@
+"""The programs that tests run: from .tools/, where `make test` puts what is missing, or else from PATH."""
+
+import functools
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+TOOLS = Path(__file__).resolve().parents[2] / ".tools"
+OLDEST_CLI = (1, 11)
+
+
+def cli(name):
+    """The path of terraform or tofu."""
+    return _find_cli(name) or _missing(f"{name} 1.11 or later")
+
+
+def official_provider():
+    """The path of the hashicorp/google binary."""
+    found = sorted(TOOLS.glob("google/plugins/*/hashicorp/google/*/*/terraform-provider-google*"))
+    return found[-1] if found else _missing("the official provider")
+
+
+@functools.cache
+def _find_cli(name):
+    path = shutil.which(name, path=TOOLS / name / "bin") or shutil.which(name)
+    if not path:
+        return None
+    answer = subprocess.run([path, "version", "-json"], capture_output=True, text=True)
+    if answer.returncode:
+        return None
+    version = tuple(map(int, json.loads(answer.stdout)["terraform_version"].split(".")[:2]))
+    return path if version >= OLDEST_CLI else None
+
+
+def _missing(what):
+    message = f"Needs {what}, which `make test` fetches when it finds micromamba, mamba or conda."
+    if os.environ.get("CI") == "true":
+        pytest.fail(message, pytrace=False)
+    pytest.skip(message)
