@@ -1,0 +1,52 @@
+# Every target does its own set-up: Python packages go into .venv/, and programs that PATH lacks into .tools/.
+
+PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11,$(shell \
+	$(name) -c 'import sys; sys.version_info >= (3, 11) and print("$(name)")' 2>/dev/null)))
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+INSTALL := $(PIP) install --quiet --constraint constraints.txt
+
+.PHONY: help demo test lint format proto constraints
+
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+
+demo: .venv/installed ## Apply an example fleet to the emulator with real Terraform.
+	@scripts/fetch_tools.sh demo
+	@PATH="$$PWD/.tools/terraform/bin:$$PWD/.tools/tofu/bin:$$PATH" $(BIN)/gcefleet demo
+
+test: .venv/installed-dev ## Run the tests. ARGS goes to pytest.
+	@scripts/fetch_tools.sh test
+	$(BIN)/pytest --numprocesses 2 $(ARGS)
+
+lint: .venv/installed-dev ## Check style, types and the import rules.
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/installed-dev ## Mend what ruff can.
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+proto: .venv/installed ## Regenerate the plugin's messages from protocol.proto.
+	$(INSTALL) --editable '.[proto]'
+	$(BIN)/python scripts/generate_proto.py
+
+constraints: $(BIN)/python ## Pin the newest versions in constraints.txt. Run it on the oldest supported Python.
+	$(BIN)/python -m venv --clear .tools/pins
+	.tools/pins/bin/pip install --quiet --editable '.[dev,proto]'
+	{ echo '# The versions that make installs. Written by `make constraints`.'; \
+		.tools/pins/bin/pip freeze --exclude-editable; } > constraints.txt
+
+$(BIN)/python:
+	@test -n "$(PYTHON)" || { echo "gcefleet needs Python 3.11 or later on PATH." >&2; exit 1; }
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[dev]'
+	@touch .venv/installed $@
