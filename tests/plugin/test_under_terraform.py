@@ -98,8 +98,8 @@ def test_the_official_provider_understands_our_messages(closed_port):
 
         imported = official.import_resource(kind, "", policy).stored
         assert imported.state["id"] == "projects/fleet-test/regions/us-central1/resourcePolicies/p"
-        renamed = imported.state | {"name": "q"}
-        assert ("name",) in official.plan(kind, imported, renamed, policy | {"name": "q"}).requires_replace
+        moved = {"region": "us-east1"}
+        assert ("region",) in official.plan(kind, imported, imported.state | moved, policy | moved).requires_replace
 
         identity, version = policy | {"project": "fleet-test"}, official.identity_schemas()[kind].version
         assert official.upgrade_identity(kind, version, identity) == identity
