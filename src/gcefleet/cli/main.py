@@ -3,9 +3,15 @@
 import click
 
 from gcefleet import __version__
+from gcefleet.cli.emulator import emulator
+from gcefleet.cli.install import install
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="gcefleet")
 def main() -> None:
     """Fleets of Compute Engine VMs for Terraform and OpenTofu."""
+
+
+main.add_command(emulator)
+main.add_command(install)

@@ -1,0 +1,107 @@
+"""The API without a transport: one call in, a status and a document out."""
+
+import logging
+import re
+from dataclasses import dataclass
+
+from gcefleet.discovery import VERSIONS, Api, Method, Object, load
+from gcefleet.emulator.documents import Json
+from gcefleet.emulator.errors import ApiError, invalid
+from gcefleet.emulator.faults import Faults
+from gcefleet.emulator.fleet.waiting import wait_for
+from gcefleet.emulator.reading import Reader, decode
+from gcefleet.emulator.rendering import render
+from gcefleet.emulator.services import handlers
+from gcefleet.emulator.services.request import Request
+from gcefleet.emulator.world import World
+
+log = logging.getLogger("gcefleet.emulator")
+
+_PATH = re.compile(rf"/compute/({'|'.join(VERSIONS)})/(.+)")
+_UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+
+
+@dataclass(slots=True)
+class Call:
+    """One exchange. `method_id` and `version` stay empty if the path matches no route."""
+
+    http_method: str
+    path: str
+    query: dict[str, str]
+    body: object = None
+    method_id: str = ""
+    version: str = ""
+    status: int = 200
+
+
+class Emulator:
+    def __init__(self, strict: bool = False, record: bool = False) -> None:
+        self.world = World()
+        self.faults = Faults()
+        self.calls: list[Call] = []
+        self._strict = strict
+        self._record = record
+        self._handlers = handlers(self.world)
+        self._operations_by_request: dict[tuple[str, str, str], Json] = {}
+
+    def handle(self, http_method: str, path: str, query: dict[str, str], payload: bytes) -> tuple[int, Json]:
+        call = Call(http_method, path, query)
+        try:
+            answer = self._answer(call, payload)
+        except ApiError as error:
+            call.status, answer = error.status, error.as_response()
+        except Exception as error:
+            log.exception("%s %s failed", http_method, path)
+            call.status = 500
+            answer = ApiError(500, "internalError", f"The emulator has a bug: {error!r}").as_response()
+        if self._record:
+            self.calls.append(call)
+        return call.status, answer
+
+    def _answer(self, call: Call, payload: bytes) -> Json:
+        api, method, parameters = _route(call)
+        call.version, call.method_id = api.version, method.id
+        call.body = decode(payload)
+        if method.id not in self._handlers:
+            raise ApiError(501, "notImplemented", f"The emulator does not implement compute.{method.id}.")
+
+        fault = self.faults.strike(method)
+        if fault and fault.when == "before":
+            raise fault.error
+        reader = Reader(api, method, self._strict)
+        request = Request(api.version, method, parameters, reader.query(call.query), reader.body(call.body))
+        request.check_location()
+        self.world.open_project(request.project)
+        if fault and fault.when == "operation":
+            result = self.world.operations.start_doomed(request.verb, request.target, fault.error)
+        else:
+            result = self._execute_once(request)
+
+        answer: Json = render(api, result, Object(method.response or ""))
+        # Only now, so that a poll shows the state from before its own jump.
+        for group in request.awaited.values():
+            wait_for(self.world, group)
+        if fault and fault.when == "after":
+            raise fault.error
+        return answer
+
+    def _execute_once(self, request: Request) -> Json:
+        handler = self._handlers[request.method.id]
+        request_id = request.query.get("requestId")
+        if request_id is None:
+            return handler(request)
+        if not _UUID.fullmatch(request_id) or not request_id.strip("0-"):
+            raise invalid("requestId", request_id, "Must be a valid UUID other than the zero UUID.")
+        key = (request.method.id, request.path, request_id)
+        if key not in self._operations_by_request:
+            operation = self._operations_by_request[key] = handler(request)
+            operation["clientOperationId"] = request_id
+        return self._operations_by_request[key]
+
+
+def _route(call: Call) -> tuple[Api, Method, dict[str, str]]:
+    if match := _PATH.fullmatch(call.path):
+        api = load(match[1])
+        if route := api.route(call.http_method, match[2]):
+            return api, *route
+    raise ApiError(404, "notFound", f"No method of the Compute Engine API serves {call.http_method} {call.path}")

@@ -1,0 +1,81 @@
+"""An emulator inside the current process, for tests and demonstrations."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from typing import Self, get_args
+
+from gcefleet.discovery import load
+from gcefleet.emulator.api import Call, Emulator
+from gcefleet.emulator.errors import ApiError
+from gcefleet.emulator.faults import Fault, Moment
+from gcefleet.emulator.fleet.waiting import settle
+from gcefleet.emulator.http import endpoint_of, listen, serving
+
+
+class BackgroundEmulator:
+    """A context manager that serves on a free loopback port from a thread, and records every call."""
+
+    endpoint: str
+
+    def __init__(self, strict: bool = False) -> None:
+        self._emulator = Emulator(strict, record=True)
+        self._cleanup = AsyncExitStack()
+
+    def __enter__(self) -> Self:
+        listener = listen("127.0.0.1", 0)
+        self.endpoint = endpoint_of(listener)
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="gcefleet-emulator", daemon=True)
+        self._thread.start()
+        start = self._cleanup.enter_async_context(serving(self._emulator, listener))
+        asyncio.run_coroutine_threadsafe(start, self._loop).result()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        asyncio.run_coroutine_threadsafe(self._cleanup.aclose(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    @property
+    def calls(self) -> list[Call]:
+        """Every call so far, oldest first. It may be cleared."""
+        return self._emulator.calls
+
+    def fail(
+        self,
+        method_id: str | None,
+        status: int = 400,
+        reason: str = "invalid",
+        message: str = "The emulator was told to fail this call.",
+        times: int = 1,
+        skip: int = 0,
+        when: Moment = "before",
+    ) -> None:
+        """Let `skip` calls of a method (of any, if None) pass, then fail the next `times`.
+
+        "before" refuses the call. "after" carries it out and then answers with the error. "operation" changes nothing
+        and answers with an operation that ends in the error; it counts only calls that start an operation.
+        """
+        if method_id is not None and method_id not in load("beta").methods | load("v1").methods:
+            raise ValueError(f"The Compute Engine API has no method {method_id!r}")
+        if when not in get_args(Moment):
+            raise ValueError(f"when must be one of {get_args(Moment)}, not {when!r}")
+        fault = Fault(method_id, ApiError(status, reason, message), when, times, skip)
+        self._between_calls(lambda: self._emulator.faults.arm(fault))
+
+    def set_capacity(self, zone: str, machine_family: str, vms: int | None) -> None:
+        """Let a zone run at most `vms` VMs of a family such as "n2". None lifts the limit."""
+        self._between_calls(lambda: self._emulator.world.capacity.limit(zone, machine_family, vms))
+
+    def settle(self) -> None:
+        """Finish everything that can finish."""
+        self._between_calls(lambda: settle(self._emulator.world))
+
+    def _between_calls(self, action: Callable[[], None]) -> None:
+        async def run() -> None:
+            action()
+
+        asyncio.run_coroutine_threadsafe(run(), self._loop).result()

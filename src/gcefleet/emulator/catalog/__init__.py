@@ -1,0 +1,1 @@
+"""What Google offers to every project: locations, machine types and public images."""

@@ -1,0 +1,108 @@
+"""Public images. The families are Google's; the date in the name of each family's newest image is made up."""
+
+from collections.abc import Iterator
+
+from gcefleet.emulator.documents import Json
+from gcefleet.emulator.links import global_scope
+
+_RELEASE = "v20261110"
+
+
+def _named_alike(*families: str) -> dict[str, str]:
+    return {family: family for family in families}
+
+
+# Project: size in GB, and for each family the stem of its images' names.
+_PROJECTS: dict[str, tuple[int, dict[str, str]]] = {
+    "debian-cloud": (
+        10,
+        {
+            "debian-11": "debian-11-bullseye",
+            "debian-12": "debian-12-bookworm",
+            "debian-12-arm64": "debian-12-bookworm-arm64",
+            "debian-13": "debian-13-trixie",
+            "debian-13-arm64": "debian-13-trixie-arm64",
+        },
+    ),
+    "ubuntu-os-cloud": (
+        10,
+        {
+            "ubuntu-2004-lts": "ubuntu-2004-focal",
+            "ubuntu-2204-lts": "ubuntu-2204-jammy",
+            "ubuntu-2204-lts-arm64": "ubuntu-2204-jammy-arm64",
+            "ubuntu-2404-lts-amd64": "ubuntu-2404-noble-amd64",
+            "ubuntu-2404-lts-arm64": "ubuntu-2404-noble-arm64",
+            "ubuntu-minimal-2204-lts": "ubuntu-minimal-2204-jammy",
+        },
+    ),
+    "cos-cloud": (
+        10,
+        {
+            "cos-stable": "cos-stable-125-19216-104-45",
+            "cos-117-lts": "cos-117-18613-439-28",
+            "cos-121-lts": "cos-121-18867-294-25",
+            "cos-125-lts": "cos-125-19216-104-45",
+        },
+    ),
+    "rocky-linux-cloud": (
+        20,
+        _named_alike("rocky-linux-8", "rocky-linux-9", "rocky-linux-9-optimized-gcp", "rocky-linux-10"),
+    ),
+    "centos-cloud": (20, _named_alike("centos-stream-9", "centos-stream-10")),
+    "rhel-cloud": (20, _named_alike("rhel-8", "rhel-9", "rhel-10")),
+    "suse-cloud": (10, {"sles-15": "sles-15-sp7"}),
+    "windows-cloud": (
+        50,
+        {
+            **{f"windows-{year}": f"windows-server-{year}-dc" for year in (2019, 2022, 2025)},
+            **{f"windows-{year}-core": f"windows-server-{year}-dc-core" for year in (2019, 2022, 2025)},
+        },
+    ),
+    "deeplearning-platform-release": (
+        100,
+        _named_alike("common-cu128-ubuntu-2204-nvidia-570", "pytorch-2-7-cu128-ubuntu-2204-nvidia-570"),
+    ),
+}
+
+# Deprecated images that configurations in the wild still pin, with their families.
+_RETIRED = {
+    "debian-cloud": {
+        "debian-8-jessie-v20160803": "debian-8",
+        "debian-8-jessie-v20170523": "debian-8",
+        "debian-10-buster-v20210817": "debian-10",
+        "debian-11-bullseye-v20220719": "debian-11",
+        "debian-11-bullseye-v20231010": "debian-11",
+        "debian-12-bookworm-v20240110": "debian-12",
+    },
+    "centos-cloud": {"centos-7-v20210217": "centos-7"},
+    "cos-cloud": {"cos-stable-109-17800-147-54": "cos-stable"},
+}
+
+PUBLIC_PROJECTS = frozenset(_PROJECTS)
+
+
+def public_images(project: str) -> Iterator[Json]:
+    size, families = _PROJECTS[project]
+    for name, family in _RETIRED.get(project, {}).items():
+        yield _image(project, name, family, size, "2024-01-10") | {"deprecated": {"state": "DEPRECATED"}}
+    for family, stem in families.items():
+        name = stem if project == "cos-cloud" else f"{stem}-{_RELEASE}"
+        yield _image(project, name, family, size, "2026-11-10")
+
+
+def _image(project: str, name: str, family: str, size: int, day: str) -> Json:
+    features = ["UEFI_COMPATIBLE", "VIRTIO_SCSI_MULTIQUEUE", "GVNIC"] + ["WINDOWS"] * (project == "windows-cloud")
+    return {
+        "name": name,
+        "family": family,
+        "description": f"Public image of the {family} family",
+        "creationTimestamp": f"{day}T09:00:00.000-08:00",
+        "status": "READY",
+        "sourceType": "RAW",
+        "architecture": "ARM64" if "arm64" in family else "X86_64",
+        "diskSizeGb": str(size),
+        "archiveSizeBytes": str(size * 2**27),
+        "guestOsFeatures": [{"type": feature} for feature in features],
+        "licenses": [global_scope(project) / "licenses" / _PROJECTS[project][1].get(family, family)],
+        "storageLocations": ["asia", "eu", "us"],
+    }

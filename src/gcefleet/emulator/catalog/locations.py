@@ -1,0 +1,19 @@
+"""The public regions and zones."""
+
+_ZONE_LETTERS = {"us-central1": "abcf", "europe-west1": "bcd", "us-east1": "bcd"}
+
+# In the order of their subnetworks in an auto-mode network.
+_REGIONS = """
+    us-central1 europe-west1 us-west1 asia-east1 us-east1 asia-northeast1 asia-southeast1 us-east4
+    australia-southeast1 europe-west2 europe-west3 southamerica-east1 asia-south1 northamerica-northeast1 europe-west4
+    europe-north1 us-west2 asia-east2 europe-west6 asia-northeast2 asia-northeast3 us-west3 us-west4 asia-southeast2
+    europe-central2 northamerica-northeast2 asia-south2 australia-southeast2 southamerica-west1 europe-west8
+    europe-west9 us-east5 europe-southwest1 us-south1 me-west1 europe-west12 me-central1 europe-west10 me-central2
+    africa-south1 northamerica-south1 europe-north2 asia-southeast3
+"""
+
+ZONES_BY_REGION = {
+    region: tuple(f"{region}-{letter}" for letter in _ZONE_LETTERS.get(region, "abc")) for region in _REGIONS.split()
+}
+ZONES = frozenset(zone for zones in ZONES_BY_REGION.values() for zone in zones)
+AUTO_MODE_RANGES = {region: f"10.{128 + 2 * index}.0.0/20" for index, region in enumerate(ZONES_BY_REGION)}

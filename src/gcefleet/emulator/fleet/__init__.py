@@ -1,0 +1,1 @@
+"""How VMs and managed groups behave over time, apart from the calls that set them going."""

@@ -1,0 +1,179 @@
+"""Makes a group's members match what its manager asks for."""
+
+from gcefleet.emulator.catalog.machines import family_of
+from gcefleet.emulator.documents import dig
+from gcefleet.emulator.errors import stockout
+from gcefleet.emulator.fleet import ladder, placement, stateful
+from gcefleet.emulator.fleet.blueprint import machine_type_of
+from gcefleet.emulator.fleet.members import SCHEDULE_SECONDS, Members
+from gcefleet.emulator.links import zone_scope
+from gcefleet.emulator.world import World
+from gcefleet.emulator.world.group import SIZE_FIELDS, Config, Disruption, Group, Member, Spec, Version
+
+
+class Controller:
+    """It has no state of its own, so one is made whenever a group needs attention."""
+
+    def __init__(self, world: World, group: Group) -> None:
+        self._world = world
+        self._group = group
+        self.members = Members(world, group, self._member_done)
+
+    def reconcile(self) -> None:
+        """Call this after any change to the manager, its size or its configs."""
+        group = self._group
+        for status, field in SIZE_FIELDS.items():
+            pool = [member for member in group.active() if member.target_status == status]
+            missing = group.manager[field] - len(pool)
+            if missing > 0:
+                self._grow(status, missing)
+            elif missing < 0:
+                for member in placement.choose_victims(pool, -missing):
+                    self.members.delete(member)
+        self.retry()
+        self._plan_rollout()
+
+    def create_named(self, configs: dict[str, Config]) -> None:
+        self._group.manager["targetSize"] += len(configs)
+        self._grow("RUNNING", len(configs), configs)
+        self.reconcile()
+
+    def remove(self, members: list[Member], abandon: bool = False) -> None:
+        for member in members:
+            field = SIZE_FIELDS[member.target_status]
+            self._group.manager[field] = max(0, self._group.manager[field] - 1)
+            (self.members.abandon if abandon else self.members.delete)(member)
+        self.reconcile()
+
+    def dissolve(self) -> None:
+        self._group.manager.update(dict.fromkeys(SIZE_FIELDS.values(), 0))
+        self.remove(self._group.active())
+
+    def update(self, member: Member, spec: Spec, disruption: Disruption, surge: bool = False) -> Member:
+        """Update a member in place or substitute it, and return the member that carries on."""
+        if disruption < Disruption.REPLACE or not self._can_substitute(member):
+            self.members.update(member, spec, disruption)
+            return member
+        link = placement.vm_link(self._group, member.zone, next(placement.fresh_names(self._world, self._group)))
+        successor = Member(link, spec, member.target_status)
+        self.members.add(successor)
+        if surge:
+            successor.replaces, member.superseded = member, True
+        else:
+            self.members.delete(member)
+        return successor
+
+    def apply_stateful_policy(self) -> None:
+        for member in self._group.active():
+            stateful.apply_policy(self._world, self._group, member)
+
+    def vm_deleted(self, member: Member) -> None:
+        """Someone deleted a member's VM behind the group's back."""
+        self.members.destroy_vm(member)
+        if member.departing:
+            return
+        if dig(self._group.manager, "instanceLifecyclePolicy.defaultActionOnFailure") != "REPAIR":
+            self.remove([member])
+            return
+        if dig(self._group.manager, "instanceLifecyclePolicy.forceUpdateOnRepair") == "YES":
+            version = placement.version_targets(self._group).get(member, member.spec.version)
+        else:
+            version = member.spec.version
+        self.members.adopt(member, ladder.wanted_spec(self._group, member, version))
+        self.members.recreate(member)
+
+    def retry(self) -> None:
+        """Try again whatever is stuck. A member without a VM takes the group's latest settings as it does so."""
+        group = self._group
+        if not group.stalled and not group.bulk_waiting:
+            return
+        targets = placement.version_targets(group)
+        for member in (*group.stalled.values(), *group.bulk_waiting.values()):
+            if member.vm is None and member in targets:
+                self.members.adopt(member, ladder.wanted_spec(group, member, targets[member]))
+        for member in list(group.stalled.values()):
+            self.members.retry(member)
+        if group.bulk_waiting:
+            self._world.clock.after(SCHEDULE_SECONDS, group.link, self._attempt_bulk)
+
+    def _grow(self, status: str, count: int, configs: dict[str, Config] | None = None) -> None:
+        group = self._group
+        names = iter(configs) if configs else placement.fresh_names(self._world, group)
+        zones = placement.choose_zones(self._world, group, count)
+        for zone, version, name in zip(zones, placement.choose_versions(group, count), names, strict=False):
+            config = configs[name] if configs else None
+            preserved = config.preserved if config else {}
+            # A VM has to be where its preserved disks are.
+            home = next((disk["source"].zone for disk in preserved.get("disks", {}).values()), None) or zone
+            spec = Spec(version, group.all_instances, preserved)
+            self.members.add(Member(placement.vm_link(group, home, name), spec, status, config), group.is_bulk)
+
+    def _attempt_bulk(self) -> None:
+        group = self._group
+        waiting = list(group.bulk_waiting.values())
+        if not waiting:
+            return
+        zone = waiting[0].zone
+        group.bulk_check = {"timestamp": self._world.clock.timestamp()}
+        if self._world.capacity.free(zone, family_of(machine_type_of(group, group.versions[0]))) < len(waiting):
+            group.bulk_check["error"] = {"errors": [stockout(zone_scope(group.link.project, zone)).as_entry()]}
+            return
+        group.bulk_waiting.clear()
+        for member in waiting:
+            self.members.launch_now(member)
+
+    def _can_substitute(self, member: Member) -> bool:
+        stateless = member.config is None and not self._group.stateful_policy
+        method = self._group.manager["updatePolicy"]["replacementMethod"]
+        return stateless and method == "SUBSTITUTE" and member.vm is not None
+
+    def _plan_rollout(self) -> None:
+        group = self._group
+        group.rollout.waiting.clear()
+        if group.manager["updatePolicy"]["type"] == "PROACTIVE":
+            group.rollout.waiting.extend(
+                (member, version)
+                for member, version in placement.version_targets(group).items()
+                if self._rollout_disruption(member, version) is not None
+            )
+            self._continue_rollout()
+
+    def _rollout_disruption(self, member: Member, version: Version) -> Disruption | None:
+        """What the update policy does to a member: None if it is up to date or needs more than is allowed."""
+        policy = self._group.manager["updatePolicy"]
+        spec = ladder.wanted_spec(self._group, member, version)
+        if member.departing or member.superseded:
+            return None
+        if not ladder.is_outdated(member, spec):
+            return Disruption.NONE if member.config and member.config.status.startswith("UNAPPLIED") else None
+        disruption = max(ladder.needed(member, spec), Disruption[policy["minimalAction"]])
+        return disruption if disruption <= Disruption[policy.get("mostDisruptiveAllowedAction", "REPLACE")] else None
+
+    def _continue_rollout(self) -> None:
+        group, rollout = self._group, self._group.rollout
+        max_surge, max_unavailable = (
+            group.amount(group.manager["updatePolicy"][limit]) for limit in ("maxSurge", "maxUnavailable")
+        )
+        while rollout.waiting:
+            member, version = rollout.waiting[0]
+            disruption = self._rollout_disruption(member, version)
+            if disruption is None:
+                rollout.waiting.popleft()
+                continue
+            can_surge = disruption == Disruption.REPLACE and self._can_substitute(member) and max_surge > 0
+            surge = can_surge and len(rollout.surging) < max_surge
+            # An update in place cannot surge, so it may always take one member at a time.
+            has_slot = len(rollout.unavailable) < max(max_unavailable, 0 if can_surge else 1)
+            if not surge and not has_slot and member not in rollout.unavailable:
+                return
+            rollout.waiting.popleft()
+            carrier = self.update(member, ladder.wanted_spec(group, member, version), disruption, surge)
+            if carrier.action != "NONE":
+                (rollout.surging if surge else rollout.unavailable).add(carrier)
+
+    def _member_done(self, member: Member) -> None:
+        rollout = self._group.rollout
+        if member in rollout.surging or member in rollout.unavailable:
+            rollout.surging.discard(member)
+            rollout.unavailable.discard(member)
+            self._world.clock.after(0, self._group.link, self._continue_rollout)

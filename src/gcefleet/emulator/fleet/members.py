@@ -1,0 +1,212 @@
+"""The life of one member: each action is a chain of steps on the clock."""
+
+from collections.abc import Callable
+from functools import partial
+
+from gcefleet.emulator.catalog.machines import family_of
+from gcefleet.emulator.documents import dig
+from gcefleet.emulator.errors import ApiError, stockout
+from gcefleet.emulator.fleet import blueprint, stateful, vms
+from gcefleet.emulator.links import zone_scope
+from gcefleet.emulator.world import World
+from gcefleet.emulator.world.group import Disruption, Group, Member, Spec
+
+# Each is longer than an operation takes, so that a finished operation says nothing about the VMs.
+SCHEDULE_SECONDS = 5
+BOOT_SECONDS = 25
+REFRESH_SECONDS = 10
+SHUTDOWN_SECONDS = 30
+
+_VM_STATUS = {"RUNNING": "RUNNING", "STOPPED": "TERMINATED", "SUSPENDED": "SUSPENDED"}
+_APPLYING = {"UNAPPLIED": "APPLYING", "UNAPPLIED_DELETION": "DELETING"}
+
+
+class Members:
+    """Acts on the members of one group. `on_done` hears of each member that comes to rest or is sent away."""
+
+    def __init__(self, world: World, group: Group, on_done: Callable[[Member], None]) -> None:
+        self._world = world
+        self._group = group
+        self._on_done = on_done
+
+    def add(self, member: Member, in_bulk: bool = False) -> None:
+        self._group.members[member.link.name] = member
+        self.adopt(member, member.spec)
+        if in_bulk:
+            self._group.bulk_waiting[member.link.name] = member
+        else:
+            self._after(SCHEDULE_SECONDS, self._launch, member)
+
+    def adopt(self, member: Member, spec: Spec) -> None:
+        member.spec = spec
+        if member.config:
+            member.config.status = _APPLYING.get(member.config.status, member.config.status)
+
+    def update(self, member: Member, spec: Spec, disruption: Disruption) -> None:
+        """Bring the member to `spec` under its present name."""
+        self.adopt(member, spec)
+        if member.action == "NONE":
+            self._begin_update(member, disruption)
+            return
+        if member.vm is not None:
+            member.queued = max(member.queued, disruption)
+        if member.link.name in self._group.stalled:
+            self.retry(member)
+
+    def recreate(self, member: Member) -> None:
+        self._begin(member, "RECREATING", SHUTDOWN_SECONDS, self._rebuild, vm_status="STOPPING")
+
+    def delete(self, member: Member) -> None:
+        self._depart(member, "DELETING", SHUTDOWN_SECONDS, self._remove, vm_status="STOPPING")
+
+    def abandon(self, member: Member) -> None:
+        self._depart(member, "ABANDONING", REFRESH_SECONDS, self._let_go)
+
+    def launch_now(self, member: Member) -> None:
+        self._attempt(self._launch, member)
+
+    def retry(self, member: Member) -> None:
+        del self._group.stalled[member.link.name]
+        if member.vm is None or (member.vm["status"] == "PENDING" and not member.queued):
+            self._after(SCHEDULE_SECONDS, self._launch, member)
+        elif member.vm["status"] == "PENDING" or member.queued == Disruption.REPLACE:
+            self.recreate(member)
+        else:
+            self._after(SCHEDULE_SECONDS, self._converge, member)
+
+    def _after(self, seconds: float, step: Callable[[Member], None], member: Member) -> None:
+        self._world.clock.cancel(member.next_step)
+        member.next_step = self._world.clock.after(seconds, self._group.link, partial(self._attempt, step, member))
+
+    def _attempt(self, step: Callable[[Member], None], member: Member) -> None:
+        try:
+            step(member)
+        except ApiError as error:
+            self._stall(member, error)
+
+    def _stall(self, member: Member, error: ApiError) -> None:
+        self._group.stalled[member.link.name] = member
+        if error.as_entry() != member.last_error:
+            member.last_error = error.as_entry()
+            version = {"name": member.spec.version.name, "instanceTemplate": member.spec.version.template["selfLink"]}
+            details = {"action": member.action, "instance": member.link, "version": version}
+            self._group.errors.appendleft(
+                {
+                    "error": member.last_error,
+                    "instanceActionDetails": details,
+                    "timestamp": self._world.clock.timestamp(),
+                }
+            )
+
+    def _begin(
+        self, member: Member, action: str, seconds: float, step: Callable[[Member], None], vm_status: str | None = None
+    ) -> None:
+        member.action = action
+        member.queued = Disruption.NONE
+        self._group.stalled.pop(member.link.name, None)
+        if member.vm is not None and vm_status:
+            vms.set_status(self._world, member.vm, vm_status)
+        self._after(seconds, step, member)
+
+    def _begin_update(self, member: Member, disruption: Disruption) -> None:
+        if disruption == Disruption.REPLACE:
+            self.recreate(member)
+        elif disruption == Disruption.RESTART:
+            self._begin(member, "RESTARTING", SHUTDOWN_SECONDS, self._converge, vm_status="STOPPING")
+        elif disruption == Disruption.REFRESH:
+            self._begin(member, "REFRESHING", REFRESH_SECONDS, self._converge)
+        else:
+            self._come_to_rest(member)
+
+    def _launch(self, member: Member) -> None:
+        properties = blueprint.properties_of(self._group, member)
+        has_room = self._world.capacity.free(member.zone, family_of(properties["machineType"])) >= 1
+        queues = dig(properties, "scheduling.provisioningModel") == "FLEX_START"
+        if not has_room and not queues:
+            raise stockout(zone_scope(member.link.project, member.zone))
+        if member.vm is None:
+            member.vm = vms.create(self._world, member.link, properties)
+            self._world.group_of_vm[member.link] = self._group
+            stateful.apply_policy(self._world, self._group, member)
+        if has_room:
+            vms.set_status(self._world, member.vm, "STAGING")
+            self._after(BOOT_SECONDS, self._boot, member)
+        else:
+            self._group.stalled[member.link.name] = member
+
+    def _boot(self, member: Member) -> None:
+        assert member.vm is not None
+        vms.set_status(self._world, member.vm, "RUNNING")
+        vms.set_status(self._world, member.vm, _VM_STATUS[member.target_status])
+        self._come_to_rest(member)
+
+    def _converge(self, member: Member) -> None:
+        """The end of a refresh, or the middle of a restart."""
+        assert member.vm is not None
+        if member.queued > (Disruption.RESTART if member.action == "RESTARTING" else Disruption.REFRESH):
+            self._begin_update(member, member.queued)  # The spec has moved on to one that needs more.
+            return
+        properties = blueprint.properties_of(self._group, member)
+        if member.action == "RESTARTING":
+            vms.set_status(self._world, member.vm, "TERMINATED")
+            if self._world.capacity.free(member.zone, family_of(properties["machineType"])) < 1:
+                raise stockout(zone_scope(member.link.project, member.zone))
+        vms.update(self._world, member.vm, properties)
+        stateful.apply_policy(self._world, self._group, member)
+        if member.action == "RESTARTING":
+            vms.set_status(self._world, member.vm, "STAGING")
+            self._after(BOOT_SECONDS, self._boot, member)
+        else:
+            self._come_to_rest(member)
+
+    def _come_to_rest(self, member: Member) -> None:
+        member.last_error = None
+        if member.queued:
+            self._begin_update(member, member.queued)
+            return
+        member.action = "NONE"
+        if member.config and member.config.status == "APPLYING":
+            member.config.status = "EFFECTIVE"
+        elif member.config and member.config.status == "DELETING":
+            member.config = None
+        self._finish(member)
+
+    def _rebuild(self, member: Member) -> None:
+        self.destroy_vm(member)
+        member.queued = Disruption.NONE
+        self._launch(member)
+
+    def destroy_vm(self, member: Member) -> None:
+        if member.vm is not None:
+            del self._world.group_of_vm[member.link]
+            vms.destroy(self._world, member.vm)
+            member.vm = None
+
+    def _depart(
+        self, member: Member, action: str, seconds: float, step: Callable[[Member], None], vm_status: str | None = None
+    ) -> None:
+        self._group.bulk_waiting.pop(member.link.name, None)
+        if member.config:
+            member.config.status = "DELETING"
+        self._begin(member, action, seconds, step, vm_status)
+        self._finish(member)
+
+    def _finish(self, member: Member) -> None:
+        predecessor, member.replaces = member.replaces, None
+        if predecessor and not predecessor.departing:
+            self.delete(predecessor)
+        self._on_done(member)
+
+    def _remove(self, member: Member) -> None:
+        self.destroy_vm(member)
+        stateful.delete_state(self._world, member)
+        del self._group.members[member.link.name]
+
+    def _let_go(self, member: Member) -> None:
+        if member.vm is not None:
+            del self._world.group_of_vm[member.link]
+            metadata = member.vm["metadata"]
+            metadata["items"] = [item for item in metadata["items"] if item["key"] not in blueprint.MEMBERSHIP_KEYS]
+            if member.vm["status"] in ("STAGING", "STOPPING"):
+                vms.set_status(self._world, member.vm, "RUNNING")
+        del self._group.members[member.link.name]

@@ -1,0 +1,146 @@
+"""Checks a request against the discovery digest and puts it in the form that the service stores."""
+
+import logging
+import re
+from typing import Any
+
+import msgspec
+
+from gcefleet.discovery import Api, Enum, ListOf, MapOf, Method, Object, Scalar, Shape, load
+from gcefleet.emulator.documents import Json
+from gcefleet.emulator.errors import ApiError, invalid, required
+
+log = logging.getLogger("gcefleet.emulator")
+
+MAX_DEPTH = 32
+_INTEGER = re.compile(r"-?[0-9]{1,20}")
+_INTEGER_RANGES = {
+    "int32": range(-(2**31), 2**31),
+    "uint32": range(2**32),
+    "int64": range(-(2**63), 2**63),
+    "uint64": range(2**64),
+}
+
+
+class Reader:
+    def __init__(self, api: Api, method: Method, strict: bool) -> None:
+        self._api = api
+        self._method = method
+        self._strict = strict
+
+    def query(self, sent: dict[str, str]) -> Json:
+        for name in self._method.required:
+            if not sent.get(name):
+                raise required(name)
+        query = {}
+        for name, text in sent.items():
+            if shape := self._method.query.get(name):
+                if text:
+                    query[name] = self._value(text, shape, name, merging=False)
+            elif name not in self._api.common_query:
+                self._unknown(name, "query")
+        return query
+
+    def body(self, sent: object) -> Json:
+        """In a merge patch, null and its equivalents (`""`, `[]`) become None; anywhere else they are dropped."""
+        if self._method.request is None:
+            return {}
+        if sent is None:
+            if self._method.id.endswith(".insert"):
+                raise required("resource")
+            return {}
+        merging = self._method.verb == "PATCH" or self._method.id.endswith(".patchPerInstanceConfigs")
+        return self._object(sent, self._method.request, "resource", merging)
+
+    def _value(self, value: object, shape: Shape, path: str, merging: bool) -> Any:
+        match shape:
+            case Object(schema):
+                return self._object(value, schema, path, merging)
+            case ListOf(item):
+                if not isinstance(value, list):
+                    raise invalid(path, value, "Expected a list.")
+                # A list is replaced whole, except that each listed per-instance config is a patch of its own.
+                merging = merging and item == Object("PerInstanceConfig")
+                return [self._value(v, item, f"{path}[{i}]", merging) for i, v in enumerate(value) if v is not None]
+            case MapOf(entry):
+                return {
+                    key: None if v is None else self._value(v, entry, f"{path}[{key}]", merging)
+                    for key, v in _mapping(value, path).items()
+                    if merging or v is not None
+                }
+            case Enum(values):
+                if value not in values:
+                    raise invalid(path, value, f"Must be one of: {', '.join(values)}.")
+                return value
+            case Scalar(format):
+                return _scalar(value, format, path)
+
+    def _object(self, sent: object, schema: str, path: str, merging: bool) -> Json:
+        fields = self._api.fields(schema)
+        result: Json = {}
+        for name, value in _mapping(sent, path).items():
+            field = fields.get(name)
+            if field is None:
+                self._unknown(name, path, beta_only=name in load("beta").fields(schema))
+                continue
+            if field.output_only:
+                continue
+            # An empty metadata value is a value.
+            unset = value is None or (value == "" and name != "value" and isinstance(field.shape, Scalar | Enum))
+            checked = None if unset else self._value(value, field.shape, f"{path}.{name}", merging)
+            if checked is None or checked == []:
+                if merging:
+                    result[name] = None
+            elif checked != {} or isinstance(field.shape, Object):
+                result[name] = checked
+        return result
+
+    def _unknown(self, name: str, path: str, beta_only: bool = False) -> None:
+        problem = f"Unknown name \"{name[:100]}\" at '{path}'" + (" (only the beta API has it)" if beta_only else "")
+        if self._strict:
+            raise ApiError(400, "invalid", f"Invalid JSON payload received. {problem}: Cannot find field.")
+        log.warning("%s: ignored: %s", self._method.id, problem)
+
+
+def decode(payload: bytes) -> object:
+    if not payload.strip():
+        return None
+    try:
+        value = msgspec.json.decode(payload)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise ApiError(400, "parseError", f"Invalid JSON payload received. {error}") from None
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        containers = (node.values() if isinstance(node, dict) else node for node in level)
+        level = [child for node in containers if _is_container(node) for child in node]
+        if not level:
+            return value
+    raise ApiError(400, "parseError", f"Invalid JSON payload received. It nests deeper than {MAX_DEPTH} levels.")
+
+
+def _is_container(node: object) -> bool:
+    return not isinstance(node, str | int | float | None)
+
+
+def _mapping(value: object, path: str) -> Json:
+    if not isinstance(value, dict):
+        raise invalid(path, value, "Expected an object.")
+    return value
+
+
+def _scalar(value: object, format: str, path: str) -> object:
+    if format in _INTEGER_RANGES:
+        text = str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+        if not _INTEGER.fullmatch(text) or int(text) not in _INTEGER_RANGES[format]:
+            raise invalid(path, value, f"Expected an integer ({format}).")
+        return str(int(text)) if format.endswith("64") else int(text)
+    if format == "boolean":
+        if str(value) not in ("True", "False", "true", "false"):
+            raise invalid(path, value, "Expected a boolean.")
+        return str(value).lower() == "true"
+    if format in ("float", "double"):
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            raise invalid(path, value, "Expected a number.")
+    elif format != "any" and not isinstance(value, str):
+        raise invalid(path, value, "Expected a string.")
+    return value

@@ -1,0 +1,1 @@
+"""What Compute Engine refuses. Each check takes documents, changes nothing, and raises an ApiError."""

@@ -1,0 +1,122 @@
+"""What each machine family cannot do. A template may say any of it; the VM is refused.
+
+Only families known to lack a feature are named, so that a newer one gets through.
+"""
+
+from gcefleet.emulator.catalog import machines
+from gcefleet.emulator.documents import Json
+from gcefleet.emulator.errors import bad_request
+from gcefleet.emulator.links import last_segment
+from gcefleet.emulator.rules.basics import Fields
+from gcefleet.emulator.rules.properties import is_compact
+from gcefleet.emulator.rules.scheduling import is_preemptible
+
+_N1_GPUS = ("nvidia-tesla-t4", "nvidia-tesla-p4", "nvidia-tesla-v100")
+_NO_COMPACT_PLACEMENT = ("e2", "n1", "t2a", "t2d")
+_CONFIDENTIAL_MACHINES = {
+    "SEV": ("n2d-", "c2d-", "c3d-", "c4d-", "g4-standard-48"),
+    "SEV_SNP": ("n2d-",),
+    "TDX": ("c3-standard-", "c4-standard-", "a3-highgpu-1g"),
+}
+_NO_LOCAL_SSD = ("e2", "h3", "m2", "m4", "m4n", "n4", "n4a", "n4d", "t2a", "t2d", "x4", "x5", "ct5p", "ct6e", "tpu7x")
+_LOCAL_SSD_ONLY_ON_LSSD_TYPES = ("c3", "c3d", "c4", "c4a", "c4d", "c4n")
+# Family: the possible counts, and the least count from each number of vCPUs up.
+_LOCAL_SSD_COUNTS: dict[str, tuple[tuple[int, ...], dict[int, int]]] = {
+    "n1": ((1, 2, 3, 4, 5, 6, 7, 8, 16, 24), {}),
+    "n2": ((1, 2, 4, 8, 16, 24), {12: 2, 22: 4, 42: 8, 82: 16}),
+    "n2d": ((1, 2, 4, 8, 16, 24), {32: 2, 64: 4, 96: 8}),
+    "c2": ((1, 2, 4, 8), {16: 2, 30: 4, 60: 8}),
+    "c2d": ((1, 2, 4, 8), {32: 2, 56: 4, 112: 8}),
+}
+_HYPERDISK_ONLY = (
+    *("a3-ultragpu-", "a4-", "a4x-", "c4-", "c4a-", "c4d-", "c4n-", "g4-", "h4d-", "m4-", "m4n-", "n4-", "n4a-"),
+    *("n4d-", "x4-", "x5-", "z4d-", "z4m-", "ct6e-", "tpu7x-"),
+)
+_UNSUPPORTED_DISK_TYPES = {"pd-standard": ("a3", "c3", "c3d", "g2", "h3", "m3", "z3"), "pd-ssd": ("h3",)}
+
+
+def has_gpu(properties: Fields) -> bool:
+    attached = any(entry.get("acceleratorCount") for entry in properties.each("guestAccelerators"))
+    return attached or machines.family_of(properties.get("machineType")) in machines.GPU_FAMILIES
+
+
+def check_machine(vm: Fields, policies: list[Json]) -> None:
+    machine = last_segment(vm.get("machineType"))
+    family = machines.family_of(machine)
+    preemptible = is_preemptible(vm.part("scheduling"))
+    migrates = vm.get("scheduling.onHostMaintenance") == "MIGRATE"
+    if family == "e2" and not migrates and not preemptible:
+        raise bad_request("e2 instances do not support onHostMaintenance=TERMINATE unless they are preemptible.")
+    if preemptible and (family == "a4x" or machine.endswith("-metal")):
+        raise bad_request("Preemptible VMs are not supported for this VM family.")
+    if migrates and has_gpu(vm):
+        raise bad_request("Instances with guest accelerators do not support live migration.")
+    for accelerator in vm.each("guestAccelerators"):
+        gpu = last_segment(accelerator.get("acceleratorType"))
+        if gpu in _N1_GPUS and family != "n1" and accelerator.get("acceleratorCount"):
+            raise bad_request(f"[{machine}, {gpu}] features are not compatible for creating instance.")
+    vm.refuse(
+        "resourcePolicies",
+        family in _NO_COMPACT_PLACEMENT and any(is_compact(p.get("groupPlacementPolicy", {})) for p in policies),
+        f"Machine type {machine} does not support compact placement.",
+    )
+    _check_confidential(vm, machine, migrates)
+    _check_local_ssds(vm, machine, family)
+    _check_disk_types(vm, machine, family)
+
+
+def _check_confidential(vm: Fields, machine: str, migrates: bool) -> None:
+    config = vm.part("confidentialInstanceConfig")
+    technology = config.get("confidentialInstanceType", "SEV" if config.get("enableConfidentialCompute") else None)
+    if technology not in _CONFIDENTIAL_MACHINES:
+        return
+    supported = machine.startswith(_CONFIDENTIAL_MACHINES[technology])
+    vm.refuse("machineType", not supported, f"This machine type does not support {technology}.")
+    can_migrate = technology == "SEV" and machine.startswith(("n2d-", "c3d-"))
+    vm.refuse("scheduling.onHostMaintenance", migrates and not can_migrate, "This Confidential VM cannot migrate.")
+    vm.refuse(
+        "reservationAffinity",
+        technology != "SEV" and vm.get("reservationAffinity.consumeReservationType") == "SPECIFIC_RESERVATION",
+        f"{technology} VMs cannot use a reservation.",
+    )
+    vm.refuse(
+        "scheduling.nodeAffinities",
+        technology == "TDX" and vm.get("scheduling.nodeAffinities"),
+        "TDX VMs cannot use sole tenancy.",
+    )
+    for disk in vm.each("disks"):
+        disk.refuse("interface", disk.get("interface") == "SCSI", "Confidential VMs need NVME disks.")
+
+
+def _check_local_ssds(vm: Fields, machine: str, family: str) -> None:
+    count = sum(disk.get("type") == "SCRATCH" for disk in vm.each("disks"))
+    if not count:
+        return
+    if family in _NO_LOCAL_SSD or (family in _LOCAL_SSD_ONLY_ON_LSSD_TYPES and "-lssd" not in machine):
+        raise bad_request(f"[{machine}, local-ssd] features are not compatible for creating instance.")
+    if family in _LOCAL_SSD_COUNTS and (shape := machines.find(machine)):
+        counts, floors = _LOCAL_SSD_COUNTS[family]
+        floor = max((least for cpus, least in floors.items() if shape.cpus >= cpus), default=1)
+        allowed = [0, *(option for option in counts if option >= floor)]
+        if count not in allowed:
+            raise bad_request(
+                f"Number of local SSDs for an instance of type {machine} should be one of {allowed}, "
+                f"while [{count}] is requested"
+            )
+
+
+def _check_disk_types(vm: Fields, machine: str, family: str) -> None:
+    for disk in vm.each("disks"):
+        disk_type = last_segment(disk.get("initializeParams.diskType", ""))
+        if (
+            (disk_type.startswith("pd-") and machine.startswith(_HYPERDISK_ONLY))
+            or family in _UNSUPPORTED_DISK_TYPES.get(disk_type, ())
+            or (disk_type == "pd-extreme" and family not in ("m1", "m2", "m3", "n2"))
+        ):
+            raise bad_request(f"[{disk_type}, {machine}] features are not compatible for creating instance.")
+
+
+def default_disk_type(machine: str) -> str:
+    if machine.startswith(_HYPERDISK_ONLY):
+        return "hyperdisk-balanced"
+    return "pd-balanced" if machines.family_of(machine) in _UNSUPPORTED_DISK_TYPES["pd-standard"] else "pd-standard"

@@ -1,0 +1,47 @@
+"""The API's methods, a module for each collection."""
+
+from gcefleet.emulator.services.addresses import Addresses
+from gcefleet.emulator.services.catalogs import MachineTypes, Projects, Regions, Zones
+from gcefleet.emulator.services.disks import Disks
+from gcefleet.emulator.services.groups.configs import PerInstanceConfigs
+from gcefleet.emulator.services.groups.instance_groups import InstanceGroups
+from gcefleet.emulator.services.groups.managed_instances import ManagedInstances
+from gcefleet.emulator.services.groups.managers import Managers
+from gcefleet.emulator.services.health_checks import HealthChecks
+from gcefleet.emulator.services.images import Images
+from gcefleet.emulator.services.instances import Instances
+from gcefleet.emulator.services.networks import Networks
+from gcefleet.emulator.services.operations import Operations
+from gcefleet.emulator.services.resource_policies import ResourcePolicies
+from gcefleet.emulator.services.service import Handler, Service
+from gcefleet.emulator.services.subnetworks import Subnetworks
+from gcefleet.emulator.services.target_pools import TargetPools
+from gcefleet.emulator.services.templates import Templates
+from gcefleet.emulator.world import World
+
+_SERVICES: tuple[type[Service], ...] = (
+    Addresses,
+    Disks,
+    HealthChecks,
+    Images,
+    InstanceGroups,
+    Instances,
+    MachineTypes,
+    ManagedInstances,
+    Managers,
+    Networks,
+    Operations,
+    PerInstanceConfigs,
+    Projects,
+    Regions,
+    ResourcePolicies,
+    Subnetworks,
+    TargetPools,
+    Templates,
+    Zones,
+)
+
+
+def handlers(world: World) -> dict[str, Handler]:
+    """Every method that is served, by its id."""
+    return {method_id: handler for service in _SERVICES for method_id, handler in service(world).handlers().items()}

@@ -1,0 +1,1 @@
+"""Managed instance groups. Zonal and regional ones share all their code."""

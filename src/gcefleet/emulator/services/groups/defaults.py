@@ -1,0 +1,95 @@
+"""Completes a group manager: server defaults, and links that are resolved."""
+
+from gcefleet.emulator.catalog.locations import ZONES_BY_REGION
+from gcefleet.emulator.documents import Json, dig, fill
+from gcefleet.emulator.links import Link, last_segment, zone_scope
+from gcefleet.emulator.rules.basics import Fields
+from gcefleet.emulator.rules.groups import check_versions
+from gcefleet.emulator.world import World
+from gcefleet.emulator.world.group import stateful_policy_of, zones_of
+from gcefleet.emulator.world.world import project_number
+
+
+def fill_defaults(manager: Json, link: Link) -> None:
+    manager.pop("params", None)
+    fill(manager, baseInstanceName=link.name[:58], listManagedInstancesResults="PAGELESS")
+    fill(manager, targetSize=0, targetStoppedSize=0, targetSuspendedSize=0)
+    fill(manager, serviceAccount=f"{project_number(link.project)}@cloudservices.gserviceaccount.com")
+    fill(manager, standbyPolicy={}, targetSizePolicy={}, instanceLifecyclePolicy={}, updatePolicy={})
+    manager["instanceGroup"] = link.scope / "instanceGroups" / link.name
+    manager["standbyPolicy"].setdefault("mode", "MANUAL")
+    if manager["targetSizePolicy"].get("mode") != "BULK":
+        manager["targetSizePolicy"]["mode"] = "INDIVIDUAL"
+    fill(
+        manager["instanceLifecyclePolicy"],
+        defaultActionOnFailure="REPAIR",
+        forceUpdateOnRepair="NO",
+        onFailedHealthCheck="DEFAULT_ACTION",
+    )
+    for rules in stateful_policy_of(manager).values():
+        for rule in rules.values():
+            rule.setdefault("autoDelete", "NEVER")
+    if link.zone:
+        Fields(manager).refuse("distributionPolicy", manager.get("distributionPolicy"), "The group is not regional.")
+    else:
+        _fill_distribution(manager, link)
+    _fill_update_policy(manager, link)
+
+
+def resolve_links(world: World, manager: Json, link: Link) -> list[Link]:
+    """Replace references by links, and return them all."""
+    used = []
+
+    def resolve(owner: Fields, field: str, reference: str, collection: str) -> Link:
+        target = world.resolve(reference, collection, link.project, f"{owner.path}.{field}")
+        owner.refuse(field, target.region not in (None, link.region), "It must be in the same region as the group.")
+        used.append(target)
+        return target
+
+    def resolve_field(owner: Fields, field: str, collection: str) -> None:
+        if field in owner.document:
+            owner.document[field] = resolve(owner, field, owner.document[field], collection)
+
+    fields = Fields(manager)
+    if "versions" not in manager and "instanceTemplate" in manager:
+        manager["versions"] = [{"instanceTemplate": manager["instanceTemplate"]}]
+    check_versions(fields)
+    for version in fields.each("versions"):
+        resolve_field(version, "instanceTemplate", "instanceTemplates")
+        if not version.get("targetSize"):
+            manager["instanceTemplate"] = version.get("instanceTemplate")
+    for policy in fields.each("autoHealingPolicies"):
+        resolve_field(policy, "healthCheck", "healthChecks")
+    resolve_field(fields.part("resourcePolicies"), "workloadPolicy", "resourcePolicies")
+    if workload := fields.get("resourcePolicies.workloadPolicy"):
+        wrong_kind = "workloadPolicy" not in world.store.get(workload)
+        fields.refuse("resourcePolicies.workloadPolicy", wrong_kind, "It is not a workload policy.")
+    else:
+        manager.pop("resourcePolicies", None)
+    if pools := manager.get("targetPools"):
+        manager["targetPools"] = [resolve(fields, "targetPools", pool, "targetPools") for pool in pools]
+    return used
+
+
+def _fill_distribution(manager: Json, link: Link) -> None:
+    offered = ZONES_BY_REGION[link.scope.name]
+    policy = fill(manager.setdefault("distributionPolicy", {}), targetShape="EVEN")
+    policy.setdefault("zones", [{"zone": zone} for zone in offered[:3]])
+    seen = set()
+    for entry in Fields(manager).each("distributionPolicy.zones"):
+        zone = last_segment(entry.need("zone"))
+        entry.refuse("zone", zone not in offered, f"It is not a zone of {link.region}.")
+        entry.refuse("zone", zone in seen, "It is listed twice.")
+        entry.document["zone"] = zone_scope(link.project, zone)
+        seen.add(zone)
+
+
+def _fill_update_policy(manager: Json, link: Link) -> None:
+    policy = fill(manager["updatePolicy"], type="OPPORTUNISTIC", minimalAction="REPLACE", minReadySec=0)
+    method = policy.setdefault("replacementMethod", "SUBSTITUTE")
+    zones = len(zones_of(manager, link))
+    policy["maxSurge"] = policy.get("maxSurge") or {"fixed": 0 if method == "RECREATE" else zones}
+    policy["maxUnavailable"] = policy.get("maxUnavailable") or {"fixed": zones}
+    if not link.zone:
+        even = dig(manager, "distributionPolicy.targetShape") == "EVEN"
+        policy.setdefault("instanceRedistributionType", "PROACTIVE" if even else "NONE")

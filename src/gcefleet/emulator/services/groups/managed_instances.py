@@ -1,0 +1,106 @@
+"""The methods that list a group's members or act on chosen ones."""
+
+from functools import partial
+
+from gcefleet.emulator.documents import Json
+from gcefleet.emulator.errors import ApiError, invalid
+from gcefleet.emulator.fleet import ladder
+from gcefleet.emulator.fleet.controller import Controller
+from gcefleet.emulator.fleet.placement import version_targets
+from gcefleet.emulator.links import parse_link
+from gcefleet.emulator.services.groups.base import GroupService, check_batch, check_resize
+from gcefleet.emulator.services.groups.views import member_view
+from gcefleet.emulator.services.paging import page
+from gcefleet.emulator.services.request import Request
+from gcefleet.emulator.world.group import Disruption, Group, Member
+
+
+class ManagedInstances(GroupService):
+    verbs = (
+        "listManagedInstances",
+        "listErrors",
+        "deleteInstances",
+        "abandonInstances",
+        "recreateInstances",
+        "applyUpdatesToInstances",
+    )
+
+    def list_managed_instances(self, request: Request) -> Json:
+        group = self.group_to_read(request)
+        pageless = group.manager["listManagedInstancesResults"] == "PAGELESS"
+        items, token = page(request, group.members, partial(member_view, group), pageless)
+        return {"managedInstances": items, "nextPageToken": token}
+
+    def list_errors(self, request: Request) -> Json:
+        errors = {f"{index:04}": error for index, error in enumerate(self.group_to_read(request).errors)}
+        items, token = page(request, errors, dict)
+        return {"items": items, "nextPageToken": token}
+
+    def delete_instances(self, request: Request) -> Json:
+        return self._remove(request, abandon=False)
+
+    def abandon_instances(self, request: Request) -> Json:
+        return self._remove(request, abandon=True)
+
+    def recreate_instances(self, request: Request) -> Json:
+        group = self.group_to_change(request)
+        controller, targets = Controller(self.world, group), version_targets(group)
+        for member in _chosen(request, group):
+            spec = ladder.wanted_spec(group, member, targets.get(member, member.spec.version))
+            controller.members.update(member, spec, Disruption.REPLACE)
+        return self.acknowledge(request, group.manager)
+
+    def apply_updates_to_instances(self, request: Request) -> Json:
+        group = self.group_to_change(request)
+        body = request.body
+        everyone = body.get("allInstances")
+        request.fields.refuse("allInstances", everyone and "instances" in body, "It cannot be used with instances.")
+        minimal = Disruption[body.get("minimalAction", "NONE")]
+        allowed = Disruption[body.get("mostDisruptiveAllowedAction", "REPLACE")]
+        targets = version_targets(group)
+
+        updates = []
+        for member in targets if everyone else _chosen(request, group):
+            if member.superseded:
+                continue
+            spec = ladder.wanted_spec(group, member, targets[member])
+            disruption = max(minimal, ladder.needed(member, spec))
+            if disruption > allowed:
+                raise ApiError(
+                    400,
+                    "invalid",
+                    f"Effective update action for instance '{member.link}' is {disruption.name}, which is greater "
+                    f"than the most disruptive allowed action {allowed.name}.",
+                )
+            updates.append((member, spec, disruption))
+        controller = Controller(self.world, group)
+        for update in updates:
+            controller.update(*update)
+        return self.acknowledge(request, group.manager)
+
+    def _remove(self, request: Request, abandon: bool) -> Json:
+        group = self.group_to_change(request)
+        members = _chosen(request, group)
+        if group.is_bulk:
+            check_resize(group, group.manager | {"targetSize": max(0, group.manager["targetSize"] - len(members))})
+        Controller(self.world, group).remove(members, abandon)
+        return self.acknowledge(request, group.manager)
+
+
+def _chosen(request: Request, group: Group) -> list[Member]:
+    """The members that the body's `instances` name."""
+    check_batch(request, "instances")
+    members: dict[Member, None] = {}
+    for index, reference in enumerate(request.body["instances"]):
+        field = f"resource.instances[{index}]"
+        link = parse_link(reference, "instances", request.project, field)
+        if link.project != request.project or link.region != group.link.region or link.zone not in group.zones:
+            raise invalid(field, reference, "The instance is not in a zone of the group.")
+        member = group.members.get(link.name)
+        if member is not None and member.link == link and not member.departing:
+            members[member] = None
+        elif not request.body.get("skipInstancesOnValidationError"):
+            leaving = member is not None and member.link == link
+            problem = "is already being deleted or abandoned from" if leaving else "is not a member of"
+            raise invalid(field, reference, f"Instance '{link}' {problem} '{group.link}'.")
+    return list(members)

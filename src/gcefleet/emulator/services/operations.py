@@ -1,0 +1,21 @@
+"""Global, regional and zonal operations."""
+
+from gcefleet.emulator.documents import Json
+from gcefleet.emulator.services.collection import Collection
+from gcefleet.emulator.services.request import Request
+
+
+class Operations(Collection):
+    names = ("globalOperations", "regionOperations", "zoneOperations")
+    verbs = ("get", "wait", "list", "aggregatedList")
+    kind = "operation"
+    scopes = ("global", "regions", "zones")
+
+    def wait(self, request: Request) -> Json:
+        operation = self.store.get(request.target)
+        self.world.clock.run_for(operation["selfLink"])
+        return operation
+
+    def get(self, request: Request) -> Json:
+        """Most clients wait by polling, and would sleep between polls."""
+        return self.wait(request)

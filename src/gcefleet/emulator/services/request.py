@@ -1,0 +1,63 @@
+"""A call, as a service sees it: routed and checked against the API's types."""
+
+import re
+from dataclasses import dataclass, field
+
+from gcefleet.discovery import Method
+from gcefleet.emulator.catalog.images import PUBLIC_PROJECTS
+from gcefleet.emulator.catalog.locations import ZONES, ZONES_BY_REGION
+from gcefleet.emulator.documents import Json
+from gcefleet.emulator.errors import ApiError, invalid, not_found
+from gcefleet.emulator.links import Link
+from gcefleet.emulator.rules.basics import Fields
+from gcefleet.emulator.world.group import Group
+
+_PROJECT = re.compile(r"([-a-z0-9.]{1,200}:)?[a-z0-9][-a-z0-9]{0,62}")
+
+
+@dataclass(slots=True)
+class Request:
+    version: str
+    method: Method
+    parameters: dict[str, str]
+    query: Json
+    body: Json
+    awaited: dict[Link, Group] = field(default_factory=dict)  # The clock jumps for these once the answer is fixed.
+
+    @property
+    def verb(self) -> str:
+        return self.method.id.partition(".")[2]
+
+    @property
+    def project(self) -> str:
+        return self.parameters["project"]
+
+    @property
+    def path(self) -> Link:
+        return Link(self.method.path.format_map(self.parameters))
+
+    @property
+    def target(self) -> Link:
+        """The resource that the call is about."""
+        if self.verb == "insert":
+            return self.path / str(self.body.get("name", ""))
+        return self.path if self.method.path.endswith("}") else self.path.parent
+
+    @property
+    def fields(self) -> Fields:
+        return Fields(self.body)
+
+    def wait_for(self, group: Group) -> None:
+        self.awaited[group.link] = group
+
+    def check_location(self) -> None:
+        if not _PROJECT.fullmatch(self.project):
+            raise invalid("project", self.project, "Must be a project id or number.")
+        for kind, known in (("zone", ZONES), ("region", ZONES_BY_REGION)):
+            if kind in self.parameters and self.parameters[kind] not in known:
+                if self.method.id == f"{kind}s.get":
+                    raise not_found(self.path)
+                raise invalid(kind, self.parameters[kind], f"Unknown {kind}.")
+        if self.project in PUBLIC_PROJECTS and self.method.verb != "GET":
+            message = f"Required 'compute.{self.method.id}' permission for 'projects/{self.project}'"
+            raise ApiError(403, "forbidden", message)

@@ -1,0 +1,143 @@
+"""What a managed group remembers beyond its InstanceGroupManager resource."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from gcefleet.emulator.documents import Json, dig
+from gcefleet.emulator.links import Link
+from gcefleet.emulator.world.clock import Event
+
+# The field of the manager that counts the members with each target status.
+SIZE_FIELDS = {"RUNNING": "targetSize", "STOPPED": "targetStoppedSize", "SUSPENDED": "targetSuspendedSize"}
+
+
+class Disruption(IntEnum):
+    NONE = 0
+    REFRESH = 1
+    RESTART = 2
+    RESTART_IN_PLACE = 2  # The beta API's variant keeps the host, which makes no difference here.
+    REPLACE = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """The template is held whole, because it may be deleted while VMs still run on it."""
+
+    name: str | None
+    template: Json
+
+    @property
+    def key(self) -> tuple[str | None, str]:
+        return self.name, self.template["id"]
+
+
+@dataclass(frozen=True, slots=True)
+class Spec:
+    """Everything that a member's VM is built from."""
+
+    version: Version
+    all_instances: Json
+    preserved: Json
+
+
+@dataclass(slots=True)
+class Config:
+    """A per-instance config as it was last written, which the VM may not have caught up with."""
+
+    preserved: Json
+    status: str = "UNAPPLIED"
+
+    @property
+    def removed(self) -> bool:
+        return self.status in ("UNAPPLIED_DELETION", "DELETING")
+
+
+@dataclass(slots=True, eq=False)
+class Member:
+    link: Link
+    spec: Spec  # What the VM has, or is on its way to having.
+    target_status: str = "RUNNING"
+    config: Config | None = None
+    vm: Json | None = None
+    action: str = "CREATING"
+    next_step: Event | None = None
+    queued: Disruption = Disruption.NONE  # An update that waits for the current action to end.
+    from_policy: Json = field(default_factory=dict)  # The disks and IPs that the stateful policy keeps.
+    last_error: Json | None = None
+    replaces: "Member | None" = None  # Goes once this one runs.
+    superseded: bool = False
+
+    @property
+    def zone(self) -> str:
+        return self.link.scope.name
+
+    @property
+    def departing(self) -> bool:
+        return self.action in ("DELETING", "ABANDONING")
+
+
+@dataclass(slots=True)
+class Rollout:
+    """The part of a proactive update that is still to do, and the members that use up its limits now."""
+
+    waiting: deque[tuple[Member, Version]] = field(default_factory=deque)
+    surging: set[Member] = field(default_factory=set)
+    unavailable: set[Member] = field(default_factory=set)
+
+
+@dataclass(slots=True, eq=False)
+class Group:
+    manager: Json
+    versions: list[Version] = field(default_factory=list)  # In step with manager["versions"].
+    members: dict[str, Member] = field(default_factory=dict)
+    stalled: dict[str, Member] = field(default_factory=dict)  # Members whose last attempt failed.
+    bulk_waiting: dict[str, Member] = field(default_factory=dict)  # Members that start together or not at all.
+    bulk_check: Json | None = None
+    rollout: Rollout = field(default_factory=Rollout)
+    errors: deque[Json] = field(default_factory=lambda: deque(maxlen=1000))
+    all_instances_revision: str | None = None
+
+    @property
+    def link(self) -> Link:
+        link: Link = self.manager["selfLink"]
+        return link
+
+    @property
+    def zones(self) -> list[str]:
+        return zones_of(self.manager, self.link)
+
+    @property
+    def is_bulk(self) -> bool:
+        return bool(self.manager["targetSizePolicy"]["mode"] == "BULK")
+
+    @property
+    def stateful_policy(self) -> Json:
+        return stateful_policy_of(self.manager)
+
+    @property
+    def all_instances(self) -> Json:
+        return {key: value for key, value in dig(self.manager, "allInstancesConfig.properties", {}).items() if value}
+
+    def active(self) -> list[Member]:
+        """The members that count towards the target sizes, oldest first."""
+        return [member for member in self.members.values() if not member.departing and not member.superseded]
+
+    def amount(self, fixed_or_percent: Json) -> int:
+        if "percent" in fixed_or_percent:
+            return int(fixed_or_percent["percent"] * self.manager["targetSize"] + 99) // 100
+        return int(fixed_or_percent.get("fixed", 0))
+
+    def version_sizes(self, total: int) -> list[int]:
+        """How many of `total` members each version gets. The one without a size takes the rest."""
+        sizes = [version.get("targetSize") for version in self.manager["versions"]]
+        sized = min(total, sum(self.amount(size) for size in sizes if size))
+        return [sized if size else total - sized for size in sizes]
+
+
+def zones_of(manager: Json, link: Link) -> list[str]:
+    return [link.zone] if link.zone else [entry["zone"].name for entry in manager["distributionPolicy"]["zones"]]
+
+
+def stateful_policy_of(manager: Json) -> Json:
+    return {kind: items for kind, items in dig(manager, "statefulPolicy.preservedState", {}).items() if items}

@@ -1,0 +1,60 @@
+"""Operations: the receipts of writes."""
+
+from collections.abc import Callable
+from functools import partial
+from http.client import responses
+from random import Random
+
+from gcefleet.emulator.documents import Json
+from gcefleet.emulator.errors import ApiError
+from gcefleet.emulator.links import Link
+from gcefleet.emulator.world.clock import Clock
+from gcefleet.emulator.world.store import Store
+
+OPERATION_SECONDS = 1
+
+
+class Operations:
+    def __init__(self, store: Store, clock: Clock, random: Random) -> None:
+        self._store = store
+        self._clock = clock
+        self._random = random
+
+    def start(
+        self, kind: str, target: Link, finish: Callable[[], None] | None = None, seconds: float = OPERATION_SECONDS
+    ) -> Json:
+        """`finish` runs when the time is up; if it raises an ApiError, the operation fails with that."""
+        bits = self._random.getrandbits
+        name = f"operation-{self._clock.millis}-{bits(52):013x}-{bits(32):08x}-{bits(32):08x}"
+        link = target.scope / "operations" / name
+        operation = {
+            "operationType": kind,
+            "targetLink": target,
+            "targetId": (self._store.find(target) or {}).get("id"),
+            "status": "RUNNING",
+            "user": "user@example.com",
+            "progress": 0,
+            "insertTime": self._clock.timestamp(),
+            "startTime": self._clock.timestamp(),
+        }
+        self._store.add(link, "operation", operation)
+        del operation["creationTimestamp"]
+        self._clock.after(seconds, link, partial(self._finish, operation, finish))
+        self._clock.tick()
+        return operation
+
+    def start_doomed(self, kind: str, target: Link, error: ApiError) -> Json:
+        def fail() -> None:
+            raise error
+
+        return self.start(kind, target, fail)
+
+    def _finish(self, operation: Json, finish: Callable[[], None] | None) -> None:
+        try:
+            if finish:
+                finish()
+        except ApiError as error:
+            operation["error"] = {"errors": [error.as_entry()]}
+            operation["httpErrorStatusCode"] = error.status
+            operation["httpErrorMessage"] = responses.get(error.status, "Error").upper()
+        operation.update(status="DONE", progress=100, endTime=self._clock.timestamp())

@@ -1,0 +1,74 @@
+"""Resources by link, and which of them use which."""
+
+from collections.abc import Iterable
+from random import Random
+
+from gcefleet.emulator import errors
+from gcefleet.emulator.documents import Json
+from gcefleet.emulator.links import Link
+from gcefleet.emulator.world.clock import Clock
+
+
+class Store:
+    def __init__(self, clock: Clock, random: Random) -> None:
+        self._clock = clock
+        self._random = random
+        self._collections: dict[str, dict[str, Json]] = {}
+        self._by_id: dict[str, Json] = {}
+        self._uses: dict[Link, tuple[Link, ...]] = {}
+        self._users: dict[Link, dict[Link, None]] = {}  # Dicts as ordered sets, for repeatable messages.
+
+    def new_id(self) -> str:
+        return str(self._random.randrange(10**18, 2**63))
+
+    def add(self, link: Link, kind: str, resource: Json, uses: Iterable[Link] = ()) -> Json:
+        """Give a resource the fields that all have, and keep it. Later changes to it are made in place."""
+        if self.find(link) is not None:
+            raise errors.already_exists(link)
+        resource.update(link.location, kind=f"compute#{kind}", id=self.new_id(), name=link.name, selfLink=link)
+        resource.setdefault("creationTimestamp", self._clock.timestamp())
+        self._collections.setdefault(link.parent, {})[link.name] = resource
+        self._by_id[resource["id"]] = resource
+        self.set_uses(link, uses)
+        return resource
+
+    def remove(self, link: Link) -> None:
+        resource = self._collections[link.parent].pop(link.name)
+        del self._by_id[resource["id"]]
+        self.set_uses(link, ())
+
+    def find(self, link: Link) -> Json | None:
+        """The last segment may be the resource's name or its numeric id."""
+        collection, _, name = link.rpartition("/")
+        if by_id := self._by_id.get(name):
+            name = by_id["name"] if by_id["selfLink"].parent == collection else name
+        return self._collections.get(collection, {}).get(name)
+
+    def get(self, link: Link) -> Json:
+        resource = self.find(link)
+        if resource is None:
+            raise errors.not_found(link)
+        return resource
+
+    def all(self, collection: Link) -> list[Json]:
+        return list(self._collections.get(collection, {}).values())
+
+    def set_uses(self, user: Link, used: Iterable[Link]) -> None:
+        for link in self._uses.pop(user, ()):
+            del self._users[link][user]
+            if not self._users[link]:
+                del self._users[link]
+        if links := tuple(dict.fromkeys(used)):
+            self._uses[user] = links
+            for link in links:
+                self._users.setdefault(link, {})[user] = None
+
+    def users(self, link: Link) -> list[Link]:
+        return list(self._users.get(link, ()))
+
+    def count_users(self, link: Link) -> int:
+        return len(self._users.get(link, ()))
+
+    def check_unused(self, link: Link) -> None:
+        if link in self._users:
+            raise errors.in_use(link, next(iter(self._users[link])))

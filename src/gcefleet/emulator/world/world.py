@@ -1,0 +1,86 @@
+"""The whole state of one emulator."""
+
+import zlib
+from random import Random
+
+from gcefleet.emulator import errors
+from gcefleet.emulator.catalog.images import PUBLIC_PROJECTS, public_images
+from gcefleet.emulator.catalog.locations import AUTO_MODE_RANGES
+from gcefleet.emulator.documents import Json, fill
+from gcefleet.emulator.links import Link, global_scope, parse_link, region_scope
+from gcefleet.emulator.world.capacity import Capacity
+from gcefleet.emulator.world.clock import Clock
+from gcefleet.emulator.world.group import Group
+from gcefleet.emulator.world.ips import IpPool
+from gcefleet.emulator.world.operations import Operations
+from gcefleet.emulator.world.store import Store
+
+
+class World:
+    def __init__(self, seed: int = 0) -> None:
+        self.random = Random(seed)
+        self.clock = Clock()
+        self.store = Store(self.clock, self.random)
+        self.operations = Operations(self.store, self.clock, self.random)
+        self.capacity = Capacity()
+        # Set aside for benchmarks (RFC 2544), so a script that connects to an emulated VM reaches nobody.
+        self.external_ips = IpPool("external addresses", "198.18.0.0/15")
+        self.internal_ips: dict[Link, IpPool] = {}  # By subnetwork.
+        self.groups: dict[Link, Group] = {}
+        self.group_of_vm: dict[Link, Group] = {}
+        self.being_deleted: set[Link] = set()
+        self.projects: dict[str, str] = {}  # When each was first used.
+
+    def open_project(self, project: str) -> None:
+        """Every project exists, and gets what a new one has when it is first mentioned."""
+        if project in self.projects:
+            return
+        self.projects[project] = self.clock.timestamp()
+        scope = global_scope(project)
+        if project in PUBLIC_PROJECTS:
+            for image in public_images(project):
+                self.store.add(scope / "images" / image["name"], "image", image)
+        else:
+            network = {"description": "Default network for the project", "autoCreateSubnetworks": True}
+            self.add_network(scope / "networks/default", network)
+
+    def lookup(self, link: Link) -> Json:
+        """The resource that a field of a request refers to."""
+        self.open_project(link.project)
+        resource = self.store.find(link)
+        if resource is None:
+            raise errors.not_found(link)
+        if resource["selfLink"] in self.being_deleted:
+            raise errors.not_ready(link)
+        return resource
+
+    def resolve(self, reference: str, collection: str, project: str, field: str) -> Link:
+        """The link of the existing resource that a full or partial URL names."""
+        link: Link = self.lookup(parse_link(reference, collection, project, field))["selfLink"]
+        return link
+
+    def add_network(self, link: Link, network: Json) -> None:
+        fill(network, networkFirewallPolicyEnforcementOrder="AFTER_CLASSIC_FIREWALL", routingConfig={})
+        fill(network["routingConfig"], routingMode="REGIONAL", bgpBestPathSelectionMode="LEGACY")
+        self.store.add(link, "network", network)
+        network["selfLinkWithId"] = link.parent / network["id"]
+        if network.get("autoCreateSubnetworks"):
+            for region, cidr in AUTO_MODE_RANGES.items():
+                subnetwork = region_scope(link.project, region) / "subnetworks" / link.name
+                self.add_subnetwork(subnetwork, {"network": link, "ipCidrRange": cidr})
+
+    def add_subnetwork(self, link: Link, subnetwork: Json) -> None:
+        pool = IpPool(link, subnetwork["ipCidrRange"])
+        fill(subnetwork, purpose="PRIVATE", stackType="IPV4_ONLY", privateIpGoogleAccess=False)
+        fill(subnetwork, privateIpv6GoogleAccess="DISABLE_GOOGLE_ACCESS", allowSubnetCidrRoutesOverlap=False)
+        subnetwork["gatewayAddress"] = pool.gateway
+        self.store.add(link, "subnetwork", subnetwork, uses=[subnetwork["network"]])
+        self.internal_ips[link] = pool
+
+    def remove_subnetwork(self, link: Link) -> None:
+        self.store.remove(link)
+        del self.internal_ips[link]
+
+
+def project_number(project: str) -> str:
+    return str(10**11 + zlib.crc32(project.encode()))
