@@ -67,10 +67,10 @@ class Members:
 
     def retry(self, member: Member) -> None:
         del self._group.stalled[member.link.name]
-        if member.vm is None or (member.vm["status"] == "PENDING" and not member.queued):
-            self._after(SCHEDULE_SECONDS, self._launch, member)
-        elif member.vm["status"] == "PENDING" or member.queued == Disruption.REPLACE:
+        if member.vm is not None and member.queued == Disruption.REPLACE:
             self.recreate(member)
+        elif member.vm is None or member.vm["status"] == "PENDING":
+            self._after(SCHEDULE_SECONDS, self._launch, member)
         else:
             self._after(SCHEDULE_SECONDS, self._converge, member)
 
