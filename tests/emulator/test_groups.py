@@ -120,6 +120,16 @@ def test_patch_merges_and_checks_the_fingerprint(group):
         group.patch(fingerprint=stale, description="late")
 
 
+def test_patch_replaces_an_instance_selection_whole(api):
+    def policy(**selection):
+        return {"instanceSelections": {"first": selection}}
+
+    group = ManagedGroup.create(api, REGION, instanceFlexibilityPolicy=policy(rank=2, machineTypes=["n1-standard-1"]))
+    group.patch(instanceFlexibilityPolicy=policy(machineTypes=["n2-standard-8"]), targetSize=1)
+    assert group.get()["instanceFlexibilityPolicy"] == policy(machineTypes=["n2-standard-8"])
+    assert [vm["machineType"].rpartition("/")[2] for vm in group.vms().values()] == ["n2-standard-8"]
+
+
 def test_instance_group_mirrors_its_manager(api, group):
     group.add("a")
     group.settled()

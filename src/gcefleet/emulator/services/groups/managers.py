@@ -108,6 +108,10 @@ def _merge(old: Json, patch: Json) -> Json:
     manager = merge_patch(old, patch)
     if patch.get("instanceTemplate") and not patch.get("versions"):
         manager.pop("versions", None)
+    # A selection is replaced whole: the official provider drops a rank by leaving it out, and its tests pass.
+    for name, selection in dig(patch, "instanceFlexibilityPolicy.instanceSelections", {}).items():
+        if selection is not None:
+            manager["instanceFlexibilityPolicy"]["instanceSelections"][name] = merge_patch({}, selection)
     # Fixed and percent are alternatives, so the one that is sent displaces the other.
     for limit in ("maxSurge", "maxUnavailable"):
         if sent := [key for key, value in dig(patch, f"updatePolicy.{limit}", {}).items() if value is not None]:
