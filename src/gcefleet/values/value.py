@@ -30,3 +30,12 @@ def is_known(value: object) -> bool:
 def is_zero(value: object) -> bool:
     """Whether the value is null, false, 0, "" or empty. An unknown is not."""
     return value is not UNKNOWN and not value
+
+
+def without_unknowns(value: Any) -> Any:
+    """A deep copy with null in place of each unknown."""
+    if isinstance(value, dict):
+        return {key: without_unknowns(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without_unknowns(item) for item in value]
+    return None if value is UNKNOWN else value

@@ -1,0 +1,135 @@
+"""One attribute or nested block of a resource."""
+
+import copy
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, TypedDict, TypeVar, Unpack, overload
+
+from gcefleet.declare.codec import Codec, Place
+from gcefleet.values.value import UNKNOWN
+
+if TYPE_CHECKING:
+    from gcefleet.declare.block import Block
+
+T = TypeVar("T")
+
+Check: TypeAlias = Callable[[Any], str | None]  # Returns what is wrong with a value.
+
+_PLAIN = Codec()
+
+
+class NotYetKnownError(Exception):
+    """Code read a value that is unknown until apply. The engine defers whatever check did so."""
+
+
+class Options(TypedDict, total=False):
+    # "server": optional, and Google chooses when it is unset. "output": only Google sets it.
+    mode: Literal["optional", "required", "server", "output"]
+    default: object
+    # Dotted JSON path, by default the name in camel case. None leaves the mapping to the block.
+    api: str | None
+    wire: Codec
+    check: Check
+    # Only the provider reads it, so a change needs no call.
+    local: bool
+    # The API does not give it back, so state keeps what was sent.
+    input_only: bool
+    # False, 0 and "" are sent too, because the API's default differs.
+    send_zero: bool
+    sensitive: bool
+    # Only the beta API has it.
+    beta: bool
+    # Replaces the resource even where an update step covers it: always, or for some (old, new).
+    replace: bool | Callable[[Any, Any], bool]
+    # Cannot be updated, and is no reason to replace: a change is left out of the plan, with a warning.
+    pinned: bool
+
+
+class Field(Generic[T]):
+    """A descriptor: `Scheduling.preemptible` is the field, `scheduling.preemptible` its value.
+
+    Reading gives the type's zero for null; `block[field]` gives the raw value.
+    A change replaces the resource unless the field is local or an update step covers it.
+    """
+
+    def __init__(self, doc: str, **options: Unpack[Options]) -> None:
+        self.doc = doc
+        self.name = ""
+        self.api: tuple[str, ...] = ()
+        self.origin: Field[T] = self
+        self._configure(options)
+
+    def _configure(self, options: Options) -> None:
+        self._options = options
+        self.mode = options.get("mode", "optional")
+        self.computed = self.mode in ("server", "output")
+        self.default = options.get("default")
+        self.wire = options.get("wire", _PLAIN)
+        self.check = options.get("check")
+        self.local = options.get("local", False)
+        self.input_only = options.get("input_only", False)
+        self.send_zero = options.get("send_zero", False)
+        self.sensitive = options.get("sensitive", False)
+        self.beta = options.get("beta", False)
+        self.replace = options.get("replace", False)
+        self.pinned = options.get("pinned", False)
+
+    def but(self, **options: Unpack[Options]) -> Self:
+        """A variant for another block. Update steps and rules that name the original cover it too."""
+        variant = copy.copy(self)
+        variant._configure(self._options | options)
+        return variant
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+        first, *rest = name.split("_")
+        api = self._options.get("api", first + "".join(word.capitalize() for word in rest))
+        self.api = () if api is None or self.local else tuple(api.split("."))
+
+    @overload
+    def __get__(self, block: None, owner: type) -> Self: ...
+
+    @overload
+    def __get__(self, block: "Block", owner: type) -> T: ...
+
+    @overload
+    def __get__(self, block: object, owner: type) -> Self: ...  # As the value of some other object's property.
+
+    def __get__(self, block: Any, owner: type) -> Self | T:
+        if block is None:
+            return self
+        raw = block.raw[self.name]
+        if raw is UNKNOWN or (isinstance(raw, list) and any(item is UNKNOWN for item in raw)):
+            raise NotYetKnownError(self.name)
+        return self.typed(self.zero() if raw is None else raw)
+
+    def __set__(self, block: "Block", value: T) -> None:
+        block.raw[self.name] = self.untyped(value)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}>"
+
+    def typed(self, raw: Any) -> T:
+        value: T = raw
+        return value
+
+    def untyped(self, value: T) -> Any:
+        return value
+
+    def zero(self) -> Any:
+        raise NotImplementedError
+
+    def unset(self) -> Any:
+        """The raw value of a field that a configuration leaves out."""
+        return None
+
+    def encode(self, raw: Any, place: Place) -> Any:
+        """The JSON for a known value, or None to send nothing."""
+        raise NotImplementedError
+
+    def decode(self, json: Any, prior: Any) -> Any:
+        """The raw value for what the API returned, which is None if it returned nothing."""
+        raise NotImplementedError
+
+    def essence(self, raw: Any) -> Hashable:
+        """Equal for two values exactly when they mean the same. None for null, zero and empty alike."""
+        raise NotImplementedError

@@ -1,0 +1,71 @@
+"""The top level of a resource or data source, and what planning one involves."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+
+from gcefleet.declare.block import Block
+from gcefleet.declare.codec import Json, Place
+from gcefleet.declare.field import Field
+from gcefleet.declare.leaves import Str
+from gcefleet.values.diagnostics import Diagnostic
+from gcefleet.values.path import Path
+from gcefleet.values.value import Unknown
+
+R = TypeVar("R", bound="Resource", covariant=True)
+
+
+class Defaults(NamedTuple):
+    """What the provider block lends to its resources."""
+
+    project: str | Unknown = ""
+    region: str | Unknown = ""
+    zone: str | Unknown = ""
+    labels: Mapping[str, str] | Unknown = MappingProxyType({})
+    attribution: str = "CREATION_ONLY"  # Or PROACTIVE, or "" for never.
+    deletion_policy: str = "DELETE"
+
+
+class Step:
+    """One way in which some fields change in place."""
+
+    def __init__(self, *fields: Field[Any]) -> None:
+        self.fields = frozenset(field.origin for field in fields)
+
+
+@dataclass
+class Plan(Generic[R]):
+    """What `Resource.derive` works from, and what it adds to the plan besides values."""
+
+    prior: R | None
+    config: R
+    defaults: Defaults
+    notes: Json  # What the last read or apply left in private state.
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    replacing: list[Path] = field(default_factory=list)
+    in_place: set[Field[Any]] = field(default_factory=set)  # Changes that this time need no call.
+
+
+class Resource(Block):
+    terraform: ClassVar[str]
+    schema_version: ClassVar[int] = 0
+    # Default minutes for each of create, update and delete that a `timeouts` block may set.
+    timeouts: ClassVar[Mapping[str, int]] = {}
+    updates: ClassVar[tuple[Step, ...]] = ()
+    # Templates over field names. The first is the form of `id`; import takes them all.
+    id_forms: ClassVar[tuple[str, ...]] = ()
+    identity: ClassVar[tuple[Field[str], ...]] = ()
+    # For a data source that shows a resource's fields: those that the user sets. The rest become outputs.
+    arguments: ClassVar[tuple[Field[Any], ...]] = ()
+
+    id = Str("Terraform's identifier for the resource.", mode="server", api=None)
+
+    def place(self, defaults: Defaults) -> Place:
+        raise NotImplementedError
+
+    def derive(self, plan: Plan[Self]) -> None:
+        """Complete this planned resource from the provider's defaults and the notes of the last read.
+
+        It makes no calls: Terraform plans again during apply, and refuses an answer that differs.
+        """

@@ -1,0 +1,1 @@
+"""Schema, validation, planning and upgrade of any declared resource. No I/O."""

@@ -1,0 +1,75 @@
+"""Planning one resource: its values, and whether it must be replaced."""
+
+from typing import Any, NamedTuple
+
+from gcefleet.declare import Defaults, Field, Json, Plan, Resource
+from gcefleet.declare.nested import Nested
+from gcefleet.declare.walk import Difference, chains, differences
+from gcefleet.engine import timeouts
+from gcefleet.engine.settle import settle
+from gcefleet.values.diagnostics import Diagnostic, warning
+from gcefleet.values.path import Path, show
+from gcefleet.values.value import UNKNOWN, Object, without_unknowns
+
+
+class Planned(NamedTuple):
+    state: Object
+    replacing: list[Path]
+    diagnostics: list[Diagnostic]
+
+
+def plan_resource(prior: Resource | None, config: Resource, defaults: Defaults, notes: Json) -> Planned:
+    planned = settle(prior, config, (prior or type(config)(without_unknowns(config.raw))).place(defaults))
+    planned[Resource.id] = UNKNOWN if prior is None else prior[Resource.id]
+    if config.timeouts:
+        planned.raw[timeouts.KEY] = config.raw[timeouts.KEY]
+    plan = Plan(prior, config, defaults, notes)
+    planned.derive(plan)
+    if prior is None:
+        return Planned(planned.raw, [], plan.diagnostics)
+
+    changes = list(differences(prior, planned))
+    in_place = {field.origin for field in plan.in_place}.union(*(step.fields for step in config.updates))
+    replacing = plan.replacing + [change.path for change in changes if _replaces(change, in_place)]
+    if not replacing:
+        for change in changes:
+            if change.field.pinned:
+                change.new[change.field] = change.old[change.field]
+                plan.diagnostics.append(_left_out(change.path))
+        changes = [change for change in changes if not change.field.pinned]
+    if not changes and prior.raw.get(timeouts.KEY) == planned.raw.get(timeouts.KEY):
+        return Planned(prior.raw, [], plan.diagnostics)
+    return Planned(planned.raw, replacing, plan.diagnostics)
+
+
+def _replaces(change: Difference, in_place: set[Field[Any]]) -> bool:
+    field = change.field
+    if _demands_replacement(field, change.old[field], change.new[field]):
+        return True
+    if field.local or field.pinned or field.mode == "output":
+        return False
+    return not any(link.origin in in_place for link in change.chain)
+
+
+def _demands_replacement(field: Field[Any], old: Any, new: Any) -> bool:
+    if field.replace(old, new) if callable(field.replace) else field.replace:
+        return True
+    if not isinstance(field, Nested) or not any(chain[-1].replace for chain in chains(field.block)):
+        return False
+    # A block that comes or goes changes the fields inside it.
+    olds, news = field.meant(old), field.meant(new)
+    for index in range(max(len(olds), len(news))):
+        before, after = (items[index] if index < len(items) else field.block() for items in (olds, news))
+        for inner in differences(before, after):
+            if _demands_replacement(inner.field, inner.old[inner.field], inner.new[inner.field]):
+                return True
+    return False
+
+
+def _left_out(path: Path) -> Diagnostic:
+    return warning(
+        "Change needs a replacement",
+        f"{show(path)} cannot change on an existing resource, so this plan leaves it as it is. "
+        "To make the change, plan with -replace.",
+        path,
+    )

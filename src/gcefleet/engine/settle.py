@@ -1,0 +1,90 @@
+"""The planned value of each field, from its prior and configured values."""
+
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from gcefleet.declare import Block, Field, Map, NotYetKnownError, Place, StrList, StrSet
+from gcefleet.declare.nested import Nested
+from gcefleet.values.value import UNKNOWN, is_known, is_zero
+
+B = TypeVar("B", bound=Block)
+
+
+def settle(prior: B | None, config: B, place: Place) -> B:
+    planned = type(config)()
+    for field in config.fields:
+        planned[field] = _settle_field(field, prior, config[field], place)
+    with suppress(NotYetKnownError):
+        planned.adjust(prior, config)
+    return planned
+
+
+def _settle_field(field: Field[Any], prior: Block | None, new: Any, place: Place) -> Any:
+    old = None if prior is None else prior[field]
+    if field.mode == "output" or (field.computed and _leaves_it_to_google(field, new)):
+        return UNKNOWN if prior is None else old
+    if new is UNKNOWN:
+        return UNKNOWN
+    if isinstance(field, Nested):
+        return _settle_blocks(field, old, new, place)
+    if isinstance(field, Map):
+        return _settle_map(field, old, new, place)
+    if isinstance(field, StrList):
+        return _settle_strings(field, old, new, place)
+    if new is None or (new == "" and prior is not None and old == field.default):
+        new = field.default  # "" is unset, so the default that Google filled in is no drift.
+    if prior is not None and is_zero(old) and not new:
+        return new if old is None and new != "" else old
+    return _settle_scalar(field, old, new, place)
+
+
+def _leaves_it_to_google(field: Field[Any], new: Any) -> bool:
+    return new is None or new == "" or (isinstance(field, Nested) and new == [])
+
+
+def _settle_scalar(field: Field[Any], old: Any, new: Any, place: Place) -> Any:
+    if new is UNKNOWN:
+        return UNKNOWN
+    if new is not None:
+        new = field.wire.normalise(new)
+    if old is not None and field.wire.same(old, "" if new is None and isinstance(old, str) else new, place):
+        return old
+    return new
+
+
+def _settle_map(field: Map, old: Any, new: Any, place: Place) -> Any:
+    if not is_known(new):
+        return UNKNOWN
+    if new is not None:
+        new = {key: value for key, value in new.items() if value is not None}
+    if old is not None and (old == (new or {}) or field.wire.same(old, new or {}, place)):
+        return old
+    return new
+
+
+def _settle_strings(field: StrList, old: Any, new: Any, place: Place) -> Any:
+    if not new:
+        return old if old == [] else new
+    olds = old or []
+    if not isinstance(field, StrSet):
+        olds = olds + [None] * len(new)
+        return [_settle_scalar(field, before, after, place) for before, after in zip(olds, new, strict=False)]
+    stored, settled = set(olds), []
+    for item in new:
+        if item is not UNKNOWN and (item := field.wire.normalise(item)) not in stored:
+            item = next((before for before in olds if field.wire.same(before, item, place)), item)
+        settled.append(item)
+    return settled if UNKNOWN in settled else list(dict.fromkeys(settled))
+
+
+def _settle_blocks(field: Nested[Any, Any], old: Any, new: Any, place: Place) -> Any:
+    if UNKNOWN in new:
+        return UNKNOWN
+    configs, priors = field.items(new), field.meant(old) or field.items(old)
+    planned = [settle(None, config, place) for config in configs]
+    meant = [position for position, item in enumerate(planned) if not item.is_void()] or list(range(len(planned)))
+    for position, index in zip(meant, field.pair([configs[at] for at in meant], priors), strict=True):
+        if index is not None:
+            planned[position] = settle(priors[index], configs[position], place)
+    raw = [item.raw for item in planned]
+    return old if old is not None and field.essence(raw) == field.essence(old) else raw
