@@ -1,0 +1,1 @@
+"""The provider: its configuration, the life cycle of its resources, and the plugin's entry point."""

@@ -1,0 +1,141 @@
+"""The provider block."""
+
+import os
+from typing import Any
+
+from gcefleet import __version__
+from gcefleet.client.settings import Settings
+from gcefleet.declare import Block, Bool, Defaults, Enum, Field, Many, Map, Str, StrList
+from gcefleet.declare.checks import at_most_one, matches
+from gcefleet.engine.schema import block_body
+from gcefleet.engine.timeouts import check_duration, seconds
+from gcefleet.provider.other_services import OTHER_ENDPOINTS
+from gcefleet.resources.base import DELETION_POLICIES
+from gcefleet.resources.links import name_of, region_of
+from gcefleet.values.diagnostics import DiagnosticError
+from gcefleet.values.schema import Attribute, Schema
+from gcefleet.values.value import UNKNOWN, is_known, without_unknowns
+
+_UNUSED = "Accepted for the official provider's sake, and unused."
+
+
+class Batching(Block):
+    enable_batching = Bool(_UNUSED)
+    send_after = Str(_UNUSED)
+
+
+class ExternalCredentials(Block):
+    audience = Str("Workload identity provider.", mode="required")
+    identity_token = Str("Token from the outside identity provider.", mode="required")
+    service_account_email = Str("Account to act as.", mode="required")
+
+
+class ProviderConfig(Block):
+    project = Str("Default project.")
+    region = Str("Default region. Defaults to that of the zone.")
+    zone = Str("Default zone.")
+    default_labels = Map("Labels of every resource that has labels.")
+    add_terraform_attribution_label = Bool("Add the label goog-terraform-provisioned. True by default.")
+    terraform_attribution_label_addition_strategy = Enum(
+        "PROACTIVE also adds that label to what exists already.", ("CREATION_ONLY", "PROACTIVE")
+    )
+    deletion_policy = Enum("Default deletion_policy of resources.", DELETION_POLICIES)
+
+    credentials = Str("Path or JSON text of a credentials file.")
+    access_token = Str("An OAuth access token.")
+    impersonate_service_account = Str("Account to act as.")
+    impersonate_service_account_delegates = StrList("Accounts through which to reach it.")
+    external_credentials = Many(ExternalCredentials, "Not supported: use a credentials file of type external_account.")
+    scopes = StrList("OAuth scopes to ask for.")
+    billing_project = Str("Project whose quota the calls use, with user_project_override.")
+    user_project_override = Bool("Charge calls to billing_project's quota.")
+
+    compute_custom_endpoint = Str(
+        "Address of the API, such as http://127.0.0.1:8080/compute/v1/.",
+        check=matches(r"https?://\S+", "an http or https URL"),
+    )
+    universe_domain = Str("Domain of the Google Cloud universe.")
+    request_timeout = Str("Time allowed for one HTTP request.", check=check_duration)
+    request_reason = Str("Reason to record in audit logs.")
+    poll_interval = Str(_UNUSED, check=check_duration)
+    prefer_global_endpoints = Bool(_UNUSED)
+    prefer_regional_endpoints = Bool(_UNUSED)
+    batching = Many(Batching, _UNUSED)
+
+    rules = (at_most_one(credentials, access_token),)
+
+
+_ENVIRONMENT: dict[Field[Any], tuple[str, ...]] = {
+    ProviderConfig.project: ("GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT", "CLOUDSDK_CORE_PROJECT"),
+    ProviderConfig.region: ("GOOGLE_REGION", "GCLOUD_REGION", "CLOUDSDK_COMPUTE_REGION"),
+    ProviderConfig.zone: ("GOOGLE_ZONE", "GCLOUD_ZONE", "CLOUDSDK_COMPUTE_ZONE"),
+    ProviderConfig.impersonate_service_account: ("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT",),
+    ProviderConfig.billing_project: ("GOOGLE_BILLING_PROJECT",),
+    ProviderConfig.request_reason: ("CLOUDSDK_CORE_REQUEST_REASON",),
+    ProviderConfig.compute_custom_endpoint: ("GOOGLE_COMPUTE_CUSTOM_ENDPOINT",),
+}
+_CREDENTIALS_ENVIRONMENT: dict[Field[Any], tuple[str, ...]] = {
+    ProviderConfig.credentials: ("GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON"),
+    ProviderConfig.access_token: ("GOOGLE_OAUTH_ACCESS_TOKEN",),
+}
+_CONNECTION = (*_CREDENTIALS_ENVIRONMENT, ProviderConfig.compute_custom_endpoint, ProviderConfig.universe_domain)
+
+
+def provider_schema() -> Schema:
+    body = block_body(ProviderConfig)
+    ignored = [Attribute(name, "string", _UNUSED, optional=True) for name in OTHER_ENDPOINTS]
+    return Schema(body._replace(attributes=[*body.attributes, *ignored]))
+
+
+def with_environment(given: ProviderConfig) -> ProviderConfig:
+    config = ProviderConfig(dict(given.raw))
+    own_credentials = any(given[field] for field in _CREDENTIALS_ENVIRONMENT)
+    for field, variables in (_ENVIRONMENT | ({} if own_credentials else _CREDENTIALS_ENVIRONMENT)).items():
+        config[field] = config[field] or next(filter(None, map(os.environ.get, variables)), None)
+    if config[ProviderConfig.user_project_override] is None:
+        config.user_project_override = os.environ.get("USER_PROJECT_OVERRIDE", "").lower() in ("1", "t", "true")
+    return config
+
+
+def resource_defaults(config: ProviderConfig) -> Defaults:
+    known = ProviderConfig(without_unknowns(config.raw))
+    project, region, zone = (
+        UNKNOWN if config[field] is UNKNOWN else name_of(config[field] or "")
+        for field in (ProviderConfig.project, ProviderConfig.region, ProviderConfig.zone)
+    )
+    labels = {key: value for key, value in known.default_labels.items() if value is not None}
+    attributed = known[ProviderConfig.add_terraform_attribution_label] is not False
+    return Defaults(
+        project=project,
+        region=region or (region_of(zone) if isinstance(zone, str) else zone),
+        zone=zone,
+        labels=labels if is_known(config[ProviderConfig.default_labels]) else UNKNOWN,
+        attribution=(known.terraform_attribution_label_addition_strategy or "CREATION_ONLY") if attributed else "",
+        deletion_policy=known.deletion_policy or "DELETE",
+    )
+
+
+def client_settings(config: ProviderConfig, terraform_version: str) -> Settings:
+    # Falling back to the default endpoint or identity would read some other world than the user's.
+    for field in (*_CONNECTION, ProviderConfig.impersonate_service_account):
+        if config[field] is UNKNOWN:
+            detail = f"The provider's {field.name} is not known until apply. Apply what it depends on first."
+            raise DiagnosticError("Cannot reach Compute Engine yet", detail)
+    if config[ProviderConfig.external_credentials]:
+        detail = "Set credentials to a file of type external_account instead."
+        raise DiagnosticError("external_credentials is not supported", detail)
+    known = ProviderConfig(without_unknowns(config.raw))
+    return Settings(
+        endpoint=known.compute_custom_endpoint or None,
+        credentials=known.credentials or None,
+        access_token=known.access_token or None,
+        impersonate_service_account=known.impersonate_service_account or None,
+        impersonate_delegates=known.impersonate_service_account_delegates,
+        scopes=known.scopes,
+        billing_project=known.billing_project or None,
+        user_project_override=known.user_project_override,
+        request_timeout=seconds(known.request_timeout) or Settings.request_timeout,
+        request_reason=known.request_reason or None,
+        universe_domain=known.universe_domain or None,
+        user_agent=f"Terraform/{terraform_version} gcefleet/{__version__}",
+    )

@@ -1,0 +1,139 @@
+"""Terraform's requests, answered from the declarations."""
+
+import asyncio
+from collections.abc import Coroutine, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+from gcefleet.client.compute import Compute
+from gcefleet.declare import Defaults, Resource
+from gcefleet.engine import timeouts
+from gcefleet.engine.ids import identity_of, parse_import_id
+from gcefleet.engine.plan import plan_resource
+from gcefleet.engine.schema import identity_schema, resource_schema
+from gcefleet.engine.upgrade import upgrade
+from gcefleet.engine.validate import validate
+from gcefleet.plugin.interface import Outcome, Stored
+from gcefleet.provider import config as provider_config
+from gcefleet.provider.lifecycle import Lifecycle
+from gcefleet.provider.private_state import notes_in, with_notes
+from gcefleet.resources.catalogue import DATA_SOURCES, RESOURCES
+from gcefleet.values.diagnostics import Diagnostic, DiagnosticError
+from gcefleet.values.schema import Attribute, Body, IdentitySchema, ProviderSchema, Schema
+from gcefleet.values.value import Object
+
+R = TypeVar("R", bound=Resource)
+
+# Google's published modules carry provider_meta "google" { module_name = ... }.
+_PROVIDER_META = Schema(Body([Attribute("module_name", "string", optional=True)]))
+
+
+class FleetProvider:
+    def __init__(self) -> None:
+        self._config = provider_config.ProviderConfig()
+        self._defaults = Defaults()
+        self._terraform_version = ""
+        self._running: set[asyncio.Task[Any]] = set()
+
+    def schema(self) -> ProviderSchema:
+        return ProviderSchema(
+            provider_config.provider_schema(),
+            _PROVIDER_META,
+            {name: resource_schema(resource) for name, resource in RESOURCES.items()},
+            {name: resource_schema(source) for name, source in DATA_SOURCES.items()},
+        )
+
+    def identity_schemas(self) -> Mapping[str, IdentitySchema]:
+        return {name: identity_schema(resource) for name, resource in RESOURCES.items() if resource.identity}
+
+    def validate_provider(self, config: Object) -> Sequence[Diagnostic]:
+        return list(validate(provider_config.ProviderConfig(config)))
+
+    def validate_resource(self, type_name: str, config: Object) -> Sequence[Diagnostic]:
+        resource = _served(RESOURCES, type_name)(config)
+        return [*validate(resource), *timeouts.validate_timeouts(resource)]
+
+    def validate_data_source(self, type_name: str, config: Object) -> Sequence[Diagnostic]:
+        return list(validate(_served(DATA_SOURCES, type_name)(config)))
+
+    def configure(self, config: Object, terraform_version: str) -> Sequence[Diagnostic]:
+        self._config = provider_config.with_environment(provider_config.ProviderConfig(config))
+        self._defaults = provider_config.resource_defaults(self._config)
+        self._terraform_version = terraform_version
+        return []
+
+    def upgrade_state(self, type_name: str, version: int, state: Object) -> Object:
+        return upgrade(_served(RESOURCES, type_name), version, state)
+
+    def upgrade_identity(self, type_name: str, version: int, identity: Object) -> Object:
+        return {field.name: identity.get(field.name) for field in _served(RESOURCES, type_name).identity}
+
+    async def read(self, type_name: str, current: Stored) -> Outcome:
+        if current.state is None:
+            return Outcome(current)
+        lifecycle = self._lifecycle(current.private)
+        return await self._run(lifecycle, lifecycle.read(_served(RESOURCES, type_name)(current.state)), current.private)
+
+    async def plan(self, type_name: str, prior: Stored, proposed: Object | None, config: Object | None) -> Outcome:
+        if proposed is None or config is None:
+            return Outcome(prior._replace(state=None))
+        resource = _served(RESOURCES, type_name)
+        # The second plan of a replacement has no prior state, but still the old resource's private state.
+        before, notes = (None, {}) if prior.state is None else (resource(prior.state), notes_in(prior.private))
+        planned = plan_resource(before, resource(config), self._defaults, notes)
+        identity = prior.identity if before else None
+        stored = Stored(planned.state, with_notes(prior.private, notes), identity)
+        return Outcome(stored, planned.diagnostics, planned.replacing)
+
+    async def apply(self, type_name: str, prior: Object | None, planned: Stored, config: Object | None) -> Outcome:
+        resource, lifecycle = _served(RESOURCES, type_name), self._lifecycle(planned.private)
+        if planned.state is None:
+            work = lifecycle.delete(resource(prior))
+        elif prior is None:
+            work = lifecycle.create(resource(planned.state))
+        else:
+            work = lifecycle.update(resource(prior), resource(planned.state))
+        return await self._run(lifecycle, work, planned.private)
+
+    async def import_resource(self, type_name: str, import_id: str, identity: Object | None) -> Outcome:
+        resource, lifecycle = _served(RESOURCES, type_name), self._lifecycle()
+        stub = resource()
+        stub.raw |= identity if identity and not import_id else parse_import_id(resource, import_id)
+        return await self._run(lifecycle, lifecycle.import_(stub))
+
+    async def read_data_source(self, type_name: str, config: Object) -> Outcome:
+        lifecycle = self._lifecycle()
+        return await self._run(lifecycle, lifecycle.look_up(_served(DATA_SOURCES, type_name)(config)))
+
+    def stop(self) -> None:
+        for task in self._running:
+            task.cancel()
+
+    async def close(self) -> None:
+        if "_compute" in vars(self):
+            await self._compute.close()
+
+    @cached_property
+    def _compute(self) -> Compute:
+        return Compute(provider_config.client_settings(self._config, self._terraform_version))
+
+    def _lifecycle(self, private: bytes = b"") -> Lifecycle:
+        return Lifecycle(self._compute, self._defaults, notes_in(private))
+
+    async def _run(self, lifecycle: Lifecycle, work: Coroutine[Any, Any, R | None], private: bytes = b"") -> Outcome:
+        task = asyncio.create_task(work)
+        self._running.add(task)
+        try:
+            result = await task
+        finally:
+            self._running.discard(task)
+        session = lifecycle.session
+        if result is None:
+            return Outcome(Stored(None), session.diagnostics)
+        return Outcome(Stored(result.raw, with_notes(private, session.notes), identity_of(result)), session.diagnostics)
+
+
+def _served(types: Mapping[str, type[R]], name: str) -> type[R]:
+    if name not in types:
+        raise DiagnosticError("Unsupported type", f"gcefleet does not serve {name}.")
+    return types[name]

@@ -1,0 +1,166 @@
+"""What every Compute Engine resource has: a place, and the usual insert, get and delete."""
+
+from typing import ClassVar, Self
+
+from gcefleet.client.errors import ApiError, OperationError
+from gcefleet.declare import Defaults, Enum, Field, Json, Place, Plan, Resource, Str
+from gcefleet.declare.checks import matches
+from gcefleet.declare.codec import Alike
+from gcefleet.resources.links import RESOURCE_NAME, Name, Url, name_of, region_of
+from gcefleet.resources.session import Session
+from gcefleet.resources.steps import UpdateStep
+from gcefleet.values.diagnostics import DiagnosticError
+from gcefleet.values.value import Unknown
+
+DELETION_POLICIES = ("DELETE", "PREVENT", "ABANDON")
+
+
+class Located(Resource):
+    """In a project, and global unless a subclass says otherwise."""
+
+    project = Str(
+        "Project that holds it. Defaults to the provider's.",
+        mode="server",
+        api=None,
+        wire=Alike(lambda old, new: name_of(old) == name_of(new)),
+        check=matches(r"(projects/)?[^/]+", "a project id"),
+    )
+
+    def place(self, defaults: Defaults) -> Place:
+        def known(value: str | Unknown) -> str:
+            return "" if isinstance(value, Unknown) else value
+
+        return Place(name_of(self.project) or known(defaults.project), known(defaults.region), known(defaults.zone))
+
+    def scope_path(self) -> str:
+        return f"projects/{name_of(self.project)}/global"
+
+    def location_defaults(self, defaults: Defaults) -> dict[Field[str], str | Unknown]:
+        return {Located.project: defaults.project}
+
+    def locate(self, config: Self, defaults: Defaults) -> None:
+        """Take from the provider each part of the location that the configuration leaves out."""
+        for field, default in self.location_defaults(defaults).items():
+            if not config[field]:
+                if not default:
+                    detail = f"Set {field.name} here or on the provider."
+                    raise DiagnosticError(f"Missing {field.name}", detail, (field.name,))
+                self[field] = default
+
+    def derive(self, plan: Plan[Self]) -> None:
+        # What exists stays where it is when the provider's defaults move.
+        if plan.prior is None:
+            self.locate(plan.config, plan.defaults)
+
+    def own_id(self) -> str:
+        parts = {name: name_of(value) for name, value in self.raw.items() if isinstance(value, str)}
+        return self.id_forms[0].format_map(parts)
+
+
+class Regional(Located):
+    region = Str("Region that holds it. Defaults to the provider's.", mode="server", api=None, wire=Name())
+
+    def place(self, defaults: Defaults) -> Place:
+        place = super().place(defaults)
+        return place._replace(region=name_of(self.region) or place.region)
+
+    def scope_path(self) -> str:
+        return f"projects/{name_of(self.project)}/regions/{name_of(self.region)}"
+
+    def location_defaults(self, defaults: Defaults) -> dict[Field[str], str | Unknown]:
+        return super().location_defaults(defaults) | {Regional.region: defaults.region}
+
+
+class Zonal(Located):
+    zone = Str("Zone that holds it. Defaults to the provider's.", mode="server", api=None, wire=Name())
+
+    def place(self, defaults: Defaults) -> Place:
+        place = super().place(defaults)
+        zone = name_of(self.zone) or place.zone
+        return Place(place.project, region_of(zone), zone)
+
+    def scope_path(self) -> str:
+        return f"projects/{name_of(self.project)}/zones/{name_of(self.zone)}"
+
+    def location_defaults(self, defaults: Defaults) -> dict[Field[str], str | Unknown]:
+        return super().location_defaults(defaults) | {Zonal.zone: defaults.zone}
+
+
+class Managed(Located):
+    """A resource that Terraform creates. During an apply, a value that Google has yet to choose is null."""
+
+    collection: ClassVar[str]
+    updates: ClassVar[tuple[UpdateStep, ...]] = ()
+    timeouts: ClassVar = {"create": 20, "update": 20, "delete": 20}
+
+    async def create(self, session: Session) -> None:
+        """Sets `id` as soon as something may exist, which keeps it in state if the rest fails."""
+        raise NotImplementedError
+
+    async def read(self, session: Session) -> Self | None:
+        raise NotImplementedError
+
+    async def update(self, prior: Self, session: Session) -> None:
+        """After a failure, the read that finds the true state starts from `prior`."""
+        for step in self.updates:
+            if changed := step.changed(prior, self):
+                await step.run(prior, self, changed, session)
+
+    async def delete(self, session: Session) -> None:
+        raise NotImplementedError
+
+
+class Named(Managed):
+    """A member of an API collection."""
+
+    name = Str("Name, unique in its location.", mode="required", check=RESOURCE_NAME)
+    self_link = Str("URL of the resource.", mode="output", wire=Url())
+
+    def path(self) -> str:
+        return f"{self.scope_path()}/{self.collection}/{self.name}"
+
+    async def insert_request(self, session: Session) -> Json:
+        return self.to_api(self.place(session.defaults))
+
+    async def create(self, session: Session) -> None:
+        body = await self.insert_request(session)
+        operation = await session.compute.start("POST", self.path().rpartition("/")[0], body)
+        self.id = self.own_id()
+        try:
+            await session.compute.finish(operation)
+        except OperationError as failure:
+            if failure.status == 409 or "ALREADY_EXISTS" in failure.reason:
+                self.id = ""  # The one that exists is somebody else's.
+            raise
+
+    async def read(self, session: Session) -> Self | None:
+        body = await session.compute.find(self.path())
+        return None if body is None else self.from_api(body, self)
+
+    async def delete(self, session: Session) -> None:
+        try:
+            await session.compute.write("DELETE", self.path())
+        except ApiError as failure:
+            if failure.status != 404 or await session.compute.find(self.path()) is not None:
+                raise
+
+
+class Guarded(Managed):
+    """Has a `deletion_policy`."""
+
+    deletion_policy = Enum(
+        "On destroy: DELETE it, PREVENT the destroy, or ABANDON it in Google Cloud. Defaults to the provider's.",
+        DELETION_POLICIES,
+        mode="server",
+        local=True,
+    )
+
+    def derive(self, plan: Plan[Self]) -> None:
+        super().derive(plan)
+        if not plan.config[Guarded.deletion_policy]:
+            self.deletion_policy = plan.defaults.deletion_policy
+
+
+class DataSource(Located):
+    async def look_up(self, session: Session) -> Self:
+        raise NotImplementedError

@@ -1,0 +1,176 @@
+"""Managed instance groups, zonal and regional."""
+
+from typing import Any, ClassVar, Self
+
+from gcefleet.declare import Bool, Enum, Field, Int, Json, Many, One, Place, Plan, SetOf, Str, StrSet
+from gcefleet.declare.codec import Wrapped
+from gcefleet.resources.base import Guarded, Named, Regional, Zonal
+from gcefleet.resources.groups import policies, size
+from gcefleet.resources.groups.members import GROUPS, Members
+from gcefleet.resources.groups.policies import StatefulDisk, StatefulIp
+from gcefleet.resources.groups.status import Status, wait_for_members
+from gcefleet.resources.links import Link, Url
+from gcefleet.resources.session import Session, Verb
+from gcefleet.resources.steps import Patch, Run
+from gcefleet.values.diagnostics import warning
+
+SET_NAMED_PORTS = Verb("instanceGroups", "setNamedPorts")
+_PRESERVED = "statefulPolicy.preservedState"
+
+
+class Group(Named, Guarded):
+    collection = GROUPS
+    timeouts: ClassVar = {"create": 15, "update": 15, "delete": 15}
+
+    base_instance_name = Str("Start of the names of the members that the group names itself.", mode="required")
+    description = Str("Free text.")
+    version = Many(policies.Version, "Templates that the members run.", mode="required", api="versions")
+    target_size = Int(
+        "Number of running members, named ones included. Unset, it is left to whoever moves it.",
+        mode="server",
+        send_zero=True,
+    )
+    target_stopped_size = Int("Number of stopped members.", mode="server", send_zero=True)
+    target_suspended_size = Int("Number of suspended members.", mode="server", send_zero=True)
+    target_size_policy = One(policies.SizePolicy, "How the group grows.", mode="server").unbounded()
+    target_pools = StrSet("Target pools that new members join.", wire=Link("targetPools", "regions"))
+    named_port = SetOf(policies.NamedPort, "Ports that load balancers use.", api="namedPorts")
+    list_managed_instances_results = Enum(
+        "PAGINATED lists members in pages, and allows a larger group.", ("PAGELESS", "PAGINATED"), default="PAGELESS"
+    )
+    update_policy = One(policies.UpdatePolicy, "How changes reach the members.", mode="server")
+    auto_healing_policies = Many(policies.AutoHealing, "When unhealthy members are recreated.", max_items=1)
+    instance_lifecycle_policy = One(policies.LifecyclePolicy, "How members are repaired.", mode="server")
+    standby_policy = One(policies.StandbyPolicy, "How stopped and suspended members are used.", mode="server")
+    all_instances_config = One(policies.AllInstancesConfig, "Settings of every member, over the template's.")
+    resource_policies = One(policies.GroupPolicies, "Policies of the group as a whole.")
+    stateful_disk = SetOf(
+        StatefulDisk, "Disks that outlive a VM.", keyed_by=StatefulDisk.device_name, api=f"{_PRESERVED}.disks"
+    )
+    stateful_internal_ip = Many(
+        StatefulIp,
+        "Internal addresses that outlive a VM.",
+        keyed_by=StatefulIp.interface_name,
+        api=f"{_PRESERVED}.internalIPs",
+    )
+    stateful_external_ip = Many(
+        StatefulIp,
+        "External addresses that outlive a VM.",
+        keyed_by=StatefulIp.interface_name,
+        api=f"{_PRESERVED}.externalIPs",
+    )
+    wait_for_instances = Bool("End an apply only when the members are ready.", default=False, local=True)
+    wait_for_instances_status = Enum(
+        "UPDATED also waits for every member to be up to date.", ("STABLE", "UPDATED"), default="STABLE", local=True
+    )
+
+    creation_timestamp = Str("When it was created.", mode="output")
+    fingerprint = Str("Fingerprint of its settings.", mode="output")
+    instance_group = Str("URL of the instance group that it manages.", mode="output", wire=Url())
+    instance_group_manager_id = Int("Its numeric id.", mode="output", api="id")
+    status = One(Status, "Its progress at the last read.", mode="output")
+
+    def members(self, session: Session) -> Members:
+        return Members(session, self.path())
+
+    async def set_named_ports(self, prior: Self, session: Session) -> None:
+        ports = Group.named_port.encode(self[Group.named_port], Place()) or []
+        path = f"{self.scope_path()}/{SET_NAMED_PORTS.collection}/{self.name}"
+        await session.call(SET_NAMED_PORTS, path, {"namedPorts": ports})
+
+    async def resize(self, prior: Self, session: Session) -> None:
+        await size.resize(self.members(session), self.target_size)
+
+    patched: ClassVar[tuple[Field[Any], ...]] = (
+        description,
+        version,
+        target_stopped_size,
+        target_suspended_size,
+        target_pools,
+        list_managed_instances_results,
+        update_policy,
+        auto_healing_policies,
+        instance_lifecycle_policy,
+        standby_policy,
+        all_instances_config,
+        resource_policies,
+        stateful_disk,
+        stateful_internal_ip,
+        stateful_external_ip,
+    )
+    updates = (Patch(*patched, fingerprint=True), Run(set_named_ports, named_port), Run(resize, target_size))
+
+    def derive(self, plan: Plan[Self]) -> None:
+        super().derive(plan)
+        if isinstance(wanted := plan.config[Group.target_size], int):
+            self.target_size = size.planned_size(wanted, plan.prior.target_size if plan.prior else 0, plan.notes)
+            if self.target_size != wanted:
+                detail = (
+                    f"target_size is {wanted}, but members with per-instance configs keep the group at "
+                    f"{self.target_size}. Leave target_size unset in a group that has named members."
+                )
+                plan.diagnostics.append(warning("Named members are kept", detail, ("target_size",)))
+
+    async def insert_request(self, session: Session) -> Json:
+        return {"targetSize": 0} | await super().insert_request(session)
+
+    async def create(self, session: Session) -> None:
+        await super().create(session)
+        await self._wait_if_asked(session)
+
+    async def read(self, session: Session) -> Self | None:
+        group = await super().read(session)
+        if group is not None:
+            session.notes["named_members"] = len(await self.members(session).named()) if group.target_size else 0
+        return group
+
+    async def update(self, prior: Self, session: Session) -> None:
+        await super().update(prior, session)
+        await self._wait_if_asked(session)
+
+    async def _wait_if_asked(self, session: Session) -> None:
+        if self.wait_for_instances:
+            await wait_for_members(self.members(session), updated=self.wait_for_instances_status == "UPDATED")
+
+
+class ZonalGroup(Zonal, Group):
+    """A managed instance group in one zone."""
+
+    terraform = "google_compute_instance_group_manager"
+    id_forms = (
+        "projects/{project}/zones/{zone}/instanceGroupManagers/{name}",
+        "{project}/{zone}/{name}",
+        "{project}/{name}",
+        "{name}",
+    )
+
+    operation = Str("Unused. The official provider keeps an interrupted create here.", mode="output", api=None)
+
+
+class RegionalGroup(Regional, Group):
+    """A managed instance group over the zones of a region."""
+
+    terraform = "google_compute_region_instance_group_manager"
+    id_forms = (
+        "projects/{project}/regions/{region}/instanceGroupManagers/{name}",
+        "{project}/{region}/{name}",
+        "{region}/{name}",
+        "{name}",
+    )
+
+    update_policy = Group.update_policy.holding(policies.RegionUpdatePolicy)
+    distribution_policy_zones = StrSet(
+        "Zones that it uses.",
+        mode="server",
+        api="distributionPolicy.zones",
+        wire=Wrapped("zone", Link("zones", "project", stored="name")),
+    )
+    distribution_policy_target_shape = Str(
+        "EVEN, BALANCED, ANY or ANY_SINGLE_ZONE.", mode="server", api="distributionPolicy.targetShape"
+    )
+    instance_flexibility_policy = One(policies.FlexibilityPolicy, "Machine types to use instead of the template's.")
+
+    updates = (
+        Patch(*Group.patched, distribution_policy_target_shape, instance_flexibility_policy, fingerprint=True),
+        *Group.updates[1:],
+    )

@@ -1,0 +1,148 @@
+"""The blocks that tell a group what to run and how to treat its members."""
+
+from typing import Self
+
+from gcefleet.declare import Block, Enum, Int, Json, Map, One, Place, SetOf, Str, StrSet
+from gcefleet.declare.checks import at_most_one, between
+from gcefleet.declare.codec import unset_means
+from gcefleet.resources.links import Link
+
+ACTIONS = ("NONE", "REFRESH", "RESTART", "REPLACE")  # From the least disruptive to the most.
+DELETE_RULES = ("NEVER", "ON_PERMANENT_INSTANCE_DELETION")
+_UNIQUE_ID = "?uniqueId="
+
+
+class _TemplateLink(Link):
+    """With a unique id, the link names that very template and no later one of its name."""
+
+    def encode(self, value: str, place: Place) -> str:
+        link, _, unique_id = value.partition(_UNIQUE_ID)
+        path = super().encode(link, place)
+        return f"{path.rpartition('/')[0]}/{unique_id}" if unique_id else path
+
+    def same(self, old: str, new: str, place: Place) -> bool:
+        (old, _, old_id), (new, _, new_id) = old.partition(_UNIQUE_ID), new.partition(_UNIQUE_ID)
+        return not (old_id and new_id and old_id != new_id) and super().same(old, new, place)
+
+
+class VersionSize(Block):
+    fixed = Int("A number of VMs.")
+    percent = Int("A share of the group.", check=between(0, 100))
+
+    def to_api(self, place: Place) -> Json:
+        return {"percent": self.percent} if self.percent else {"fixed": self.fixed}
+
+    def absorb(self, body: Json, prior: Self | None) -> None:
+        # The API reports a calculated size for every version, and may leave a zero out.
+        if body.get("fixed") or body.get("percent") or (prior and not prior.is_void() and not any(prior.raw.values())):
+            super().absorb(body, prior)
+
+    def is_void(self) -> bool:
+        return all(value is None for value in self.raw.values())
+
+
+class Version(Block):
+    name = Str("Name of the version.")
+    instance_template = Str("Link to its template.", mode="required", wire=_TemplateLink("instanceTemplates"))
+    target_size = One(VersionSize, "How many members run it. One version has none, and takes the rest.")
+
+
+class UpdatePolicy(Block):
+    type = Enum("PROACTIVE rolls changes out by itself.", ("OPPORTUNISTIC", "PROACTIVE"), mode="required")
+    minimal_action = Enum("Least that an update does to a VM.", ACTIONS, mode="required")
+    most_disruptive_allowed_action = Enum("Most that an update may do to a VM.", ACTIONS)
+    replacement_method = Enum("RECREATE keeps names.", ("RECREATE", "SUBSTITUTE"), wire=unset_means("SUBSTITUTE"))
+    max_surge_fixed = Int("VMs that a rollout may add.", mode="server", api="maxSurge.fixed", send_zero=True)
+    max_surge_percent = Int("The same, as a share.", api="maxSurge.percent", check=between(0, 100))
+    max_unavailable_fixed = Int("VMs that may be down.", mode="server", api="maxUnavailable.fixed", send_zero=True)
+    max_unavailable_percent = Int("The same, as a share.", api="maxUnavailable.percent", check=between(0, 100))
+
+    rules = (
+        at_most_one(max_surge_fixed, max_surge_percent),
+        at_most_one(max_unavailable_fixed, max_unavailable_percent),
+    )
+
+    def adjust(self, prior: Self | None, config: Self) -> None:
+        if self.max_surge_percent:
+            self.max_surge_fixed = 0
+        if self.max_unavailable_percent:
+            self.max_unavailable_fixed = 0
+
+    def to_api(self, place: Place) -> Json:
+        body = super().to_api(place)
+        for key in ("maxSurge", "maxUnavailable"):
+            if "percent" in body.get(key, {}):
+                body[key].pop("fixed", None)
+        # Beside a limit that lets a rollout move, the unset one is zero, as under the official provider.
+        if any(any(body.get(key, {}).values()) for key in ("maxSurge", "maxUnavailable")):
+            return {"maxSurge": {"fixed": 0}, "maxUnavailable": {"fixed": 0}} | body
+        return {"maxSurge": {"fixed": 0}} | body if self.replacement_method == "RECREATE" else body
+
+
+class RegionUpdatePolicy(UpdatePolicy):
+    instance_redistribution_type = Enum(
+        "NONE stops it from moving VMs between zones.", ("PROACTIVE", "NONE"), wire=unset_means("PROACTIVE")
+    )
+
+
+class AutoHealing(Block):
+    health_check = Str("Link to the health check.", mode="required", wire=Link("healthChecks"))
+    initial_delay_sec = Int("Seconds that a new VM has to become healthy.", mode="required", check=between(0, 3600))
+
+
+class LifecyclePolicy(Block):
+    default_action_on_failure = Enum("What happens to a failed VM.", ("REPAIR", "DO_NOTHING"), default="REPAIR")
+    force_update_on_repair = Enum("Whether a repair applies the newest configuration.", ("YES", "NO"), default="NO")
+
+
+class StandbyPolicy(Block):
+    mode = Enum("SCALE_OUT_POOL wakes standby VMs to grow.", ("MANUAL", "SCALE_OUT_POOL"), mode="server")
+    initial_delay_sec = Int(
+        "Seconds that a new VM runs before it goes on standby.", mode="server", send_zero=True, check=between(0, 3600)
+    )
+
+
+class AllInstancesConfig(Block):
+    metadata = Map("Metadata on top of the template's.", api="properties.metadata")
+    labels = Map("Labels on top of the template's.", api="properties.labels")
+
+
+class NamedPort(Block):
+    name = Str("Name by which load balancers know the port.", mode="required")
+    port = Int("Port number.", mode="required")
+
+
+class StatefulDisk(Block):
+    device_name = Str("Device name of the disk in the template.", mode="required")
+    delete_rule = Enum(
+        "Whether the disk goes when its member is deleted.", DELETE_RULES, default="NEVER", api="autoDelete"
+    )
+
+
+class StatefulIp(Block):
+    interface_name = Str("Network interface, such as nic0.")
+    delete_rule = Enum(
+        "Whether the address goes when its member is deleted.", DELETE_RULES, default="NEVER", api="autoDelete"
+    )
+
+
+class GroupPolicies(Block):
+    workload_policy = Str(
+        "Link to a workload policy. Taking it away replaces the group.",
+        wire=Link("resourcePolicies", "regions"),
+        replace=lambda old, new: bool(old) and not new,
+    )
+
+
+class SizePolicy(Block):
+    mode = Enum("BULK creates all VMs at once or none.", ("BULK", "INDIVIDUAL"), mode="required")
+
+
+class InstanceSelection(Block):
+    name = Str("Name of the selection.", mode="required")
+    machine_types = StrSet("Machine types to choose from.", mode="required")
+    rank = Int("Lower ranks are tried first.")
+
+
+class FlexibilityPolicy(Block):
+    instance_selections = SetOf(InstanceSelection, "Groups of machine types.", keyed_by=InstanceSelection.name)

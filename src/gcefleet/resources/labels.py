@@ -1,0 +1,54 @@
+"""The three label maps, which together are the API's one."""
+
+from typing import Self
+
+from gcefleet.declare import Json, Map, Place, Plan
+from gcefleet.declare.codec import bury
+from gcefleet.resources.base import Managed
+from gcefleet.resources.session import Session
+from gcefleet.values.value import UNKNOWN, Unknown
+
+ATTRIBUTION = {"goog-terraform-provisioned": "true"}
+
+
+class Labelled(Managed):
+    labels = Map("Labels that this resource manages. Others are left alone.", local=True)
+    terraform_labels = Map("`labels` together with the provider's default labels.", mode="output", api=None)
+    effective_labels = Map("All labels, whoever set them.", mode="output", api="labels")
+
+    def to_api(self, place: Place) -> Json:
+        body = super().to_api(place)
+        if self.effective_labels:
+            bury(body, type(self).effective_labels.api, self.effective_labels)
+        return body
+
+    def absorb(self, body: Json, prior: Self | None) -> None:
+        super().absorb(body, prior)
+        actual = self.effective_labels
+        for field in (Labelled.labels, Labelled.terraform_labels):
+            if prior is None:
+                self[field] = dict(actual)
+            elif prior[field] is not None:
+                self[field] = {key: actual[key] for key in prior[field] if key in actual}
+
+    def derive(self, plan: Plan[Self]) -> None:
+        super().derive(plan)
+        defaults, prior = plan.defaults, plan.prior
+        if self[Labelled.labels] is UNKNOWN or isinstance(defaults.labels, Unknown):
+            self[Labelled.terraform_labels] = self[Labelled.effective_labels] = UNKNOWN
+            return
+        actual, managed = (prior.effective_labels, prior.terraform_labels) if prior else ({}, {})
+        attributed = defaults.attribution and (
+            prior is None or defaults.attribution == "PROACTIVE" or ATTRIBUTION.keys() <= actual.keys()
+        )
+        self.terraform_labels = {**defaults.labels, **(ATTRIBUTION if attributed else {}), **self.labels}
+        others = {key: value for key, value in actual.items() if key not in managed}
+        self.effective_labels = others | self.terraform_labels
+
+    async def read(self, session: Session) -> Self | None:
+        found = await super().read(session)
+        if found and session.importing and not isinstance(defaults := session.defaults.labels, Unknown):
+            # Only the provider's own: claiming the rest would remove those that the configuration lacks.
+            own = {**defaults, **(ATTRIBUTION if session.defaults.attribution else {})}
+            found.terraform_labels = dict(own.items() & found.effective_labels.items())
+        return found

@@ -1,0 +1,53 @@
+"""The ways in which fields change in place. A resource lists its steps in the order that they run."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from gcefleet.declare import Block, Field, Step
+from gcefleet.declare.patch import merge_patch
+from gcefleet.declare.walk import differences
+from gcefleet.resources.session import Session
+
+if TYPE_CHECKING:
+    from gcefleet.resources.base import Named
+
+
+class UpdateStep(Step):
+    def changed(self, prior: Block, planned: Block) -> list[Field[Any]]:
+        """The top-level fields that differ in something that this step covers."""
+        covered = (
+            change.chain[0]
+            for change in differences(prior, planned)
+            if not change.field.local and any(link.origin in self.fields for link in change.chain)
+        )
+        return list(dict.fromkeys(covered))
+
+    async def run(self, prior: Any, planned: Any, changed: Sequence[Field[Any]], session: Session) -> None:
+        raise NotImplementedError
+
+
+class Patch(UpdateStep):
+    """One PATCH of the changed fields, and of those that the API wants `along` with any change."""
+
+    def __init__(self, *fields: Field[Any], along: Sequence[Field[Any]] = (), fingerprint: bool = False) -> None:
+        super().__init__(*fields)
+        self._along = along
+        self._fingerprint = fingerprint
+
+    async def run(self, prior: "Named", planned: "Named", changed: Sequence[Field[Any]], session: Session) -> None:
+        body = merge_patch(prior, planned, [*self._along, *changed], planned.place(session.defaults))
+        if self._fingerprint:
+            # The one in state is stale whenever a neighbouring resource has written in the meantime.
+            body["fingerprint"] = (await session.compute.get(planned.path())).get("fingerprint")
+        await session.compute.write("PATCH", planned.path(), body)
+
+
+class Run(UpdateStep):
+    """A function of (planned, prior, session), for a change that is not one regular call."""
+
+    def __init__(self, function: Callable[[Any, Any, Session], Awaitable[None]], *fields: Field[Any]) -> None:
+        super().__init__(*fields)
+        self._function = function
+
+    async def run(self, prior: Any, planned: Any, changed: Sequence[Field[Any]], session: Session) -> None:
+        await self._function(planned, prior, session)

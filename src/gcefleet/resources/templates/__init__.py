@@ -1,0 +1,1 @@
+"""Instance templates, global and regional."""

@@ -1,0 +1,166 @@
+"""The one declaration behind global and regional instance templates."""
+
+import secrets
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import ClassVar, Self
+
+from gcefleet.declare import Bool, Defaults, Enum, Json, Many, Map, One, Place, Plan, Str, StrList, StrSet
+from gcefleet.declare.checks import Rule, at_most_long, at_most_one, matches
+from gcefleet.resources import image_names
+from gcefleet.resources.base import Guarded, Named, Regional
+from gcefleet.resources.labels import Labelled
+from gcefleet.resources.links import Name, segment
+from gcefleet.resources.session import Session
+from gcefleet.resources.templates.disk import Disk
+from gcefleet.resources.vm.machine import Accelerator, AdvancedFeatures, Confidential, ReservationAffinity, Shielded
+from gcefleet.resources.vm.metadata import WithMetadata, one_startup_script
+from gcefleet.resources.vm.network import NetworkInterface, NetworkPerformance
+from gcefleet.resources.vm.scheduling import Scheduling, default_maintenance
+from gcefleet.resources.vm.service_account import ServiceAccount
+from gcefleet.values.diagnostics import Diagnostic, error
+
+_PREFIX = matches(r"[a-z][-a-z0-9]{0,53}", "at most 54 lower-case letters, digits and hyphens, starting with a letter")
+_LONGEST_PREFIX_FOR_FULL_SUFFIX = 37
+
+
+# The official provider plans the pinned fields as updates that send nothing, so it never replaces for them.
+class TemplateFeatures(AdvancedFeatures):
+    turbo_mode = AdvancedFeatures.turbo_mode.but(pinned=True)
+
+
+class TemplateInterface(NetworkInterface):
+    igmp_query = NetworkInterface.igmp_query.but(pinned=True)
+
+
+class RegionTemplateInterface(TemplateInterface):
+    ipv6_access_config = NetworkInterface.ipv6_access_config.but(mode="server")
+
+
+class TemplateScheduling(Scheduling):
+    local_ssd_recovery_timeout = Scheduling.local_ssd_recovery_timeout.unbounded()
+
+
+def _only_the_first_disk_boots(template: "Template") -> Iterator[Diagnostic]:
+    for index, disk in enumerate(template.disk):
+        if index and disk[Disk.boot] is True:
+            yield error("Invalid boot disk", "Only the first disk can be the boot disk.", ("disk", index, "boot"))
+
+
+def _generated_name(prefix: str) -> str:
+    """As long as the official provider's, and like them sorted by age."""
+    now = datetime.now(UTC)
+    if len(prefix) > _LONGEST_PREFIX_FOR_FULL_SUFFIX:
+        return f"{prefix}{now:%y%m%d}{secrets.token_hex(2)[:3]}"
+    return f"{prefix}{now:%Y%m%d%H%M%S}{now.microsecond // 100:04}{secrets.token_hex(4)}"
+
+
+class Template(Labelled, WithMetadata, Named):
+    collection = "instanceTemplates"
+    schema_version = 1
+    timeouts: ClassVar = {"create": 4, "delete": 4}
+
+    name = Named.name.but(mode="server")
+    name_prefix = Str("Start of a generated name.", mode="server", api=None, check=_PREFIX)
+    description = Str("Free text about the template.")
+    creation_timestamp = Str("When it was created.", mode="output")
+    numeric_id = Str("Its numeric id.", mode="output", api="id")
+
+    machine_type = Str("Shape of the VMs.", mode="required", api="properties.machineType")
+    instance_description = Str("Free text about each VM.", api="properties.description")
+    min_cpu_platform = Str("Oldest CPU platform allowed.", api="properties.minCpuPlatform")
+    can_ip_forward = Bool("Let the VMs route others' packets.", default=False, api="properties.canIpForward")
+    enable_display = Bool("Add a virtual display.", api="properties.displayDevice.enableDisplay", beta=True)
+    key_revocation_action_type = Enum(
+        "What revoking a key does to the VMs.", ("NONE", "STOP"), api="properties.keyRevocationActionType"
+    )
+    tags = StrSet("Network tags.", api="properties.tags.items")
+    tags_fingerprint = Str("Fingerprint of the tags.", mode="output", api="properties.tags.fingerprint")
+    effective_labels = Labelled.effective_labels.but(api="properties.labels", replace=True)
+    metadata = WithMetadata.metadata.but(api="properties.metadata.items")
+    metadata_fingerprint = WithMetadata.metadata_fingerprint.but(api="properties.metadata.fingerprint")
+    resource_manager_tags = Map("Resource Manager tags to bind.", api="properties.resourceManagerTags", input_only=True)
+    resource_policies = StrList(
+        "A placement policy or a schedule.", api="properties.resourcePolicies", wire=Name(), check=at_most_long(1)
+    )
+
+    disk = Many(
+        Disk,
+        "Disks of each VM, the boot disk first.",
+        mode="required",
+        api="properties.disks",
+        match=[lambda d: d.device_name, lambda d: d.source, lambda d: d.disk_name, lambda d: d.type == "SCRATCH"],
+    )
+    network_interface = Many(TemplateInterface, "Network interfaces of each VM.", api="properties.networkInterfaces")
+    network_performance_config = One(
+        NetworkPerformance, "Network bandwidth.", api="properties.networkPerformanceConfig"
+    )
+    scheduling = One(
+        TemplateScheduling, "How the VMs get capacity and end.", mode="server", api="properties.scheduling"
+    )
+    reservation_affinity = One(ReservationAffinity, "Reservations to consume.", api="properties.reservationAffinity")
+    service_account = Many(ServiceAccount, "Identity of the VMs.", max_items=1, api="properties.serviceAccounts")
+    guest_accelerator = Many(Accelerator, "GPUs to attach.", api="properties.guestAccelerators")
+    advanced_machine_features = One(TemplateFeatures, "CPU features.", api="properties.advancedMachineFeatures")
+    shielded_instance_config = One(Shielded, "Shielded VM.", mode="server", api="properties.shieldedInstanceConfig")
+    confidential_instance_config = One(
+        Confidential, "Confidential VM.", mode="server", api="properties.confidentialInstanceConfig"
+    )
+
+    rules: ClassVar[tuple[Rule, ...]] = (at_most_one(name, name_prefix), _only_the_first_disk_boots, one_startup_script)
+
+    def derive(self, plan: Plan[Self]) -> None:
+        super().derive(plan)
+        prefix, prior = self[Template.name_prefix], plan.prior
+        if prior and not prior.name_prefix and isinstance(prefix, str) and prior.name.startswith(prefix):
+            self[Template.name_prefix] = prior[Template.name_prefix]  # An import cannot tell what the prefix was.
+
+    def to_api(self, place: Place) -> Json:
+        body = super().to_api(place)
+        if self.disk and self.disk[0][Disk.boot] is None:
+            body["properties"]["disks"][0]["boot"] = True
+        default_maintenance(body["properties"])
+        return body
+
+    async def insert_request(self, session: Session) -> Json:
+        self.name = self.name or _generated_name(self.name_prefix or "terraform-")
+        project = self.place(session.defaults).project
+        for index, disk in enumerate(self.disk):
+            if disk.source_image:
+                attribute = ("disk", index, "source_image")
+                disk.source_image = await image_names.resolve(disk.source_image, project, session.compute, attribute)
+        return await super().insert_request(session)
+
+
+class InstanceTemplate(Template):
+    """A global template for VMs. It cannot be edited: a change replaces it."""
+
+    terraform = "google_compute_instance_template"
+    id_forms = ("projects/{project}/global/instanceTemplates/{name}", "{project}/{name}", "{name}")
+
+    region = Str("Region of subnetworks that are given by name. Defaults to the provider's.", mode="server", api=None)
+    self_link_unique = Str("URL that tells it from a later template of the same name.", mode="output", api=None)
+
+    def place(self, defaults: Defaults) -> Place:
+        place = super().place(defaults)
+        return place._replace(region=self.region or place.region)
+
+    def absorb(self, body: Json, prior: Self | None) -> None:
+        super().absorb(body, prior)
+        self.self_link_unique = f"{self.self_link}?uniqueId={self.numeric_id}"
+        if not self.region and self.network_interface:
+            self[InstanceTemplate.region] = segment(self.network_interface[-1].subnetwork, "regions") or None
+
+
+class RegionTemplate(Regional, Template, Guarded):
+    """A regional template for VMs. It cannot be edited: a change replaces it."""
+
+    terraform = "google_compute_region_instance_template"
+    id_forms = (
+        "projects/{project}/regions/{region}/instanceTemplates/{name}",
+        "{project}/{region}/{name}",
+        "{region}/{name}",
+        "{name}",
+    )
+
+    network_interface = Template.network_interface.holding(RegionTemplateInterface)

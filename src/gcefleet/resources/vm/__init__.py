@@ -1,0 +1,1 @@
+"""Blocks that describe a VM, whether in a template or on its own."""
