@@ -7,6 +7,7 @@ import socket
 import pytest
 
 from tests.support import tools
+from tests.support.cloud import Cloud
 from tests.support.isolation import isolated
 from tests.support.terraform import Workspace
 
@@ -23,6 +24,11 @@ def emulator():
 
     with BackgroundEmulator(strict=True) as running:
         yield running
+
+
+@pytest.fixture
+def cloud(emulator):
+    return Cloud(emulator)
 
 
 @pytest.fixture(params=["terraform", "tofu"])

@@ -3,6 +3,7 @@
 import click
 
 from gcefleet import __version__
+from gcefleet.cli.demo import demo
 from gcefleet.cli.emulator import emulator
 from gcefleet.cli.install import install
 
@@ -13,5 +14,6 @@ def main() -> None:
     """Fleets of Compute Engine VMs for Terraform and OpenTofu."""
 
 
+main.add_command(demo)
 main.add_command(emulator)
 main.add_command(install)
