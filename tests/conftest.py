@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import tools
 from tests.support.cloud import Cloud
+from tests.support.driver import Driver
 from tests.support.isolation import isolated
 from tests.support.terraform import Workspace
 
@@ -29,6 +30,13 @@ def emulator():
 @pytest.fixture
 def cloud(emulator):
     return Cloud(emulator)
+
+
+@pytest.fixture
+def driver(emulator):
+    driver = Driver(emulator.endpoint)
+    yield driver
+    driver.close()
 
 
 @pytest.fixture(params=["terraform", "tofu"])

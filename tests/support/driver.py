@@ -1,0 +1,180 @@
+"""Our provider inside the test's process, driven as Terraform drives it, at a thousandth of the cost.
+
+Terraform tolerates inconsistent results from a provider of the legacy type system. This does not.
+"""
+
+import asyncio
+import copy
+
+from gcefleet.declare.leaves import Scalar
+from gcefleet.declare.nested import Nested
+from gcefleet.plugin.interface import Stored
+from gcefleet.provider.provider import FleetProvider
+from gcefleet.resources.catalogue import RESOURCES
+from gcefleet.values.value import UNKNOWN, is_known
+from tests.support.plugin_client import complete
+from tests.support.terraform import PROJECT, REGION, ZONE
+
+PREFIX = "google_compute_"
+
+
+class Step:
+    """What a plan, or a plan and its apply, came to. The action is create, update, replace, delete or no-op."""
+
+    def __init__(self, action, diagnostics, state=None, replacing=()):
+        self.action, self.diagnostics, self.state, self.replacing = action, list(diagnostics), state, list(replacing)
+
+    @property
+    def errors(self):
+        return [each for each in self.diagnostics if each.severity == "error"]
+
+    @property
+    def warnings(self):
+        return [each for each in self.diagnostics if each.severity == "warning"]
+
+    def checked(self, check):
+        assert not (check and self.errors), self.errors
+        assert not any("bug in gcefleet" in each.detail for each in self.diagnostics), self.diagnostics
+        return self
+
+
+class Driver:
+    def __init__(self, endpoint):
+        self._endpoint = endpoint
+        self._runner = asyncio.Runner()
+        self.provider = FleetProvider()
+        self.schema = self.provider.schema()
+        self.configure()
+
+    def close(self):
+        self.run(self.provider.close())
+        self._runner.close()
+
+    def run(self, coroutine):
+        return self._runner.run(coroutine)
+
+    def configure(self, **arguments):
+        """Starts a new provider. The arguments go on top of the usual ones."""
+        self.run(self.provider.close())
+        self.provider = FleetProvider()
+        usual = {"project": PROJECT, "region": REGION, "zone": ZONE, "compute_custom_endpoint": self._endpoint}
+        config = complete(self.schema.provider.body, usual | arguments)
+        return [*self.provider.validate_provider(config), *self.provider.configure(config, "1.11.0")]
+
+    def resource(self, kind):
+        """A resource that is in no state yet. `kind` leaves out "google_compute_"."""
+        return Tracked(self, PREFIX + kind)
+
+    def create(self, kind, **config):
+        resource = self.resource(kind)
+        resource.apply(config)
+        return resource
+
+    def data(self, kind, *, check=True, **config):
+        config = complete(self.schema.data_sources[PREFIX + kind].body, config)
+        if problems := self.provider.validate_data_source(PREFIX + kind, config):
+            return Step("read", problems).checked(check)
+        outcome = self.run(self.provider.read_data_source(PREFIX + kind, config))
+        return Step("read", outcome.diagnostics, outcome.stored.state).checked(check)
+
+
+class Tracked:
+    """One resource and its state. A configuration is a dict, in which a block is a list of dicts."""
+
+    def __init__(self, driver, type_name):
+        self._driver, self.type_name = driver, type_name
+        self.stored, self.config, self.tainted = Stored(None), None, False
+
+    @property
+    def state(self):
+        return self.stored.state
+
+    def __getitem__(self, attribute):
+        return self.state[attribute]
+
+    def refresh(self, *, check=True):
+        outcome = self._call("read", self.stored)
+        self.stored = outcome.stored
+        return Step("read", outcome.diagnostics, self.state).checked(check)
+
+    def import_(self, import_id="", identity=None, *, check=True):
+        outcome = self._call("import_resource", import_id, identity)
+        self.stored = outcome.stored
+        return Step("import", outcome.diagnostics, self.state).checked(check)
+
+    def plan(self, config=None, *, check=True, refresh=True):
+        """Plans the configuration, by default the one last applied."""
+        return self._plan(config, refresh)[0].checked(check)
+
+    def apply(self, config=None, *, check=True, refresh=True):
+        step, planned, full = self._plan(config, refresh)
+        self.config = self.config if config is None else config
+        if step.action == "replace" and not step.errors:
+            step.diagnostics += self.destroy(check=False, refresh=False).diagnostics
+        if step.action != "no-op" and not step.errors:
+            creating = self.state is None
+            outcome = self._call("apply", self.state, planned, full)
+            step.diagnostics += outcome.diagnostics
+            self.stored, self.tainted = outcome.stored, bool(creating and step.errors and outcome.stored.state)
+            assert is_known(self.state)
+            if not step.errors:
+                broken = list(_broken_promises(RESOURCES[self.type_name], planned.state, self.state, self._place()))
+                assert not broken, f"The apply differs from its plan: {broken}"
+        step.state = self.state
+        return step.checked(check)
+
+    def edit(self, *, check=True, **changes):
+        """Applies the last configuration with some top-level arguments changed."""
+        return self.apply(self.config | changes, check=check)
+
+    def destroy(self, *, check=True, refresh=True):
+        step = Step("delete", self.refresh(check=False).diagnostics if refresh else [])
+        if self.state is not None and not step.errors:
+            outcome = self._call("apply", self.state, self._call("plan", self.stored, None, None).stored, None)
+            self.stored = outcome.stored
+            step.diagnostics += outcome.diagnostics
+        step.state = self.state
+        return step.checked(check)
+
+    def _plan(self, config, refresh):
+        full = complete(self._driver.schema.resources[self.type_name].body, self.config if config is None else config)
+        step = Step(None, self._driver.provider.validate_resource(self.type_name, copy.deepcopy(full)))
+        if refresh and not step.errors:
+            step.diagnostics += self.refresh(check=False).diagnostics
+        if step.errors:
+            return step, None, full
+        outcome = self._call("plan", Stored(None) if self.tainted else self.stored, full, full)
+        step.diagnostics += outcome.diagnostics
+        step.replacing = list(outcome.requires_replace)
+        if self.state is None:
+            step.action = "create"
+        elif self.tainted or step.replacing:
+            step.action = "replace"
+            outcome = self._call("plan", Stored(None, outcome.stored.private), full, full)
+        else:
+            step.action = "no-op" if outcome.stored.state == self.state else "update"
+        step.state = outcome.stored.state
+        return step, outcome.stored, full
+
+    def _place(self):
+        return RESOURCES[self.type_name](self.state).place(self._driver.provider._defaults)
+
+    def _call(self, method, *arguments):
+        # Copied, as the wire would: a provider that changes its arguments must not change our state.
+        return self._driver.run(getattr(self._driver.provider, method)(self.type_name, *copy.deepcopy(arguments)))
+
+
+def _broken_promises(block, planned, actual, place):
+    """Settings whose known planned value the apply did not deliver, in any spelling."""
+    for field in block.fields:
+        want, got = planned[field.name], actual[field.name]
+        if want is UNKNOWN or field.mode == "output":
+            continue
+        if isinstance(field, Nested) and not field.unordered:
+            wants, gots = (field.meant(raw) for raw in (want, got))
+            for one, other in zip(wants, gots, strict=False):
+                yield from _broken_promises(field.block, one.raw, other.raw, place)
+            if is_known(want) and len(wants) != len(gots) and not field.computed:
+                yield field.name, want, got
+        elif isinstance(field, Scalar) and want and want != got and not field.wire.same(got, want, place):
+            yield field.name, want, got
