@@ -17,6 +17,8 @@ class Block:
 
     fields: ClassVar[tuple[Field[Any], ...]] = ()
     rules: ClassVar[tuple[Rule, ...]] = ()
+    # Checked only when the resource is about to be made. What exists may leave out what Google knows already.
+    creation_rules: ClassVar[tuple[Rule, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         fields: dict[str, Field[Any]] = {}

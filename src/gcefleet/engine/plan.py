@@ -7,6 +7,7 @@ from gcefleet.declare.nested import Nested
 from gcefleet.declare.walk import Difference, chains, differences
 from gcefleet.engine import timeouts
 from gcefleet.engine.settle import settle
+from gcefleet.engine.validate import validate_creation
 from gcefleet.values.diagnostics import Diagnostic, warning
 from gcefleet.values.path import Path, show
 from gcefleet.values.value import UNKNOWN, Object, without_unknowns
@@ -26,7 +27,7 @@ def plan_resource(prior: Resource | None, config: Resource, defaults: Defaults, 
     plan = Plan(prior, config, defaults, notes)
     planned.derive(plan)
     if prior is None:
-        return Planned(planned.raw, [], plan.diagnostics)
+        return Planned(planned.raw, [], [*validate_creation(config), *plan.diagnostics])
 
     changes = list(differences(prior, planned))
     in_place = {field.origin for field in plan.in_place}.union(*(step.fields for step in config.updates))

@@ -2,11 +2,12 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from gcefleet.declare import Block, Field, Int, Many, NotYetKnownError, One, StrList
+from gcefleet.declare.checks import Rule
 from gcefleet.declare.nested import Nested
 from gcefleet.values.diagnostics import Diagnostic, error
 from gcefleet.values.path import Path, show
@@ -24,7 +25,18 @@ def validate(block: Block, path: Path = ()) -> Iterator[Diagnostic]:
             # Strings are quoted so that control characters do not reach the terminal.
             given = "" if field.sensitive or isinstance(raw, list | dict) else f", not {json.dumps(raw)[:100]}"
             yield error("Invalid value", f"{show(here)} {problem}{given}.", here)
-    for rule in block.rules:
+    yield from _findings(block, block.rules, path)
+
+
+def validate_creation(block: Block, path: Path = ()) -> Iterator[Diagnostic]:
+    for field in block.fields:
+        for index, item in enumerate(field.items(block[field]) if isinstance(field, Nested) else ()):
+            yield from validate_creation(item, (*path, field.name, index))
+    yield from _findings(block, block.creation_rules, path)
+
+
+def _findings(block: Block, rules: Sequence[Rule], path: Path) -> Iterator[Diagnostic]:
+    for rule in rules:
         with suppress(NotYetKnownError):
             for finding in rule(block):
                 yield finding._replace(path=(*path, *finding.path))

@@ -1,0 +1,66 @@
+"""Both plugins plan the same edits from the same state. Wherever they differ, docs/differences.md must say so."""
+
+import pytest
+
+from gcefleet.plugin.interface import Stored
+from gcefleet.resources.catalogue import RESOURCES
+from gcefleet.values.value import UNKNOWN
+from tests.official.differences import deliberate
+from tests.official.edits import edits
+from tests.official.planning import as_official, verdict
+from tests.official.samples import SAMPLES
+
+DELIBERATE = deliberate()
+
+
+def disagreements(name, driver, official):
+    """Yields (attribute, official action, our action, details). Equal actions mean that the values differ."""
+    sample = SAMPLES[name]
+    for needed in sample.needs:
+        driver.create(SAMPLES[needed].kind, **SAMPLES[needed].config)
+    resource = driver.create(sample.kind, **sample.config)
+    resource.refresh()
+    type_name = resource.type_name
+    ours, theirs = driver.schema.resources[type_name], official.schema().resources[type_name]
+    their_prior = as_official(official, type_name, ours.version, resource.stored)
+
+    def our_plan(*arguments):
+        return driver.run(driver.provider.plan(*arguments))
+
+    cases = [("(create)", "", sample.config), ("(none)", "", sample.config)]
+    for attribute, edit, config in [*cases, *edits(RESOURCES[type_name], theirs.body, sample.config)]:
+        priors = (Stored(None), Stored(None)) if attribute == "(create)" else (resource.stored, their_prior)
+        our = verdict(driver.provider, our_plan, ours.body, type_name, priors[0], config)
+        their = verdict(official, official.plan, theirs.body, type_name, priors[1], config)
+        if their.action == "refuse":
+            continue  # Taking more breaks no one's configuration.
+        if our.action != their.action:
+            yield (
+                "(unknown)" if (edit, their.action) == ("unknown", "keep") else attribute,
+                their.action,
+                our.action,
+                edit,
+            )
+        elif our.action == "replace":
+            if extra := our.replacing - their.replacing:
+                yield attribute, "replace", "replace", f"{edit}: also for {extra}"
+        elif unequal := _unequal(our.values, their.values, theirs.body):
+            yield attribute, their.action, our.action, f"{edit}: {unequal}"
+
+
+def _unequal(ours, theirs, body):
+    shared = {each.name for each in (*body.attributes, *body.blocks)}
+    paths = {path for path in ours.keys() | theirs.keys() if path.partition("[")[0] in shared}
+    # In a new block the official provider plans null for what Google will choose. We say that it is unknown.
+    paths -= {path for path in paths if "[" in path and ours.get(path) is UNKNOWN and path not in theirs}
+    paths -= {"shielded_instance_config"} - theirs.keys()  # Likewise: it plans no block, and then stores one.
+    return {path: (theirs.get(path), ours.get(path)) for path in paths if ours.get(path) != theirs.get(path)}
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_plans_agree(name, driver, official):
+    kind = SAMPLES[name].kind
+    found = list(disagreements(name, driver, official))
+
+    unlisted = [each for each in found if not any(row.covers(kind, *each[:3]) for row in DELIBERATE)]
+    assert not unlisted, "\n".join(map(str, unlisted))
