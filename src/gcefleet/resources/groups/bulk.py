@@ -1,7 +1,7 @@
 """Many named members of a group as one resource."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Self
 
 from gcefleet.declare import Block, NotYetKnownError, One, Plan, SetOf, Str, StrList
@@ -49,11 +49,12 @@ class BulkConfigs(Configs):
     async def change_members(self, prior: Self, session: Session) -> None:
         members, before, after = self.members(session), prior.by_name(), self.by_name()
         added = [member for name, member in after.items() if name not in before]
+        stale = list(dict.fromkeys([*self.edited_since(prior), *self.within_limit(after, session.notes)]))
+        configs = [after[name].to_api(self.place(session.defaults)) for name in stale]
         await self._refuse_taken_names(added, session)
+        await self.refuse_rollout_beyond_limit(configs, session)
         await members.delete([name for name in before if name not in after])
-        edited = self.edited_since(prior)
-        stale = list(dict.fromkeys([*edited, *self.within_limit(after, session.notes)]))
-        await members.put_configs([after[name].to_api(self.place(session.defaults)) for name in stale])
+        await members.put_configs(configs)
         await self._add(added, prior, session)
         await self.apply_to_vms(stale, session)
 
@@ -67,6 +68,9 @@ class BulkConfigs(Configs):
             names = self.by_name().keys()
         except NotYetKnownError:
             self[BulkConfigs.unapplied] = UNKNOWN
+            if plan.notes.get("bulk_mode"):
+                # An update cannot turn into a replacement during the apply, so assume that a name is new.
+                self._plan_growth_in_bulk_mode(["a name that is not known yet"], prior.by_name(), plan)
             return
         edited = self.edited_since(prior)
         if self.plan_retries(names - edited, plan) or edited or not names >= set(prior.unapplied):
@@ -106,15 +110,21 @@ class BulkConfigs(Configs):
         await members.delete(present)  # They are all leaving, so this only waits for their names.
 
     async def _add(self, added: list[Member], record: Self, session: Session) -> None:
-        """Each accepted call is entered in `record`, so that a later failure loses none of its members."""
+        """Each call is entered in `record`, so that a failure loses none of its members."""
         members, place = self.members(session), self.place(session.defaults)
         calls = list(batches(added))
         if len(calls) > 1 and is_bulk(await members.group()):
             calls = [added]  # After a first call the group would no longer be empty.
         for batch in calls:
-            operation = await members.start_creating([member.to_api(place) for member in batch])
-            record.id, record.instances = self.own_id(), [*record.instances, *batch]
-            await session.compute.finish(operation)
+            await members.create([member.to_api(place) for member in batch], record._claim_on(batch))
+
+    def _claim_on(self, batch: Sequence[Member]) -> Callable[[bool], None]:
+        before = self.id, self.instances
+
+        def claim(ours: bool) -> None:
+            self.id, self.instances = (self.own_id(), [*before[1], *batch]) if ours else before
+
+        return claim
 
     async def read(self, session: Session) -> Self | None:
         members = self.members(session)
@@ -126,8 +136,10 @@ class BulkConfigs(Configs):
         owned = sorted(present.intersection(configs if session.importing else self.by_name()))
         if self.instances and not owned:
             return None
-        found = self.from_api({"instances": [configs.get(name, {"name": name}) for name in owned]}, self)
-        found.unapplied = await self.note_unapplied({name: configs[name] for name in owned if name in configs}, session)
+        # Without its config a member is no longer a named one, and a resize could take it.
+        configs = {name: configs.get(name, {"name": name, "status": "UNAPPLIED"}) for name in owned}
+        found = self.from_api({"instances": list(configs.values())}, self)
+        found.unapplied = await self.note_unapplied(configs, session)
         session.notes |= {"bulk_mode": is_bulk(group), "other_members": len(present) - len(owned)}
         if session.importing:
             session.notes["imported"] = True

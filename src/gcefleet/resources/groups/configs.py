@@ -1,13 +1,13 @@
 """What single and bulk per-instance configs share: their group, and the limit on disruption."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Self
 
 from gcefleet.client.errors import ApiError
 from gcefleet.declare import Enum, Json, Plan, Str
-from gcefleet.declare.codec import dig
 from gcefleet.resources.base import Guarded, Regional, Zonal
-from gcefleet.resources.groups.members import GROUPS, Members, is_too_disruptive, some
+from gcefleet.resources.groups.disruption import exceeds, greatest, needed_action, rollout_action
+from gcefleet.resources.groups.members import GROUPS, Members, is_too_disruptive, last_errors, some
 from gcefleet.resources.groups.policies import ACTIONS
 from gcefleet.resources.links import Name, name_of, relative
 from gcefleet.resources.session import Session
@@ -40,41 +40,77 @@ class Configs(Guarded):
     def allowed_action(self) -> str:
         return self.most_disruptive_allowed_action or str(type(self).most_disruptive_allowed_action.default)
 
+    async def refuse_rollout_beyond_limit(self, configs: Sequence[Json], session: Session) -> None:
+        """A PROACTIVE group applies a config once it is stored or deleted, under its own limit and not ours."""
+        members, allowed = self.members(session), self.allowed_action()
+        if not configs or allowed == "REPLACE":
+            return
+        policy = (await members.group()).get("updatePolicy", {})
+        if policy.get("type") != "PROACTIVE":
+            return
+        needs = await self._needs({config["name"]: config for config in configs}, session)
+        actions = {name: rollout_action(policy, need) for name, need in needs.items()}
+        if beyond := [name for name, action in actions.items() if exceeds(action, allowed)]:
+            detail = (
+                f"The PROACTIVE update policy of {members.path} would {greatest(*actions.values())} {some(beyond)}, "
+                f"and most_disruptive_allowed_action is {allowed}. Nothing was changed. Raise it, or make the "
+                "group's update_policy OPPORTUNISTIC or less disruptive."
+            )
+            raise DiagnosticError("The group would exceed the allowed action", detail, _ALLOWED)
+
     async def apply_to_vms(self, names: Collection[str], session: Session) -> None:
-        allowed = self.allowed_action()
+        members, minimal, allowed = self.members(session), self.minimal_action or "NONE", self.allowed_action()
+        if minimal == "NONE":
+            # The call also brings a VM to the group's newest template, so spare one that has its config already.
+            configs = await members.configs(names)
+            names = [name for name in names if configs.get(name, {}).get("status") != "EFFECTIVE"]
         try:
-            await self.members(session).apply_updates(names, minimal=self.minimal_action or "NONE", allowed=allowed)
+            await members.apply_updates(names, minimal=minimal, allowed=allowed)
         except ApiError as failure:
             if not is_too_disruptive(failure):
                 raise
-            detail = f"{failure}\n\nThe config of {some(names)} is stored, but not applied under {allowed}."
+            detail = (
+                f"{failure}\n\nThe config of {some(names)} is stored, but not applied under {allowed}. "
+                "Applying a config also applies any change of the group's template that the VM has yet to get."
+            )
             raise DiagnosticError("The update needs more than the allowed action", detail, _ALLOWED) from failure
 
     async def note_unapplied(self, configs: Mapping[str, Json], session: Session) -> list[str]:
-        """Record the action that each unapplied config needs, for the plan to weigh."""
-        waiting = [name for name, config in configs.items() if config.get("status") in UNAPPLIED]
-        members = await self.members(session).instances(waiting)
-        needs = {name: await _needed_action(configs[name], member, session) for name, member in members.items()}
-        session.notes["needs"] = needs
+        """Record the action that each unapplied config needs, and what holds others up, for the plan to weigh."""
+        applying = [name for name, config in configs.items() if config.get("status") == "APPLYING"]
+        failing = {name: last_errors(each) for name, each in (await self.members(session).instances(applying)).items()}
+        session.notes["stalled"] = {name: errors[0].get("message", "") for name, errors in failing.items() if errors}
+        waiting = {name: config for name, config in configs.items() if config.get("status") in UNAPPLIED}
+        needs = session.notes["needs"] = await self._needs(waiting, session)
         return sorted(needs)
+
+    async def _needs(self, configs: Mapping[str, Json], session: Session) -> dict[str, str]:
+        members = await self.members(session).instances(configs)
+        return {name: await needed_action(configs[name], member, session) for name, member in members.items()}
+
+    def _retry_actions(self, names: Collection[str], notes: Json) -> dict[str, str]:
+        minimal = "NONE" if self[Configs.minimal_action] is UNKNOWN else self.minimal_action or "NONE"
+        return {name: greatest(need, minimal) for name, need in notes.get("needs", {}).items() if name in names}
 
     def within_limit(self, names: Collection[str], notes: Json) -> list[str]:
         """Of the unapplied configs among the names, those that the allowed action lets us apply."""
-        unknown = self[Configs.most_disruptive_allowed_action] is UNKNOWN
-        limit = ACTIONS.index("REPLACE" if unknown else self.allowed_action())
-        return [name for name, need in notes.get("needs", {}).items() if name in names and ACTIONS.index(need) <= limit]
+        limit = "REPLACE" if self[Configs.most_disruptive_allowed_action] is UNKNOWN else self.allowed_action()
+        return [name for name, action in self._retry_actions(names, notes).items() if not exceeds(action, limit)]
 
     def plan_retries(self, names: Collection[str], plan: Plan[Self]) -> bool:
-        """Whether an apply should retry some unapplied config. Warns of those that it may not."""
+        """Whether an apply should retry some unapplied config. Warns of those that it may not, or need not."""
         retried = self.within_limit(names, plan.notes)
-        needs = plan.notes.get("needs", {})
-        if held := needs.keys() & set(names) - set(retried):
-            need = max((needs[name] for name in held), key=ACTIONS.index)
+        actions = self._retry_actions(names, plan.notes)
+        if held := actions.keys() - retried:
+            need = greatest(*(actions[name] for name in held))
             detail = (
                 f"The config of {some(held)} is stored but not applied: that takes {need}, and "
                 f"most_disruptive_allowed_action is {self.allowed_action()}. Raise it to let the next apply finish."
             )
             plan.diagnostics.append(warning("Per-instance config is not applied", detail, _ALLOWED))
+        if stalled := {name: why for name, why in plan.notes.get("stalled", {}).items() if name in names}:
+            detail = f"The group keeps trying to apply the config of {some(stalled)}: {stalled[min(stalled)]}"
+            plan.diagnostics.append(warning("Per-instance config is not applied yet", detail))
         return bool(retried)
 
 
@@ -90,22 +126,3 @@ class InRegionalGroup(Regional, Configs):
 
     def group_link(self) -> str:
         return self.region_instance_group_manager
-
-
-async def _needed_action(config: Json, member: Json, session: Session) -> str:
-    """A new internal address or boot disk takes a new VM. The rest of a config is applied while it runs."""
-    wanted = config.get("preservedState", {})
-
-    def moved(kind: str, *path: str) -> set[str]:
-        have = {**member.get("preservedStateFromPolicy", {}).get(kind, {})}
-        have |= member.get("preservedStateFromConfig", {}).get(kind, {})
-        targets = {key: dig(entry, path) for key, entry in wanted.get(kind, {}).items()}
-        return {key for key, to in targets.items() if to and relative(to) != relative(dig(have.get(key), path) or "")}
-
-    if moved("internalIPs", "ipAddress", "address"):
-        return "REPLACE"
-    if (disks := moved("disks", "source")) and "instance" in member:
-        vm = await session.compute.find(relative(member["instance"])) or {}
-        if any(disk.get("boot") and disk.get("deviceName") in disks for disk in vm.get("disks", [])):
-            return "REPLACE"
-    return "REFRESH"

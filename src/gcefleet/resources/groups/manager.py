@@ -7,12 +7,13 @@ from gcefleet.declare.codec import Wrapped
 from gcefleet.resources.base import Guarded, Named, Regional, Zonal
 from gcefleet.resources.groups import policies, size
 from gcefleet.resources.groups.members import GROUPS, Members
-from gcefleet.resources.groups.policies import StatefulDisk, StatefulIp
+from gcefleet.resources.groups.policies import RegionUpdatePolicy, StatefulDisk, StatefulIp
 from gcefleet.resources.groups.status import Status, wait_for_members
 from gcefleet.resources.links import Link, Url
 from gcefleet.resources.session import Session, Verb
 from gcefleet.resources.steps import Patch, Run
 from gcefleet.values.diagnostics import warning
+from gcefleet.values.value import UNKNOWN
 
 SET_NAMED_PORTS = Verb("instanceGroups", "setNamedPorts")
 _PRESERVED = "statefulPolicy.preservedState"
@@ -121,7 +122,9 @@ class Group(Named, Guarded):
     async def read(self, session: Session) -> Self | None:
         group = await super().read(session)
         if group is not None:
-            session.notes["named_members"] = len(await self.members(session).named()) if group.target_size else 0
+            named = len(await self.members(session).named()) if group.target_size else 0
+            last_seen = self.target_size or group.target_size
+            size.note_members(session.notes, last_seen=last_seen, current=group.target_size, named=named)
         return group
 
     async def update(self, prior: Self, session: Session) -> None:
@@ -158,7 +161,7 @@ class RegionalGroup(Regional, Group):
         "{name}",
     )
 
-    update_policy = Group.update_policy.holding(policies.RegionUpdatePolicy)
+    update_policy = Group.update_policy.holding(RegionUpdatePolicy)
     distribution_policy_zones = StrSet(
         "Zones that it uses.",
         mode="server",
@@ -174,3 +177,13 @@ class RegionalGroup(Regional, Group):
         Patch(*Group.patched, distribution_policy_target_shape, instance_flexibility_policy, fingerprint=True),
         *Group.updates[1:],
     )
+
+    def derive(self, plan: Plan[Self]) -> None:
+        super().derive(plan)
+        shape, kind = RegionalGroup.distribution_policy_target_shape, RegionUpdatePolicy.instance_redistribution_type
+        if plan.prior is None or (before := plan.prior.update_policy) is None or self[shape] == "EVEN":
+            return
+        # Only an EVEN group redistributes, so for any other shape Google answers an unset type with NONE.
+        for policy in RegionalGroup.update_policy.items(self[RegionalGroup.update_policy]):
+            if not policy[kind] and before[kind] == "NONE":
+                policy[kind] = UNKNOWN if self[shape] is UNKNOWN else "NONE"

@@ -1,10 +1,10 @@
 """The calls on a group's members and their per-instance configs."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TypeVar
 
-from gcefleet.client.errors import ApiError
+from gcefleet.client.errors import ApiError, OperationError
 from gcefleet.declare import Json
 from gcefleet.resources.links import name_of, relative
 from gcefleet.resources.session import Session, Verb
@@ -28,12 +28,24 @@ def is_leaving(member: Json) -> bool:
     return member.get("currentAction") in ("DELETING", "ABANDONING")
 
 
+def last_errors(member: Json) -> list[Json]:
+    errors: list[Json] = member.get("lastAttempt", {}).get("errors", {}).get("errors", [])
+    return errors
+
+
 def is_bulk(group: Json) -> bool:
     return bool(group.get("targetSizePolicy", {}).get("mode") == "BULK")
 
 
 def is_too_disruptive(failure: ApiError) -> bool:
     return "disruptive" in failure.message.lower()
+
+
+def _made_nothing(failure: ApiError) -> bool:
+    """Whether a failed createInstances rules out that members of those names are ours."""
+    if isinstance(failure, OperationError):
+        return failure.status == 409 or "already" in f"{failure.reason} {failure.message}".lower()
+    return failure.status < 500
 
 
 class Members:
@@ -55,8 +67,18 @@ class Members:
         """The members that have a config."""
         return {name for name, config in (await self.configs()).items() if config.get("status") not in REMOVED_CONFIG}
 
-    async def start_creating(self, configs: Sequence[Json]) -> Json:
-        return await self.session.start(CREATE_INSTANCES, self.path, {"instances": configs})
+    async def create(self, configs: Sequence[Json], claim: Callable[[bool], None]) -> None:
+        """Claims the names first, since the answer may never come, and gives them up if they cannot be ours."""
+        claim(True)
+        operation = None
+        try:
+            operation = await self.session.start(CREATE_INSTANCES, self.path, {"instances": configs})
+            await self.session.compute.finish(operation)
+        except ApiError as failure:
+            # A failure to poll the operation says nothing about the members.
+            if (operation is None or isinstance(failure, OperationError)) and _made_nothing(failure):
+                claim(False)
+            raise
 
     async def delete(self, names: Collection[str]) -> None:
         """Delete the VMs of those that are still members, and wait until they are gone."""
@@ -98,8 +120,12 @@ class Members:
     async def _listed(self, verb: Verb, key: str, names: Collection[str] | None) -> dict[str, Json]:
         if names is not None and not names:
             return {}
-        params = {"filter": f"name={json.dumps(next(iter(names)))}"} if names and len(names) == 1 else {}
-        items = await self.session.compute.list(f"{self.path}/{verb.name}", key=key, method=verb.method, params=params)
+        path, items = f"{self.path}/{verb.name}", []
+        if names and len(names) == 1:
+            params = {"filter": f"name={json.dumps(next(iter(names)))}"}
+            items = await self.session.compute.list(path, key=key, method=verb.method, params=params)
+        # Only the whole listing proves that a name is absent.
+        items = items or await self.session.compute.list(path, key=key, method=verb.method)
         found = {item.get("name") or name_of(item["instance"]): item for item in items}
         return found if names is None else {name: found[name] for name in names if name in found}
 

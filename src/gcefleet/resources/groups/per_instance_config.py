@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from gcefleet.client.errors import ApiError, ClientError, OperationError
+from gcefleet.client.errors import ApiError, ClientError
 from gcefleet.declare import Bool, One, Plan, Str
 from gcefleet.resources.groups.configs import Configs, InRegionalGroup, InZonalGroup
 from gcefleet.resources.groups.members import REMOVED_CONFIG, is_leaving, is_too_disruptive
@@ -24,8 +24,13 @@ class PerInstanceConfig(Configs):
     status = Str("EFFECTIVE once the VM has this config.", mode="output")
 
     async def put_and_apply(self, prior: Self | None, session: Session) -> None:
-        await self.members(session).put_configs([self.to_api(self.place(session.defaults))])
+        await self._put(session)
         await self.apply_to_vms([self.name], session)
+
+    async def _put(self, session: Session) -> None:
+        configs = [self.to_api(self.place(session.defaults))]
+        await self.refuse_rollout_beyond_limit(configs, session)
+        await self.members(session).put_configs(configs)
 
     updates = (Run(put_and_apply, preserved_state, status),)
 
@@ -44,22 +49,18 @@ class PerInstanceConfig(Configs):
             return
         if member is not None:
             await members.delete([self.name])  # It is leaving, so this only waits for its name.
-        operation = await members.start_creating([self.to_api(self.place(session.defaults))])
-        self.id = self.own_id()
-        try:
-            await session.compute.finish(operation)
-        except OperationError as failure:
-            if "already" in failure.message:
-                self.id = ""  # Somebody took the name since we looked.
-            raise
+
+        def claim(ours: bool) -> None:
+            self.id = self.own_id() if ours else ""
+
+        await members.create([self.to_api(self.place(session.defaults))], claim)
 
     async def _give_back(self, session: Session) -> None:
         """A destroyed config leaves its VM in the group, which may have one again."""
-        members = self.members(session)
-        if self.name in await members.named():
+        if self.name in await self.members(session).named():
             detail = f'{self.name} already has a per-instance config. To manage it here, import "{self.own_id()}".'
             raise DiagnosticError("The member already exists", detail, ("name",))
-        await members.put_configs([self.to_api(self.place(session.defaults))])
+        await self._put(session)
         self.id = self.own_id()
         try:
             await self.apply_to_vms([self.name], session)
@@ -70,8 +71,7 @@ class PerInstanceConfig(Configs):
     async def read(self, session: Session) -> Self | None:
         members = self.members(session)
         try:
-            # Only the whole listing proves that a config is gone.
-            config = (await members.configs([self.name]) or await members.configs()).get(self.name)
+            config = (await members.configs([self.name])).get(self.name)
         except ApiError as failure:
             if failure.status == 404:
                 return None
@@ -91,6 +91,7 @@ class PerInstanceConfig(Configs):
         if (current := await self.read(session)) is None:
             return
         if current.status not in REMOVED_CONFIG:
+            await self.refuse_rollout_beyond_limit([{"name": self.name}], session)
             await members.delete_configs([self.name])
         if self.remove_instance_state_on_destroy:
             try:

@@ -6,6 +6,7 @@ from gcefleet.declare import Block, Enum, Int, Json, Map, One, Place, SetOf, Str
 from gcefleet.declare.checks import at_most_one, between
 from gcefleet.declare.codec import unset_means
 from gcefleet.resources.links import Link
+from gcefleet.values.value import UNKNOWN
 
 ACTIONS = ("NONE", "REFRESH", "RESTART", "REPLACE")  # From the least disruptive to the most.
 DELETE_RULES = ("NEVER", "ON_PERMANENT_INSTANCE_DELETION")
@@ -34,7 +35,7 @@ class VersionSize(Block):
 
     def absorb(self, body: Json, prior: Self | None) -> None:
         # The API reports a calculated size for every version, and may leave a zero out.
-        if body.get("fixed") or body.get("percent") or (prior and not prior.is_void() and not any(prior.raw.values())):
+        if "fixed" in body or "percent" in body or (prior and not prior.is_void() and not any(prior.raw.values())):
             super().absorb(body, prior)
 
     def is_void(self) -> bool:
@@ -63,10 +64,14 @@ class UpdatePolicy(Block):
     )
 
     def adjust(self, prior: Self | None, config: Self) -> None:
-        if self.max_surge_percent:
-            self.max_surge_fixed = 0
-        if self.max_unavailable_percent:
-            self.max_unavailable_fixed = 0
+        for fixed, percent in (
+            (UpdatePolicy.max_surge_fixed, UpdatePolicy.max_surge_percent),
+            (UpdatePolicy.max_unavailable_fixed, UpdatePolicy.max_unavailable_percent),
+        ):
+            if self[percent] is UNKNOWN and config[fixed] is None:
+                self[fixed] = UNKNOWN
+            elif self[percent] is not UNKNOWN and self[percent]:
+                self[fixed] = 0
 
     def to_api(self, place: Place) -> Json:
         body = super().to_api(place)

@@ -19,9 +19,20 @@ def planned_size(wanted: int, current: int, notes: Json) -> int:
     return size
 
 
+def note_members(notes: Json, *, last_seen: int, current: int, named: int) -> None:
+    notes["named_members"] = named
+    # A group that was imported, or made by the official provider, has no note of its setting yet.
+    notes.setdefault("configured_size", last_seen)
+    notes.setdefault("unnamed_members", max(min(last_seen, current - named), 0))
+
+
 async def resize(members: Members, size: int) -> None:
     """Google's own resize deletes any member it likes, so beside named ones we choose."""
     current: int = (await members.group()).get("targetSize", 0)
+    # Named members that left since the plan are not made up for with others.
+    size = min(size, max(current, members.session.notes.get("configured_size", size)))
+    if size == current:
+        return
     named = await members.named() if size < current else set()
     if not named:
         await members.session.call(RESIZE, members.path, params={"size": size})

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from gcefleet.declare import Block, Bool, Json, One, Str
-from gcefleet.resources.groups.members import Members
+from gcefleet.resources.groups.members import Members, last_errors
 from gcefleet.values.diagnostics import DiagnosticError
 
 # Errors of a member's last attempt that the group's endless retries will not get past.
@@ -56,8 +56,7 @@ async def wait_for_members(members: Members, *, updated: bool) -> None:
         status = Status.from_api((await members.group()).get("status", {}))
         if status.is_stable and (not updated or status.is_updated()):
             return True
-        attempts = (member.get("lastAttempt", {}) for member in (await members.instances()).values())
-        errors[:] = [error for attempt in attempts for error in attempt.get("errors", {}).get("errors", [])]
+        errors[:] = [error for member in (await members.instances()).values() for error in last_errors(member)]
         if any(error.get("code", "").startswith(_PERMANENT) for error in errors):
             raise DiagnosticError("The group cannot create its VMs", members.path + summary(), ("wait_for_instances",))
         return None
