@@ -78,6 +78,11 @@ _CREDENTIALS_ENVIRONMENT: dict[Field[Any], tuple[str, ...]] = {
     ProviderConfig.credentials: ("GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON"),
     ProviderConfig.access_token: ("GOOGLE_OAUTH_ACCESS_TOKEN",),
 }
+_LABELLING: tuple[Field[Any], ...] = (
+    ProviderConfig.default_labels,
+    ProviderConfig.add_terraform_attribution_label,
+    ProviderConfig.terraform_attribution_label_addition_strategy,
+)
 _CONNECTION = (*_CREDENTIALS_ENVIRONMENT, ProviderConfig.compute_custom_endpoint, ProviderConfig.universe_domain)
 
 
@@ -109,7 +114,7 @@ def resource_defaults(config: ProviderConfig) -> Defaults:
         project=project,
         region=region or (region_of(zone) if isinstance(zone, str) else zone),
         zone=zone,
-        labels=labels if is_known(config[ProviderConfig.default_labels]) else UNKNOWN,
+        labels=labels if all(is_known(config[field]) for field in _LABELLING) else UNKNOWN,
         attribution=(known.terraform_attribution_label_addition_strategy or "CREATION_ONLY") if attributed else "",
         deletion_policy=known.deletion_policy or "DELETE",
     )

@@ -4,6 +4,7 @@ import json
 import re
 
 from gcefleet.client.compute import Compute
+from gcefleet.client.errors import ApiError
 from gcefleet.declare import Codec, Place
 from gcefleet.resources.links import relative
 from gcefleet.values.diagnostics import DiagnosticError
@@ -45,8 +46,11 @@ async def resolve(spelling: str, project: str, compute: Compute, attribute: Path
     if len(paths) == 1 and "global/images/" in spelling:
         return paths[0]
     for path in paths:
-        if await compute.find(path) is not None:
-            return path
+        try:
+            if await compute.find(path) is not None:
+                return path
+        except ApiError as failure:  # Such as the 403 for a misspelt project.
+            raise DiagnosticError("Could not look up the image", str(failure), attribute) from None
     tried = f"Tried {', '.join(paths)}." if paths else "Write it as project/family, family/name, a name or a self link."
     raise DiagnosticError("Image not found", f"No image or family is called {json.dumps(spelling)}. {tried}", attribute)
 

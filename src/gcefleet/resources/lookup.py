@@ -3,6 +3,7 @@
 import json
 from datetime import datetime
 
+from gcefleet.client.errors import ApiError
 from gcefleet.declare import Bool, Json, Str
 from gcefleet.declare.checks import matches
 from gcefleet.resources.base import DataSource
@@ -17,7 +18,12 @@ class Filtered(DataSource):
     most_recent = Bool("Take the newest of those that the filter matches.", local=True)
 
     async def sole_match(self, path: str, session: Session) -> Json:
-        found = await session.compute.list(path, params={"filter": self.filter})
+        try:
+            found = await session.compute.list(path, params={"filter": self.filter})
+        except ApiError as failure:
+            if failure.status == 400:
+                raise DiagnosticError("Invalid filter", str(failure), ("filter",)) from None
+            raise
         if len(found) == 1 or (found and self.most_recent):
             return max(found, key=lambda item: datetime.fromisoformat(item["creationTimestamp"]))
         advice = " Narrow it, or set most_recent = true." if found else ""

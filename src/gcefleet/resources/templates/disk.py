@@ -8,7 +8,8 @@ from gcefleet.declare.checks import at_most_long
 from gcefleet.declare.codec import Wrapped
 from gcefleet.resources.image_names import ImageName
 from gcefleet.resources.links import Link, Name, Url
-from gcefleet.values.diagnostics import Diagnostic, error
+from gcefleet.values.diagnostics import Diagnostic, error, warning
+from gcefleet.values.value import is_known
 
 _SCRATCH_SIZES_GB = (375, 3000)
 
@@ -37,10 +38,15 @@ def _scratch_disks_are_local_ssd(disk: "Disk") -> Iterator[Diagnostic]:
 
 
 def _an_existing_disk_is_not_described(disk: "Disk") -> Iterator[Diagnostic]:
-    for field in _OF_A_NEW_DISK:
-        if disk.source and disk[field]:
+    for field in (*_OF_A_NEW_DISK, *_IGNORED_WITH_SOURCE):
+        if not (disk.source and disk[field] and is_known(disk[field])):  # An unknown may turn out to be null.
+            continue
+        if field in _OF_A_NEW_DISK:
             detail = f"source attaches an existing disk, so {field.name} cannot be set with it."
             yield error("Conflicting arguments", detail, (field.name,))
+        else:
+            detail = f"source attaches an existing disk, so {field.name} is not sent."
+            yield warning("Argument has no effect", detail, (field.name,))
 
 
 class Disk(Block):
@@ -102,6 +108,13 @@ class Disk(Block):
         super().absorb(body, prior)
         unstated = _SCRATCH_SIZES_GB[0] if self.type == "SCRATCH" else 0
         self.disk_size_gb = self.disk_size_gb or int(body.get("diskSizeGb", unstated))
+        if self.source and prior:
+            for field in _IGNORED_WITH_SOURCE:
+                self[field] = prior[field] or self[field]  # Or each plan would replace the template to send it.
+
+    def adjust(self, prior: Self | None, config: Self) -> None:
+        if prior and not prior.architecture:  # Google takes it from the image, and an import cannot read it.
+            self[Disk.architecture] = prior[Disk.architecture]
 
 
 _OF_A_NEW_DISK: tuple[Any, ...] = (
@@ -113,4 +126,12 @@ _OF_A_NEW_DISK: tuple[Any, ...] = (
     Disk.provisioned_throughput,
     Disk.source_image,
     Disk.source_snapshot,
+)
+# Also of a new disk, but the official provider lets them pass.
+_IGNORED_WITH_SOURCE: tuple[Any, ...] = (
+    Disk.resource_manager_tags,
+    Disk.resource_policies,
+    Disk.source_image_encryption_key,
+    Disk.source_snapshot_encryption_key,
+    Disk.storage_pool,
 )

@@ -1,16 +1,18 @@
 """The one declaration behind global and regional instance templates."""
 
+import itertools
 import secrets
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import ClassVar, Self
 
+from gcefleet.client.errors import ApiError
 from gcefleet.declare import Bool, Defaults, Enum, Json, Many, Map, One, Place, Plan, Str, StrList, StrSet
 from gcefleet.declare.checks import Rule, at_most_long, at_most_one, matches
 from gcefleet.resources import image_names
 from gcefleet.resources.base import Guarded, Named, Regional
 from gcefleet.resources.labels import Labelled
-from gcefleet.resources.links import Name, segment
+from gcefleet.resources.links import Name, name_of, segment
 from gcefleet.resources.session import Session
 from gcefleet.resources.templates.disk import Disk
 from gcefleet.resources.vm.machine import Accelerator, AdvancedFeatures, Confidential, ReservationAffinity, Shielded
@@ -18,10 +20,12 @@ from gcefleet.resources.vm.metadata import WithMetadata, one_startup_script
 from gcefleet.resources.vm.network import NetworkInterface, NetworkPerformance
 from gcefleet.resources.vm.scheduling import Scheduling, default_maintenance
 from gcefleet.resources.vm.service_account import ServiceAccount
-from gcefleet.values.diagnostics import Diagnostic, error
+from gcefleet.values.diagnostics import Diagnostic, DiagnosticError, error
+from gcefleet.values.path import Path
 
 _PREFIX = matches(r"[a-z][-a-z0-9]{0,53}", "at most 54 lower-case letters, digits and hyphens, starting with a letter")
 _LONGEST_PREFIX_FOR_FULL_SUFFIX = 37
+_SERIALS = itertools.count(secrets.randbelow(0x1000))  # Counted, since three random digits collide within one apply.
 
 
 # The official provider plans the pinned fields as updates that send nothing, so it never replaces for them.
@@ -51,7 +55,7 @@ def _generated_name(prefix: str) -> str:
     """As long as the official provider's, and like them sorted by age."""
     now = datetime.now(UTC)
     if len(prefix) > _LONGEST_PREFIX_FOR_FULL_SUFFIX:
-        return f"{prefix}{now:%y%m%d}{secrets.token_hex(2)[:3]}"
+        return f"{prefix}{now:%y%m%d}{next(_SERIALS) % 0x1000:03x}"
     return f"{prefix}{now:%Y%m%d%H%M%S}{now.microsecond // 100:04}{secrets.token_hex(4)}"
 
 
@@ -122,6 +126,12 @@ class Template(Labelled, WithMetadata, Named):
         default_maintenance(body["properties"])
         return body
 
+    def absorb(self, body: Json, prior: Self | None) -> None:
+        super().absorb(body, prior)
+        for disk in self.disk:
+            if disk.source_image.startswith("global/"):  # As the official provider sends a project's own image.
+                disk.source_image = f"projects/{segment(self.self_link, 'projects')}/{disk.source_image}"
+
     async def insert_request(self, session: Session) -> Json:
         self.name = self.name or _generated_name(self.name_prefix or "terraform-")
         project = self.place(session.defaults).project
@@ -130,6 +140,26 @@ class Template(Labelled, WithMetadata, Named):
                 attribute = ("disk", index, "source_image")
                 disk.source_image = await image_names.resolve(disk.source_image, project, session.compute, attribute)
         return await super().insert_request(session)
+
+    async def create(self, session: Session) -> None:
+        try:
+            await super().create(session)
+        except ApiError as failure:
+            # Google names what it could not find, but not the field that asked for it.
+            for attribute, link_end in self._references() if failure.status == 404 else ():
+                if f"{link_end}'" in failure.message:
+                    raise DiagnosticError(f"Could not create {self.terraform}", str(failure), attribute) from None
+            raise
+
+    def _references(self) -> Iterator[tuple[Path, str]]:
+        for index, disk in enumerate(self.disk):
+            if disk.source_image:
+                yield ("disk", index, "source_image"), disk.source_image
+        for index, nic in enumerate(self.network_interface):
+            yield ("network_interface", index, "network"), f"/networks/{name_of(nic.network)}"
+            yield ("network_interface", index, "subnetwork"), f"/subnetworks/{name_of(nic.subnetwork)}"
+        for policy in self.resource_policies:
+            yield ("resource_policies",), f"/resourcePolicies/{name_of(policy)}"
 
 
 class InstanceTemplate(Template):
@@ -148,8 +178,13 @@ class InstanceTemplate(Template):
     def absorb(self, body: Json, prior: Self | None) -> None:
         super().absorb(body, prior)
         self.self_link_unique = f"{self.self_link}?uniqueId={self.numeric_id}"
-        if not self.region and self.network_interface:
-            self[InstanceTemplate.region] = segment(self.network_interface[-1].subnetwork, "regions") or None
+        regions = (segment(nic.subnetwork, "regions") for nic in self.network_interface)
+        self[InstanceTemplate.region] = self.region or next(filter(None, regions), None)
+
+    def derive(self, plan: Plan[Self]) -> None:
+        super().derive(plan)
+        if plan.prior and not plan.prior.region:
+            plan.in_place.add(InstanceTemplate.region)  # It has no subnetwork, so an import cannot tell the region.
 
 
 class RegionTemplate(Regional, Template, Guarded):

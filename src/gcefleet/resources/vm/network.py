@@ -86,7 +86,7 @@ class NetworkInterface(Block):
     ipv6_address = Str("Internal IPv6 address.", mode="server", wire=IPV6)
     internal_ipv6_prefix_length = Int("Prefix length of the internal IPv6 range.", mode="server")
 
-    rules = (_attaches_to_something,)
+    creation_rules = (_attaches_to_something,)
 
     def to_api(self, place: Place) -> Json:
         body = super().to_api(place)
@@ -99,6 +99,10 @@ class NetworkInterface(Block):
         super().absorb(body, prior)
         # Without a subnetwork the project means nothing, and is no drift.
         self.subnetwork_project = segment(self.subnetwork, "projects") or self.subnetwork_project
+
+    def adjust(self, prior: Self | None, config: Self) -> None:
+        if prior and not prior.subnetwork and not self.subnetwork:
+            self[NetworkInterface.subnetwork_project] = prior[NetworkInterface.subnetwork_project]
 
 
 class NetworkPerformance(Block):
