@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 from gcefleet.declare.checks import Rule
 from gcefleet.declare.codec import Json, Place, bury, dig
 from gcefleet.declare.field import Field
+from gcefleet.values.diagnostics import inside
 from gcefleet.values.value import Object
 
 
@@ -39,8 +40,10 @@ class Block:
         """This block in a request."""
         body: Json = {}
         for field in self.fields:
-            if field.api and field.mode != "output" and (json := field.encode(self[field], place)) is not None:
-                bury(body, field.api, json)
+            if field.api and field.mode != "output":
+                with inside(field.name):
+                    if (json := field.encode(self[field], place)) is not None:
+                        bury(body, field.api, json)
         return body
 
     @classmethod

@@ -7,6 +7,7 @@ from typing import Any, Generic, Self, TypeVar, Unpack
 from gcefleet.declare.block import Block
 from gcefleet.declare.codec import Json, Place
 from gcefleet.declare.field import Field, NotYetKnownError, Options
+from gcefleet.values.diagnostics import inside
 from gcefleet.values.value import UNKNOWN
 
 B = TypeVar("B", bound=Block)
@@ -62,6 +63,13 @@ class Nested(Field[T], Generic[B, T]):
                     del free[index]
         return found
 
+    def encode_items(self, raw: Any, place: Place) -> list[Json]:
+        bodies = []
+        for index, item in enumerate(self.items(raw)):
+            with inside(None if self.unordered else index):
+                bodies += [] if item.is_void() else [item.to_api(place)]
+        return bodies
+
     def decode_items(self, bodies: Sequence[Json], prior: Any) -> list[Any]:
         """Items in the order that the user gave them, whatever the API's."""
         priors = self.meant(prior) or self.items(prior)
@@ -100,8 +108,8 @@ class One(Nested[B, B | None]):
         return [] if value is None else [value.raw]
 
     def encode(self, raw: Any, place: Place) -> Any:
-        items = self.meant(raw)
-        return self.wire.encode(items[0].to_api(place), place) if items else None
+        bodies = self.encode_items(raw, place)
+        return self.wire.encode(bodies[0], place) if bodies else None
 
     def decode(self, json: Any, prior: Any) -> Any:
         body = None if json is None else self.wire.decode(json)
@@ -133,7 +141,7 @@ class Many(Nested[B, list[B]]):
         return [item.raw for item in value]
 
     def encode(self, raw: Any, place: Place) -> Any:
-        bodies = [item.to_api(place) for item in self.meant(raw)]
+        bodies = self.encode_items(raw, place)
         if self.keyed_by is not None:
             return {body.pop(self.keyed_by.api[0], ""): body for body in bodies} or None
         return bodies or None

@@ -24,7 +24,7 @@ class Defaults(NamedTuple):
     zone: str | Unknown = ""
     labels: Mapping[str, str] | Unknown = MappingProxyType({})
     attribution: str = "CREATION_ONLY"  # Or PROACTIVE, or "" for never.
-    deletion_policy: str = "DELETE"
+    deletion_policy: str | Unknown = "DELETE"
 
 
 class Step:

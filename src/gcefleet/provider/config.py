@@ -116,7 +116,7 @@ def resource_defaults(config: ProviderConfig) -> Defaults:
         zone=zone,
         labels=labels if all(is_known(config[field]) for field in _LABELLING) else UNKNOWN,
         attribution=(known.terraform_attribution_label_addition_strategy or "CREATION_ONLY") if attributed else "",
-        deletion_policy=known.deletion_policy or "DELETE",
+        deletion_policy=config[ProviderConfig.deletion_policy] or "DELETE",
     )
 
 

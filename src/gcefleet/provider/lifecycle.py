@@ -1,9 +1,11 @@
 """Create, read, update and delete of any resource, such that no failure loses what exists."""
 
 import asyncio
+from contextlib import suppress
 from typing import TypeVar
 
 from gcefleet.client.compute import Compute, Version
+from gcefleet.client.errors import ApiError, ClientError
 from gcefleet.declare import Defaults, Json, Resource
 from gcefleet.declare.walk import chains, given_fields
 from gcefleet.engine import timeouts
@@ -16,6 +18,7 @@ from gcefleet.values.value import without_unknowns
 M = TypeVar("M", bound=Managed)
 
 READ_SECONDS = 300
+LOOK_FOR_OPERATION_SECONDS = 5
 READ_BACK_SECONDS = 30  # After a failure, when the user has waited long enough already.
 
 
@@ -38,7 +41,7 @@ class Lifecycle:
         self.session.importing = True
         self._begin(_fullest_version(stub), READ_SECONDS)
         try:
-            stub.locate(stub, self.session.defaults)
+            stub.locate_now(self.session.defaults)
             stub.id = stub.own_id()
             if (found := await self._read(stub)) is None:
                 raise DiagnosticError("Nothing to import", f"{stub.id} does not exist.")
@@ -50,7 +53,7 @@ class Lifecycle:
     async def look_up(self, config: DataSource) -> DataSource | None:
         self._begin(_fullest_version(config), READ_SECONDS)
         try:
-            config.locate(config, self.session.defaults)
+            config.locate_now(self.session.defaults)
             found = await config.look_up(self.session)
         except (Exception, asyncio.CancelledError) as failure:
             self._report(failure, "read", config)
@@ -66,7 +69,7 @@ class Lifecycle:
         try:
             await resource.create(self.session)
         except asyncio.CancelledError as interruption:
-            if not resource.id:
+            if not await self._was_accepted(resource):
                 self._report(interruption, "create", resource)
                 return None
             # An error would taint it, and the next apply would destroy what Google goes on to finish.
@@ -74,7 +77,9 @@ class Lifecycle:
             return resource
         except Exception as failure:
             self._report(failure, "create", resource)
-            return await self._salvage(resource) if resource.id else None
+            if isinstance(failure, ApiError) and failure.status < 500:
+                self.session.last_insert = None
+            return await self._salvage(resource) if await self._was_accepted(resource) else None
         return await self._read_back(resource)
 
     async def update(self, prior: M, planned: M) -> M | None:
@@ -118,7 +123,7 @@ class Lifecycle:
         if found is not None:
             found.raw[timeouts.KEY] = resource.raw.get(timeouts.KEY)
             if isinstance(found, Guarded) and not found.deletion_policy:
-                found.deletion_policy = self.session.defaults.deletion_policy
+                found[Guarded.deletion_policy] = without_unknowns(self.session.defaults.deletion_policy)
         return found
 
     async def _read_back(self, written: M) -> M:
@@ -132,6 +137,19 @@ class Lifecycle:
         except Exception as failure:
             self._report(failure, "read back", written)
             return written
+
+    async def _was_accepted(self, resource: Managed) -> bool:
+        """An insert may be carried out and never answered. Only its operation proves that the result is ours."""
+        if insert := self.session.last_insert:
+            self._begin(self.session.compute.version, LOOK_FOR_OPERATION_SECONDS)
+            params = {"filter": f'clientOperationId = "{insert.request_id}"'}
+            with suppress(ClientError):
+                operations = await self.session.compute.list(f"{insert.scope_path}/operations", params=params)
+                if any(
+                    each.get("clientOperationId") == insert.request_id and "error" not in each for each in operations
+                ):
+                    resource.id = resource.own_id()
+        return bool(resource.id)
 
     async def _salvage(self, resource: M) -> M | None:
         """What a failed write left. If that cannot be read, assume that it exists."""

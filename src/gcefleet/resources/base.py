@@ -1,13 +1,16 @@
 """What every Compute Engine resource has: a place, and the usual insert, get and delete."""
 
+import uuid
+from collections.abc import Sequence
 from typing import ClassVar, Self
 
+from gcefleet.client.compute import Params
 from gcefleet.client.errors import ApiError, OperationError
 from gcefleet.declare import Defaults, Enum, Field, Json, Place, Plan, Resource, Str
 from gcefleet.declare.checks import matches
 from gcefleet.declare.codec import Alike
 from gcefleet.resources.links import RESOURCE_NAME, Name, Url, name_of, region_of
-from gcefleet.resources.session import Session
+from gcefleet.resources.session import Insert, Session
 from gcefleet.resources.steps import UpdateStep
 from gcefleet.values.diagnostics import DiagnosticError
 from gcefleet.values.value import Unknown
@@ -46,6 +49,14 @@ class Located(Resource):
                     detail = f"Set {field.name} here or on the provider."
                     raise DiagnosticError(f"Missing {field.name}", detail, (field.name,))
                 self[field] = default
+
+    def locate_now(self, defaults: Defaults) -> None:
+        """For a read, which cannot wait for apply."""
+        self.locate(self, defaults)
+        for field in self.location_defaults(defaults):
+            if isinstance(self[field], Unknown):
+                detail = f"The provider's {field.name} is not known until apply. Set {field.name} here."
+                raise DiagnosticError(f"Unknown {field.name}", detail, (field.name,))
 
     def derive(self, plan: Plan[Self]) -> None:
         # What exists stays where it is when the provider's defaults move.
@@ -102,7 +113,10 @@ class Managed(Located):
 
     async def update(self, prior: Self, session: Session) -> None:
         """After a failure, the read that finds the true state starts from `prior`."""
-        for step in self.updates:
+        await self.run_steps(self.updates, prior, session)
+
+    async def run_steps(self, steps: Sequence[UpdateStep], prior: Self, session: Session) -> None:
+        for step in steps:
             if changed := step.changed(prior, self):
                 await step.run(prior, self, changed, session)
 
@@ -122,9 +136,19 @@ class Named(Managed):
     async def insert_request(self, session: Session) -> Json:
         return self.to_api(self.place(session.defaults))
 
+    def insert_params(self, session: Session) -> Params:
+        return {}
+
+    async def fetch(self, session: Session) -> Json | None:
+        return await session.compute.find(self.path())
+
     async def create(self, session: Session) -> None:
         body = await self.insert_request(session)
-        operation = await session.compute.start("POST", self.path().rpartition("/")[0], body)
+        request_id = str(uuid.uuid4())
+        session.last_insert = Insert(self.scope_path(), request_id)
+        params = {"requestId": request_id, **self.insert_params(session)}
+        operation = await session.compute.start("POST", self.path().rpartition("/")[0], body, params)
+        session.last_insert = None
         self.id = self.own_id()
         try:
             await session.compute.finish(operation)
@@ -134,7 +158,7 @@ class Named(Managed):
             raise
 
     async def read(self, session: Session) -> Self | None:
-        body = await session.compute.find(self.path())
+        body = await self.fetch(session)
         return None if body is None else self.from_api(body, self)
 
     async def delete(self, session: Session) -> None:
@@ -158,7 +182,7 @@ class Guarded(Managed):
     def derive(self, plan: Plan[Self]) -> None:
         super().derive(plan)
         if not plan.config[Guarded.deletion_policy]:
-            self.deletion_policy = plan.defaults.deletion_policy
+            self[Guarded.deletion_policy] = plan.defaults.deletion_policy
 
 
 class DataSource(Located):

@@ -18,6 +18,11 @@ class Verb(NamedTuple):
     takes_request_id: bool = True
 
 
+class Insert(NamedTuple):
+    scope_path: str
+    request_id: str
+
+
 @dataclass
 class Session:
     compute: Compute
@@ -25,6 +30,7 @@ class Session:
     notes: Json  # Kept in Terraform's private state, for the next plan.
     diagnostics: list[Diagnostic] = field(default_factory=list)
     importing: bool = False
+    last_insert: Insert | None = None  # While no answer has said that Google took it.
 
     def warn(self, summary: str, detail: str, path: Path = ()) -> None:
         self.diagnostics.append(warning(summary, detail, path))

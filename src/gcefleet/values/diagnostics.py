@@ -1,5 +1,7 @@
 """Errors and warnings that Terraform shows to the user."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from gcefleet.values.path import Path
@@ -26,3 +28,14 @@ class DiagnosticError(Exception):
     def __init__(self, summary: str, detail: str = "", path: Path = ()) -> None:
         super().__init__(f"{summary}: {detail}" if detail else summary)
         self.diagnostic = error(summary, detail, path)
+
+
+@contextmanager
+def inside(step: str | int | None) -> Iterator[None]:
+    """Puts a step before the path of what is raised. None is a set, into which no path can point."""
+    try:
+        yield
+    except DiagnosticError as failure:
+        path = () if step is None else (step, *failure.diagnostic.path)
+        failure.diagnostic = failure.diagnostic._replace(path=path)
+        raise

@@ -1,0 +1,40 @@
+"""An insert whose answer never arrives is ours only if Google carried out that very request."""
+
+from gcefleet.values.value import UNKNOWN
+from tests.official.samples import template
+
+POLICY = {"name": "close", "group_placement_policy": [{"collocation": "COLLOCATED"}], "timeouts": {"create": "300ms"}}
+
+
+def test_what_was_made_stays_in_state(driver, emulator):
+    emulator.fail("resourcePolicies.insert", 503, "backendError", times=1000, when="after")
+    policy = driver.resource("resource_policy")
+
+    assert policy.apply(POLICY, check=False).errors
+    assert policy["id"].endswith("/resourcePolicies/close")
+
+
+def test_somebody_elses_of_the_same_name_is_not_adopted(driver, emulator):
+    driver.create("resource_policy", **POLICY | {"timeouts": None})
+    emulator.fail("resourcePolicies.insert", 503, "backendError", times=1000)
+    policy = driver.resource("resource_policy")
+
+    assert policy.apply(POLICY, check=False).errors
+    assert policy.state is None
+
+
+def test_a_read_says_that_the_providers_project_is_unknown(driver):
+    driver.configure(project=UNKNOWN)
+
+    [problem] = driver.data("image", family="debian-12", check=False).errors
+
+    assert (problem.summary, problem.path) == ("Unknown project", ("project",))
+
+
+def test_an_incomplete_link_is_pointed_at(driver):
+    driver.configure(region=None, zone=None)
+    config = template(network_interface=[{"subnetwork": "default"}])
+
+    [problem] = driver.resource("instance_template").apply(config, check=False).errors
+
+    assert problem.path == ("network_interface", 0, "subnetwork")
