@@ -6,7 +6,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 INSTALL := $(PIP) install --quiet --constraint constraints.txt
 
-.PHONY: help demo test lint format proto constraints
+.PHONY: help demo test conformance lint format proto constraints
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -18,6 +18,11 @@ demo: .venv/installed ## Apply an example fleet to the emulator with real Terraf
 test: .venv/installed-dev ## Run the tests. ARGS goes to pytest.
 	@scripts/fetch_tools.sh test
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
+
+conformance: .venv/installed-dev ## Apply, plan and destroy the configurations in CASES=DIR. ARGS=--help says more.
+	@test -n "$(CASES)" || { echo "Usage: make conformance CASES=DIR" >&2; exit 2; }
+	@scripts/fetch_tools.sh test
+	$(BIN)/python -m tests.conformance "$(CASES)" $(ARGS)
 
 lint: .venv/installed-dev ## Check style, types and the import rules.
 	$(BIN)/ruff check .

@@ -1,0 +1,46 @@
+"""Our plugin, kept running for Terraform to attach to. Launching it for each command would take most of the time."""
+
+import asyncio
+import json
+import os
+import tempfile
+import threading
+from contextlib import contextmanager
+
+from grpclib.encoding.proto import ProtoCodec
+
+from gcefleet.plugin.control import ControlService
+from gcefleet.plugin.service import ProviderService
+from gcefleet.plugin.transport import WideServer
+from gcefleet.provider.provider import FleetProvider
+
+
+@contextmanager
+def resident_plugin(source):
+    """Yields the value of TF_REATTACH_PROVIDERS."""
+    loop, provider = asyncio.new_event_loop(), FleetProvider()
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+
+    async def start(socket):
+        server = WideServer([ProviderService(provider), ControlService(lambda: None)], codec=ProtoCodec())
+        await server.start(path=socket)
+        return server
+
+    async def stop(server):
+        server.close()
+        await provider.close()
+
+    with tempfile.TemporaryDirectory() as folder:
+        socket = os.path.join(folder, "socket")
+        server = asyncio.run_coroutine_threadsafe(start(socket), loop).result()
+        address = {"Network": "unix", "String": socket}
+        try:
+            yield json.dumps(
+                {source: {"Protocol": "grpc", "ProtocolVersion": 5, "Pid": os.getpid(), "Test": True, "Addr": address}}
+            )
+        finally:
+            asyncio.run_coroutine_threadsafe(stop(server), loop).result()
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
+            loop.close()
