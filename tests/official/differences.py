@@ -1,4 +1,4 @@
-"""The table of deliberate differences in docs/differences.md, which is the only list of them."""
+"""The tables of docs/differences.md, which are the only list of them."""
 
 import re
 from fnmatch import fnmatchcase
@@ -24,12 +24,23 @@ class Difference(NamedTuple):
 
 
 def deliberate():
-    section = PAGE.read_text().partition("## Plans")[2].partition("\n## ")[0]
-    rows = [line.split("|")[1:5] for line in section.splitlines() if line.startswith("| `")]
     return [
-        Difference(
-            *(tuple(re.findall(r"`(.*?)`", cell)) for cell in row[:2]),
-            *(tuple(cell.strip().split(", ")) for cell in row[2:]),
-        )
-        for row in rows
+        Difference(_code(types), _code(attributes), tuple(official.split(", ")), tuple(ours.split(", ")))
+        for types, attributes, official, ours, _ in _rows("Plans")
     ]
+
+
+def added_to(type_name):
+    """The paths that the official type lacks, each with a dot at its end, or "The type" if it lacks that."""
+    kind = type_name.removeprefix("google_compute_")
+    cells = [cell for types, cell, _ in _rows("Additions") if any(fnmatchcase(kind, each) for each in _code(types))]
+    return tuple(path for cell in cells for path in [f"{path}." for path in _code(cell)] or [cell])
+
+
+def _rows(heading):
+    section = PAGE.read_text().partition(f"## {heading}")[2].partition("\n## ")[0]
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in section.splitlines() if line.startswith("| `")]
+
+
+def _code(cell):
+    return tuple(re.findall(r"`(.*?)`", cell))

@@ -3,10 +3,9 @@
 import pytest
 
 from gcefleet.provider.provider import FleetProvider
+from tests.official.differences import added_to
 
 OURS = FleetProvider().schema()
-NEWER_TYPES = {"google_compute_bulk_per_instance_config", "google_compute_region_bulk_per_instance_config"}
-ADDED = {"enable_display", "maintenance_interval", "max_distance", "status"}
 
 
 def flat(body, above=""):
@@ -28,16 +27,16 @@ def flat_type(path, kind, flags):
         yield path, (kind if isinstance(kind, str) else tuple(kind), flags)
 
 
-def assert_alike(ours, theirs):
+def assert_alike(ours, theirs, added=()):
     our_paths, their_paths = dict(flat(ours.body)), dict(flat(theirs.body))
     assert {path: our_paths.get(path) for path in their_paths} == their_paths
-    assert {path for path in our_paths.keys() - their_paths.keys() if ADDED.isdisjoint(path.split("."))} == set()
+    assert [path for path in our_paths.keys() - their_paths.keys() if not f"{path}.".startswith(added)] == []
     assert ours.version == theirs.version
 
 
-@pytest.mark.parametrize("name", sorted(OURS.resources.keys() - NEWER_TYPES))
+@pytest.mark.parametrize("name", sorted(name for name in OURS.resources if "The type" not in added_to(name)))
 def test_resource(name, official_plugin):
-    assert_alike(OURS.resources[name], official_plugin.schema().resources[name])
+    assert_alike(OURS.resources[name], official_plugin.schema().resources[name], added_to(name))
 
     ours, theirs = (each.identity_schemas().get(name) for each in (FleetProvider(), official_plugin))
     assert (ours and (ours.version, sorted(ours.attributes))) == (
@@ -47,7 +46,7 @@ def test_resource(name, official_plugin):
 
 @pytest.mark.parametrize("name", OURS.data_sources)
 def test_data_source(name, official_plugin):
-    assert_alike(OURS.data_sources[name], official_plugin.schema().data_sources[name])
+    assert_alike(OURS.data_sources[name], official_plugin.schema().data_sources[name], added_to(name))
 
 
 def test_provider_block_and_meta(official_plugin):

@@ -18,7 +18,7 @@ class Block:
 
     fields: ClassVar[tuple[Field[Any], ...]] = ()
     rules: ClassVar[tuple[Rule, ...]] = ()
-    # Checked only when the resource is about to be made. What exists may leave out what Google knows already.
+    # Checked at plan time, against a new resource or an edit. What exists and does not change is never blocked.
     creation_rules: ClassVar[tuple[Rule, ...]] = ()
 
     def __init_subclass__(cls) -> None:

@@ -147,6 +147,7 @@ class Many(Nested[B, list[B]]):
         return bodies or None
 
     def decode(self, json: Any, prior: Any) -> Any:
+        json = json and self.wire.decode(json)
         if json and self.keyed_by is not None:
             json = [body | {self.keyed_by.api[0]: key} for key, body in sorted(json.items())]
         return self.decode_items(json or [], prior)

@@ -1,6 +1,6 @@
 """The top level of a resource or data source, and what planning one involves."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
@@ -9,6 +9,7 @@ from gcefleet.declare.block import Block
 from gcefleet.declare.codec import Json, Place
 from gcefleet.declare.field import Field
 from gcefleet.declare.leaves import Str
+from gcefleet.declare.walk import Difference
 from gcefleet.values.diagnostics import Diagnostic
 from gcefleet.values.path import Path
 from gcefleet.values.value import Unknown
@@ -63,6 +64,14 @@ class Resource(Block):
 
     def place(self, defaults: Defaults) -> Place:
         raise NotImplementedError
+
+    def queueing_seconds(self) -> int:
+        """How long the user lets a create wait for capacity, which lengthens its default timeout."""
+        return 0
+
+    def review(self, prior: Self, changes: Sequence[Difference]) -> Iterable[Diagnostic]:
+        """What there is to say about an update in place, before anything is touched."""
+        return ()
 
     def derive(self, plan: Plan[Self]) -> None:
         """Complete this planned resource from the provider's defaults and the notes of the last read.

@@ -77,6 +77,8 @@ def _attribute_at(block: type[Block], steps: list[str | int]) -> Path:
         settable = [field for field in inside if field.mode != "output"]
         return (settable[0].name,) if len(settable) == 1 else ()
     field = max(candidates, key=lambda field: len(field.api))
+    if sum(other.api == field.api for other in candidates) > 1 and steps[len(field.api) :][:1] != [0]:
+        return ()  # Several fields share this list, and only its first item is surely the first field's.
     rest = steps[len(field.api) :]
     index = rest.pop(0) if rest and isinstance(rest[0], int) else None
     if isinstance(field, One):

@@ -1,8 +1,9 @@
 """Planning one resource: its values, and whether it must be replaced."""
 
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
 
-from gcefleet.declare import Defaults, Field, Json, Plan, Resource
+from gcefleet.declare import Block, Defaults, Field, Json, NotYetKnownError, Plan, Resource
 from gcefleet.declare.nested import Nested
 from gcefleet.declare.walk import Difference, chains, differences
 from gcefleet.engine import timeouts
@@ -11,6 +12,8 @@ from gcefleet.engine.validate import validate_creation
 from gcefleet.values.diagnostics import Diagnostic, warning
 from gcefleet.values.path import Path, show
 from gcefleet.values.value import UNKNOWN, Object, without_unknowns
+
+B = TypeVar("B", bound=Block)
 
 
 class Planned(NamedTuple):
@@ -27,7 +30,7 @@ def plan_resource(prior: Resource | None, config: Resource, defaults: Defaults, 
     plan = Plan(prior, config, defaults, notes)
     planned.derive(plan)
     if prior is None:
-        return Planned(planned.raw, [], [*validate_creation(config), *plan.diagnostics])
+        return Planned(planned.raw, [], [*validate_creation(_with_defaults(config)), *plan.diagnostics])
 
     changes = list(differences(prior, planned))
     in_place = {field.origin for field in plan.in_place}.union(*(step.fields for step in config.updates))
@@ -40,7 +43,24 @@ def plan_resource(prior: Resource | None, config: Resource, defaults: Defaults, 
         changes = [change for change in changes if not change.field.pinned]
     if not changes and prior.raw.get(timeouts.KEY) == planned.raw.get(timeouts.KEY):
         return Planned(prior.raw, [], plan.diagnostics)
+    if not replacing:
+        # What exists is known to work, so only what the edit breaks is held against it.
+        standing = set(validate_creation(prior))
+        plan.diagnostics += [finding for finding in validate_creation(planned) if finding not in standing]
+        with suppress(NotYetKnownError):
+            plan.diagnostics += planned.review(prior, changes)
     return Planned(planned.raw, replacing, plan.diagnostics)
+
+
+def _with_defaults(config: B) -> B:
+    """Unlike in a plan, what is left to Google stays null, so that it defers no rule."""
+    sent = type(config)(dict(config.raw))
+    for field in config.fields:
+        if isinstance(field, Nested) and (items := field.items(config[field])):
+            sent[field] = [_with_defaults(item).raw for item in items]
+        elif config[field] is None:
+            sent[field] = field.default
+    return sent
 
 
 def _replaces(change: Difference, in_place: set[Field[Any]]) -> bool:

@@ -22,7 +22,8 @@ def seconds(duration: str) -> float:
 
 def allowed_seconds(resource: Resource, action: str) -> float:
     configured = (resource.raw.get(KEY) or {}).get(action)
-    return seconds(configured or "") or 60 * resource.timeouts.get(action, 20)
+    queueing = resource.queueing_seconds() if action == "create" else 0
+    return seconds(configured or "") or 60 * resource.timeouts.get(action, 20) + queueing
 
 
 def validate_timeouts(config: Resource) -> Iterator[Diagnostic]:

@@ -11,7 +11,7 @@ from gcefleet.declare.walk import chains, given_fields
 from gcefleet.engine import timeouts
 from gcefleet.provider.failures import explain
 from gcefleet.resources.base import DataSource, Guarded, Managed
-from gcefleet.resources.session import Session
+from gcefleet.resources.session import IMPORTED, Session
 from gcefleet.values.diagnostics import DiagnosticError
 from gcefleet.values.value import without_unknowns
 
@@ -38,7 +38,7 @@ class Lifecycle:
             return resource
 
     async def import_(self, stub: M) -> M | None:
-        self.session.importing = True
+        self.session.importing = self.session.notes[IMPORTED] = True
         self._begin(_fullest_version(stub), READ_SECONDS)
         try:
             stub.locate_now(self.session.defaults)
@@ -96,6 +96,7 @@ class Lifecycle:
             if isinstance(failure, asyncio.CancelledError):
                 return progress
             return await self._salvage(progress) or progress
+        self.session.notes.pop(IMPORTED, None)
         return await self._read_back(resource)
 
     async def delete(self, resource: M) -> M | None:

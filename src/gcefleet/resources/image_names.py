@@ -11,7 +11,7 @@ from gcefleet.values.diagnostics import DiagnosticError
 from gcefleet.values.path import Path
 
 # A bare name that holds one of these words is also looked for in that public project.
-_PUBLIC_PROJECTS = {
+PUBLIC_PROJECTS = {
     "centos": "centos-cloud",
     "coreos": "fedora-coreos-cloud",
     "cos-": "cos-cloud",
@@ -35,7 +35,7 @@ def candidates(spelling: str, project: str) -> list[str]:
     if not (short := re.fullmatch(r"(?:(?!family/)([^/]+)/)?(family/)?([\w-]+)", spelling)):
         return []
     owner, family, name = short.groups()
-    owners = [owner] if owner else [project, *(public for word, public in _PUBLIC_PROJECTS.items() if word in name)]
+    owners = [owner] if owner else [project, *(public for word, public in PUBLIC_PROJECTS.items() if word in name)]
     kinds = ["family/"] if family else ["", "family/"]
     return [f"projects/{owner}/global/images/{kind}{name}" for kind in kinds for owner in owners]
 

@@ -7,8 +7,8 @@ from gcefleet.declare import Json, Map, Place, Plan
 from gcefleet.declare.codec import bury
 from gcefleet.declare.walk import attribute_at
 from gcefleet.resources.base import Managed
-from gcefleet.resources.session import Session
-from gcefleet.values.diagnostics import DiagnosticError
+from gcefleet.resources.session import IMPORTED, Session
+from gcefleet.values.diagnostics import DiagnosticError, warning
 from gcefleet.values.value import UNKNOWN, Unknown
 
 ATTRIBUTION = {"goog-terraform-provisioned": "true"}
@@ -45,6 +45,11 @@ class Labelled(Managed):
             prior is None or defaults.attribution == "PROACTIVE" or ATTRIBUTION.keys() <= actual.keys()
         )
         self.terraform_labels = {**defaults.labels, **(ATTRIBUTION if attributed else {}), **self.labels}
+        if plan.notes.get(IMPORTED) and (unclaimed := managed.keys() - self.terraform_labels.keys()):
+            # The import could only guess which labels the configuration manages, and a guess removes nothing.
+            detail = f"{', '.join(sorted(unclaimed))} came with the import, and stay on the resource unmanaged."
+            plan.diagnostics.append(warning("Labels are left alone", detail, (Labelled.labels.name,)))
+            managed = {}
         others = {key: value for key, value in actual.items() if key not in managed}
         self.effective_labels = others | self.terraform_labels
 
@@ -60,7 +65,8 @@ class Labelled(Managed):
     async def read(self, session: Session) -> Self | None:
         found = await super().read(session)
         if found and session.importing and not isinstance(defaults := session.defaults.labels, Unknown):
-            # Only the provider's own: claiming the rest would remove those that the configuration lacks.
-            own = {**defaults, **(ATTRIBUTION if session.defaults.attribution else {})}
-            found.terraform_labels = dict(own.items() & found.effective_labels.items())
+            own = {**defaults, **(ATTRIBUTION if session.defaults.attribution else {})}.items()
+            actual = found.effective_labels.items()
+            theirs = {key: value for key, value in actual if (key, value) not in own and not key.startswith("goog-")}
+            found.labels, found.terraform_labels = theirs, dict(own & actual) | theirs
         return found

@@ -47,6 +47,16 @@ class Url(Codec):
         return relative(old) == relative(new)
 
 
+class KmsKeyName(Url):
+    """Google answers with the version of the key that it used."""
+
+    def decode(self, value: str) -> str:
+        return value.partition("/cryptoKeyVersions/")[0]
+
+    def same(self, old: str, new: str, place: Place) -> bool:
+        return super().same(self.decode(old), self.decode(new), place)
+
+
 class Name(Codec):
     """Only the last part counts, and state holds just that."""
 

@@ -2,11 +2,13 @@
 
 import json
 from datetime import datetime
+from typing import Self
 
 from gcefleet.client.errors import ApiError
-from gcefleet.declare import Bool, Json, Str
+from gcefleet.declare import Bool, Defaults, Json, Str
 from gcefleet.declare.checks import matches
-from gcefleet.resources.base import DataSource
+from gcefleet.resources.base import DataSource, Named
+from gcefleet.resources.links import name_of, segment
 from gcefleet.resources.session import Session
 from gcefleet.values.diagnostics import DiagnosticError
 
@@ -29,3 +31,22 @@ class Filtered(DataSource):
         advice = " Narrow it, or set most_recent = true." if found else ""
         detail = f"The filter {json.dumps(self.filter)} matches {len(found)} of {path}.{advice}"
         raise DiagnosticError("The filter must match exactly one", detail, ("filter",))
+
+
+class ByName(DataSource, Named):
+    """Shows a resource's fields. It is found by `name`, or by `self_link` where that is an argument."""
+
+    async def look_up(self, session: Session) -> Self:
+        if (body := await self.fetch(session)) is None:
+            raise DiagnosticError(f"Could not read {self.terraform}", f"{self.path()} was not found.", ("name",))
+        found = self.from_api(body)
+        for field in self.location_defaults(session.defaults):
+            found[field] = name_of(self[field])
+        return found
+
+    def locate_now(self, defaults: Defaults) -> None:
+        if link := self.self_link:
+            self.name = name_of(link)
+            for field in self.location_defaults(defaults):
+                self[field] = segment(link, f"{field.name}s") or self[field]
+        super().locate_now(defaults)

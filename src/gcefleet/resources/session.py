@@ -8,6 +8,8 @@ from gcefleet.declare import Defaults, Json
 from gcefleet.values.diagnostics import Diagnostic, warning
 from gcefleet.values.path import Path
 
+IMPORTED = "imported"  # A note that stands from an import until the first update.
+
 
 class Verb(NamedTuple):
     """A call on one resource, beyond insert, get, list and delete. Tests hold each against the discovery document."""

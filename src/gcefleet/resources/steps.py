@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from gcefleet.declare import Block, Field, Step
 from gcefleet.declare.patch import merge_patch
-from gcefleet.declare.walk import differences
+from gcefleet.declare.walk import Difference, differences
 from gcefleet.resources.session import Session
 
 if TYPE_CHECKING:
@@ -15,12 +15,10 @@ if TYPE_CHECKING:
 class UpdateStep(Step):
     def changed(self, prior: Block, planned: Block) -> list[Field[Any]]:
         """The top-level fields that differ in something that this step covers."""
-        covered = (
-            change.chain[0]
-            for change in differences(prior, planned)
-            if not change.field.local and any(link.origin in self.fields for link in change.chain)
-        )
-        return list(dict.fromkeys(covered))
+        return list(dict.fromkeys(change.chain[0] for change in differences(prior, planned) if self.covers(change)))
+
+    def covers(self, change: Difference) -> bool:
+        return not change.field.local and any(link.origin in self.fields for link in change.chain)
 
     async def run(self, prior: Any, planned: Any, changed: Sequence[Field[Any]], session: Session) -> None:
         raise NotImplementedError

@@ -13,7 +13,7 @@ DELETE_RULES = ("NEVER", "ON_PERMANENT_INSTANCE_DELETION")
 _UNIQUE_ID = "?uniqueId="
 
 
-class _TemplateLink(Link):
+class TemplateLink(Link):
     """With a unique id, the link names that very template and no later one of its name."""
 
     def encode(self, value: str, place: Place) -> str:
@@ -44,7 +44,7 @@ class VersionSize(Block):
 
 class Version(Block):
     name = Str("Name of the version.")
-    instance_template = Str("Link to its template.", mode="required", wire=_TemplateLink("instanceTemplates"))
+    instance_template = Str("Link to its template.", mode="required", wire=TemplateLink("instanceTemplates"))
     target_size = One(VersionSize, "How many members run it. One version has none, and takes the rest.")
 
 

@@ -82,6 +82,7 @@ class Template(Labelled, WithMetadata, Named):
     tags_fingerprint = Str("Fingerprint of the tags.", mode="output", api="properties.tags.fingerprint")
     effective_labels = Labelled.effective_labels.but(api="properties.labels", replace=True)
     metadata = WithMetadata.metadata.but(api="properties.metadata.items")
+    partner_metadata = WithMetadata.partner_metadata.but(api="properties.partnerMetadata")
     metadata_fingerprint = WithMetadata.metadata_fingerprint.but(api="properties.metadata.fingerprint")
     resource_manager_tags = Map("Resource Manager tags to bind.", api="properties.resourceManagerTags", input_only=True)
     resource_policies = StrList(
@@ -123,7 +124,7 @@ class Template(Labelled, WithMetadata, Named):
         body = super().to_api(place)
         if self.disk and self.disk[0][Disk.boot] is None:
             body["properties"]["disks"][0]["boot"] = True
-        default_maintenance(body["properties"])
+        default_maintenance(body["properties"], self.machine_type, self[Template.guest_accelerator], self.scheduling)
         return body
 
     def absorb(self, body: Json, prior: Self | None) -> None:

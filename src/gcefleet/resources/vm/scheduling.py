@@ -1,11 +1,14 @@
 """How a VM gets its capacity, and when it ends."""
 
-from typing import Self
+from collections.abc import Iterator
+from typing import Any, Self
 
 from gcefleet.declare import Block, Bool, Enum, Int, Json, One, SetOf, Str, StrSet
+from gcefleet.resources.vm.families import comes_with_gpus
+from gcefleet.values.diagnostics import Diagnostic, error, warning
+from gcefleet.values.value import UNKNOWN
 
 PROVISIONING_MODELS = ("STANDARD", "SPOT", "FLEX_START", "RESERVATION_BOUND")
-_GPU_FAMILIES = ("a2", "a3", "a4", "a4x", "g2", "g4")
 
 
 class Duration(Block):
@@ -23,9 +26,27 @@ class StopAction(Block):
     discard_local_ssd = Bool("Discard Local SSD data when the time limit stops the VM.", default=False, send_zero=True)
 
 
+class GracefulShutdown(Block):
+    enabled = Bool("Give the guest time to finish before a stop or a delete.", mode="required", send_zero=True)
+    max_duration = One(Duration, "How long at most.")
+
+
+def _spot_does_not_restart(scheduling: "Scheduling") -> Iterator[Diagnostic]:
+    """The defaults are the official provider's, and wrong for such a VM."""
+    spot = scheduling.provisioning_model == "SPOT"
+    if spot and not scheduling.preemptible:
+        detail = "Google may refuse SPOT beside preemptible = false. Add preemptible = true to scheduling."
+        yield warning("Spot VM is not marked preemptible", detail, ("provisioning_model",))
+    if (spot or scheduling.preemptible) and scheduling.automatic_restart:
+        detail = "A Spot or preemptible VM cannot restart by itself. Add automatic_restart = false to scheduling."
+        yield error("Invalid scheduling", detail, ("automatic_restart",))
+
+
 class Scheduling(Block):
     automatic_restart = Bool("Restart after a host failure.", default=True, send_zero=True)
     availability_domain = Int("Domain of a spread placement policy, from 1.")
+    graceful_shutdown = One(GracefulShutdown, "Time for the guest to shut down.")
+    host_error_timeout_seconds = Int("Seconds before an unresponsive host counts as failed: 90 to 330, in steps of 30.")
     instance_termination_action = Enum("What ends a preempted or expired VM.", ("STOP", "DELETE"))
     local_ssd_recovery_timeout = One(Duration, "How long to try to recover Local SSD data after a host failure.")
     maintenance_interval = Enum("How often maintenance comes.", ("AS_NEEDED", "PERIODIC", "RECURRENT"), beta=True)
@@ -39,26 +60,37 @@ class Scheduling(Block):
     )
     on_instance_stop_action = One(StopAction, "What a STOP at the time limit does.")
     preemptible = Bool("Google may end the VM at any time. Set it with SPOT.", default=False, send_zero=True)
+    preemption_notice_duration = One(Duration, "Notice that a Spot VM gets before it is preempted.")
     provisioning_model = Enum("How capacity is obtained.", PROVISIONING_MODELS, mode="server")
+    skip_guest_os_shutdown = Bool("Stop or delete without waiting for the guest.")
     termination_time = Str("RFC 3339 time at which the VM is ended.")
 
+    creation_rules = (_spot_does_not_restart,)
+
     def adjust(self, prior: Self | None, config: Self) -> None:
-        # Google fills these in for a Spot VM, and undoing that would rebuild it on every apply.
-        if prior and prior.provisioning_model == self.provisioning_model == "SPOT":
+        if prior is None:
+            return
+        if prior.provisioning_model == config.provisioning_model == "SPOT":
+            # Google fills these in for a Spot VM, and undoing that would rebuild it on every apply.
             if config[Scheduling.preemptible] is None:
                 self.preemptible = prior.preemptible
             if not config.instance_termination_action and prior.instance_termination_action == "STOP":
                 self.instance_termination_action = "STOP"
+        elif not config.provisioning_model and prior.preemptible != self.preemptible:
+            self[Scheduling.provisioning_model] = UNKNOWN  # The stored one would contradict it.
 
 
-def default_maintenance(vm: Json) -> None:
-    """In a request, choose TERMINATE for a VM that cannot migrate. Google's own default would be refused."""
-    scheduling = vm.setdefault("scheduling", {})
-    cannot_migrate = (
-        scheduling.get("preemptible")
-        or scheduling.get("provisioningModel", "STANDARD") != "STANDARD"
-        or vm.get("guestAccelerators")
-        or vm.get("machineType", "").rpartition("/")[2].partition("-")[0] in _GPU_FAMILIES
-    )
-    if cannot_migrate:
-        scheduling.setdefault("onHostMaintenance", "TERMINATE")
+def cannot_migrate(machine_type: str, accelerators: Any, scheduling: Scheduling | None) -> bool:
+    """`accelerators` is the raw value of the guest_accelerator blocks."""
+    if comes_with_gpus(machine_type) or (
+        isinstance(accelerators, list) and any(card["count"] for card in accelerators)
+    ):
+        return True
+    model = scheduling and scheduling[Scheduling.provisioning_model]
+    return bool(scheduling and scheduling.preemptible) or model in PROVISIONING_MODELS[1:]
+
+
+def default_maintenance(request: Json, machine_type: str, accelerators: Any, scheduling: Scheduling | None) -> None:
+    """Choose TERMINATE for a VM that cannot migrate. Google's own default would be refused."""
+    if cannot_migrate(machine_type, accelerators, scheduling):
+        request.setdefault("scheduling", {}).setdefault("onHostMaintenance", "TERMINATE")

@@ -1,0 +1,48 @@
+"""In-place changes of a disk, whether it is a resource of its own or a VM's boot disk."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from gcefleet.declare import Json
+from gcefleet.resources.links import relative
+from gcefleet.resources.session import Session, Verb
+from gcefleet.values.diagnostics import Diagnostic, error
+from gcefleet.values.path import Path
+
+RESIZE = Verb("disks", "resize")
+SET_LABELS = Verb("disks", "setLabels")
+ADD_POLICIES = Verb("disks", "addResourcePolicies")
+REMOVE_POLICIES = Verb("disks", "removeResourcePolicies")
+UPDATE = Verb("disks", "", "PATCH")
+
+
+def refuse_shrinking(old: Any, new: Any, attribute: Path) -> Iterator[Diagnostic]:
+    if isinstance(old, int) and isinstance(new, int) and 0 < new < old:
+        detail = (
+            f"The disk has {old} GB and cannot shrink to {new}. "
+            "To start again with an empty, smaller one, taint the resource or give it a new name."
+        )
+        yield error("A disk cannot shrink", detail, attribute)
+
+
+async def grow(path: str, size_gb: int, session: Session) -> None:
+    await session.call(RESIZE, path, {"sizeGb": size_gb})
+
+
+async def set_labels(path: str, labels: Mapping[str, str], session: Session) -> None:
+    fingerprint = (await session.compute.get(path)).get("labelFingerprint")
+    await session.call(SET_LABELS, path, {"labels": labels, "labelFingerprint": fingerprint})
+
+
+async def swap_policies(path: str, before: Sequence[str], after: Sequence[str], session: Session) -> None:
+    """Takes paths. Policies that are in neither list stay as they are."""
+    actual = {relative(url) for url in (await session.compute.get(path)).get("resourcePolicies", [])}
+    for policy in actual.intersection(before).difference(after):
+        await session.call(REMOVE_POLICIES, path, {"resourcePolicies": [policy]})
+    for policy in after:
+        if policy not in actual:
+            await session.call(ADD_POLICIES, path, {"resourcePolicies": [policy]})
+
+
+async def set_performance(path: str, changed: Json, session: Session) -> None:
+    await session.call(UPDATE, path, {"name": path.rpartition("/")[2]} | changed, {"paths": list(changed)})

@@ -1,0 +1,86 @@
+"""A VM that takes from a template whatever its configuration leaves out."""
+
+from typing import Any, Self, TypeVar
+
+from gcefleet.client.compute import Params
+from gcefleet.declare import Block, Field, Json, Place, Plan, Str
+from gcefleet.declare.codec import bury
+from gcefleet.declare.nested import Nested
+from gcefleet.resources.groups.policies import TemplateLink
+from gcefleet.resources.instances.declaration import Vm
+from gcefleet.resources.instances.disks import NewDisk, PersistentDisk, kind_of
+from gcefleet.resources.instances.instance import ManagedVm
+from gcefleet.resources.session import Session
+from gcefleet.values.value import UNKNOWN
+
+B = TypeVar("B", bound=Block)
+
+
+def _left_to_template(block: type[B], also: tuple[Field[Any], ...] = ()) -> type[B]:
+    """The same block with no defaults, in which every optional field is Google's to choose."""
+    variants = {}
+    for field in block.fields:
+        optional = field.mode == "optional" or field in also
+        variant = field.but(default=None, mode="server") if optional else field.but()
+        variants[field.name] = (
+            variant.holding(_left_to_template(variant.block)) if isinstance(variant, Nested) else variant
+        )
+    return type(block.__name__, (block,), variants)
+
+
+class _FromTemplate(ManagedVm):
+    """A VM made from an instance template, with any of its settings overridden."""
+
+    terraform = "google_compute_instance_from_template"
+    creation_rules = ()  # What they would need to know may be in the template.
+
+    source_instance_template = Str(
+        "Name or link of the template.", mode="required", api=None, wire=TemplateLink("instanceTemplates")
+    )
+
+    def derive(self, plan: Plan[Self]) -> None:
+        if plan.prior is None and plan.config[Vm.labels] is None:
+            self[Vm.labels] = None
+        super().derive(plan)
+        if plan.prior is None:
+            self[Vm.effective_labels] = UNKNOWN  # The template adds its own.
+        elif not plan.prior.source_instance_template:
+            # An imported VM does not say which template it came from.
+            self[_FromTemplate.source_instance_template] = plan.prior[_FromTemplate.source_instance_template]
+
+    def template_path(self, session: Session) -> str:
+        field = _FromTemplate.source_instance_template
+        return str(field.encode(self[field], self.place(session.defaults)))
+
+    def insert_params(self, session: Session) -> Params:
+        return {"sourceInstanceTemplate": self.template_path(session)}
+
+    async def insert_request(self, session: Session) -> Json:
+        body = await super().insert_request(session)
+        for field in self.fields:
+            if field.api and self[field] is False:
+                bury(body, field.api, False)  # Left out, it would be the template's.
+        if own := body.get("disks"):
+            # The request's list replaces the template's whole, so it must carry the kinds that it does not override.
+            template = await session.compute.get(self.template_path(session))
+            overridden, place = {kind_of(disk) for disk in own}, self.place(session.defaults)
+            rest = [_placed(disk, place) for disk in template["properties"]["disks"] if kind_of(disk) not in overridden]
+            body["disks"] = sorted(own + rest, key=lambda disk: ("boot", "scratch", "attached").index(kind_of(disk)))
+        return body
+
+
+def _placed(disk: Json, place: Place) -> Json:
+    """A template names things that a VM must link to."""
+    disk = {key: value for key, value in disk.items() if key != "index"}
+    if disk.get("deviceName", "").startswith(("persistent-disk-", "local-ssd-")):
+        del disk["deviceName"]  # Google numbered it by a position that it may no longer have.
+    if "source" in disk:
+        disk["source"] = PersistentDisk.source.encode(disk["source"], place)
+    for field in (NewDisk.type, NewDisk.resource_policies):
+        if value := disk.get("initializeParams", {}).get(field.api[0]):
+            disk["initializeParams"][field.api[0]] = field.encode(value, place)
+    return disk
+
+
+InstanceFromTemplate = _left_to_template(_FromTemplate, also=(Vm.boot_disk, Vm.machine_type, Vm.network_interface))
+InstanceFromTemplate.__doc__ = _FromTemplate.__doc__

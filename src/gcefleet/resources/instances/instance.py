@@ -1,0 +1,138 @@
+"""The life cycle of a VM."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import ClassVar, Self
+
+from gcefleet.client.errors import ClientError
+from gcefleet.declare import Json, NotYetKnownError, Plan
+from gcefleet.declare.checks import Rule
+from gcefleet.declare.walk import Difference
+from gcefleet.resources import disk_image, image_names
+from gcefleet.resources.instances import planning, power
+from gcefleet.resources.instances.declaration import Vm
+from gcefleet.resources.instances.disks import NewDisk, kind_of
+from gcefleet.resources.instances.updates import WHILE_RUNNING, WHILE_STOPPED
+from gcefleet.resources.links import relative
+from gcefleet.resources.session import Session
+from gcefleet.resources.steps import UpdateStep
+from gcefleet.resources.vm.scheduling import default_maintenance
+from gcefleet.values.diagnostics import Diagnostic, DiagnosticError
+from gcefleet.values.value import UNKNOWN
+
+_OWED_STATUS = "owed_status"  # Where the VM was before a stop of ours from which it has not come back.
+_IMAGE = ("boot_disk", 0, "initialize_params", 0, "image")
+
+
+class ManagedVm(Vm):
+    updates = (*WHILE_RUNNING, *WHILE_STOPPED, UpdateStep(Vm.desired_status))
+    creation_rules: ClassVar[tuple[Rule, ...]] = (planning.maintenance_fits_the_machine,)
+
+    def new_disk(self) -> NewDisk | None:
+        return self.boot_disk.initialize_params if self.boot_disk else None
+
+    def queueing_seconds(self) -> int:
+        wait = self.params and self.params.request_valid_for_duration
+        return wait.seconds if wait else 0
+
+    def derive(self, plan: Plan[Self]) -> None:
+        super().derive(plan)
+        for part in (
+            _keep_image,
+            planning.plan_accelerators,
+            planning.keep_built_in_ssds,
+            planning.keep_no_service_account,
+            planning.follow_with_maintenance,
+        ):
+            with suppress(NotYetKnownError):
+                part(self, plan)
+        if prior := plan.prior:
+            desired = self[Vm.desired_status]
+            if plan.notes.get(_OWED_STATUS) or (desired and desired != prior.current_status):
+                self[Vm.current_status] = UNKNOWN
+
+    def review(self, prior: Self, changes: Sequence[Difference]) -> Iterator[Diagnostic]:
+        yield from planning.review_disk_size(changes)
+        yield from planning.review_stop(self, prior, changes)
+
+    async def insert_request(self, session: Session) -> Json:
+        if (disk := self.new_disk()) and disk.image:
+            project = self.place(session.defaults).project
+            disk.image = await image_names.resolve(disk.image, project, session.compute, _IMAGE)
+        return await super().insert_request(session)
+
+    async def create(self, session: Session) -> None:
+        await super().create(session)
+        await power.settled(self, session)
+        if self.desired_status not in ("", "RUNNING"):
+            # A VM that has only just booted has nothing on its Local SSD.
+            fresh = type(self)(self.raw | {Vm.local_ssd_on_stop.name: self.local_ssd_on_stop or "DISCARD"})
+            await power.bring_to(self.desired_status, fresh, session)
+
+    async def read(self, session: Session) -> Self | None:
+        if (vm := await super().read(session)) is not None:
+            if vm.current_status != "TERMINATED":
+                session.notes.pop(_OWED_STATUS, None)
+            if disk := vm.new_disk():
+                await disk_image.note_family(disk.image, session)
+        return vm
+
+    async def fetch(self, session: Session) -> Json | None:
+        body = await super().fetch(session)
+        for disk in (body or {}).get("disks", []):
+            if kind_of(disk) == "boot" and (actual := await session.compute.find(relative(disk["source"]))):
+                disk["initializeParams"] = NewDisk.as_if_requested(actual)
+        return body
+
+    async def update(self, prior: Self, session: Session) -> None:
+        needs_stop = any(step.changed(prior, self) for step in WHILE_STOPPED)
+        before = (await power.settled(self, session))["status"] if needs_stop else ""
+        if before not in ("", "TERMINATED") and not (
+            self.allow_stopping_for_update or self.desired_status == "TERMINATED"
+        ):
+            detail = f"{self.name} was started after the plan was made. Nothing was changed."
+            raise DiagnosticError("The change needs a stop", detail, (Vm.allow_stopping_for_update.name,))
+        goal = self.desired_status or session.notes.get(_OWED_STATUS) or before
+        await self.run_steps(WHILE_RUNNING, prior, session)
+        if needs_stop:
+            await self._update_stopped(prior, goal, session)
+        if goal in ("RUNNING", "SUSPENDED", "TERMINATED"):
+            await power.bring_to(goal, self, session)
+        session.notes.pop(_OWED_STATUS, None)
+
+    async def _update_stopped(self, prior: Self, goal: str, session: Session) -> None:
+        if goal != "TERMINATED":
+            session.notes[_OWED_STATUS] = goal = goal if goal == "SUSPENDED" else "RUNNING"
+        await power.bring_to("TERMINATED", self, session)
+        try:
+            await self.run_steps(WHILE_STOPPED, prior, session)
+        except ClientError:
+            # A refused change must not cost the VM its uptime too.
+            with suppress(ClientError):
+                await power.bring_to(goal, self, session)
+            raise
+
+    async def delete(self, session: Session) -> None:
+        if self.deletion_protection:
+            detail = f"{self.name} has deletion_protection. Apply deletion_protection = false first."
+            raise DiagnosticError("Destroy is not allowed", detail, (Vm.deletion_protection.name,))
+        await super().delete(session)
+
+
+def _keep_image(vm: ManagedVm, plan: Plan[ManagedVm]) -> None:
+    new, configured = vm.new_disk(), plan.config.new_disk()
+    old = (plan.prior and plan.prior.new_disk()) or NewDisk()
+    if new and configured and configured.image and disk_image.is_as_before(configured.image, old.image, plan.notes):
+        new.image = old.image or new.image
+
+
+class Instance(ManagedVm):
+    """A VM."""
+
+    terraform = "google_compute_instance"
+    schema_version = 6
+
+    async def insert_request(self, session: Session) -> Json:
+        body = await super().insert_request(session)
+        default_maintenance(body, self.machine_type, self[Vm.guest_accelerator], self.scheduling)
+        return body

@@ -1,0 +1,112 @@
+"""What planning a VM takes beyond its fields: what its machine type brings along, and the price of a stop."""
+
+from collections.abc import Iterator, Sequence
+
+from gcefleet.declare import Plan
+from gcefleet.declare.walk import Difference
+from gcefleet.resources.disk_calls import refuse_shrinking
+from gcefleet.resources.instances.declaration import Vm
+from gcefleet.resources.instances.disks import NewDisk
+from gcefleet.resources.instances.updates import WHILE_STOPPED
+from gcefleet.resources.vm.families import comes_with_gpus, comes_with_local_ssd, family_of
+from gcefleet.resources.vm.scheduling import Scheduling, cannot_migrate
+from gcefleet.resources.vm.service_account import ServiceAccount
+from gcefleet.values.diagnostics import Diagnostic, error, warning
+from gcefleet.values.path import show
+from gcefleet.values.value import UNKNOWN, is_known
+
+_DECLARES_GPUS = "declares_gpus"
+
+
+def plan_accelerators(vm: Vm, plan: Plan[Vm]) -> None:
+    field, prior = Vm.guest_accelerator, plan.prior
+    configured = plan.config[field]
+    declared_before = plan.notes.get(_DECLARES_GPUS)
+    plan.notes[_DECLARES_GPUS] = declares = field.essence(configured) is not None
+    if prior is None or declares:
+        return
+    if comes_with_gpus(prior.machine_type) or comes_with_gpus(vm.machine_type):
+        vm[field] = prior[field] if vm.machine_type == prior.machine_type else UNKNOWN
+    elif declared_before:
+        vm[field] = []
+    else:
+        # The official provider ignores this edit, so a configuration that has settled under it may look like this.
+        vm[field] = prior[field]
+        if configured and field.meant(prior[field]):
+            detail = (
+                "count = 0 removes only GPUs that were declared in an apply by gcefleet. "
+                "Declare them, apply any change to this VM, and then set count = 0."
+            )
+            plan.diagnostics.append(warning("The VM keeps its GPUs", detail, (field.name,)))
+
+
+def keep_built_in_ssds(vm: Vm, plan: Plan[Vm]) -> None:
+    if plan.prior and not plan.config[Vm.scratch_disk] and comes_with_local_ssd(plan.prior.machine_type):
+        vm[Vm.scratch_disk] = plan.prior[Vm.scratch_disk]
+
+
+def keep_no_service_account(vm: Vm, plan: Plan[Vm]) -> None:
+    """Under the official provider, an empty block is how an account is taken off a VM."""
+    blocks = plan.config.service_account
+    if (
+        plan.prior
+        and not plan.prior.service_account
+        and blocks
+        and not (blocks[0].scopes or blocks[0][ServiceAccount.email])
+    ):
+        vm.service_account = []
+
+
+def follow_with_maintenance(vm: Vm, plan: Plan[Vm]) -> None:
+    """An unset on_host_maintenance follows an edit that makes the VM able or unable to migrate."""
+    prior, configured = plan.prior, plan.config.scheduling
+    if not (prior and vm.scheduling) or (configured and configured[Scheduling.on_host_maintenance]):
+        return
+    was, now = (cannot_migrate(each.machine_type, each[Vm.guest_accelerator], each.scheduling) for each in (prior, vm))
+    if was != now:
+        wanted = "TERMINATE" if now else "MIGRATE"
+        vm[Vm.scheduling] = [vm.scheduling.raw | {Scheduling.on_host_maintenance.name: wanted}]
+
+
+def maintenance_fits_the_machine(vm: Vm) -> Iterator[Diagnostic]:
+    if (scheduling := vm.scheduling) is None:
+        return
+    where = (Vm.scheduling.name, 0, Scheduling.on_host_maintenance.name)
+    has_gpus = comes_with_gpus(vm.machine_type) or any(card.count for card in vm.guest_accelerator)
+    if has_gpus and scheduling.on_host_maintenance == "MIGRATE":
+        yield error(
+            "Invalid scheduling", 'A VM with GPUs cannot migrate. Set on_host_maintenance = "TERMINATE".', where
+        )
+    standard = not scheduling.preemptible and scheduling.provisioning_model in ("", "STANDARD")
+    if family_of(vm.machine_type) == "e2" and standard and scheduling.on_host_maintenance == "TERMINATE":
+        detail = 'An E2 VM takes TERMINATE only when it is preemptible. Set on_host_maintenance = "MIGRATE".'
+        yield error("Invalid scheduling", detail, where)
+
+
+def review_disk_size(changes: Sequence[Difference]) -> Iterator[Diagnostic]:
+    for change in changes:
+        if change.field.origin is NewDisk.size:
+            yield from refuse_shrinking(change.old[change.field], change.new[change.field], change.path)
+
+
+def review_stop(vm: Vm, prior: Vm, changes: Sequence[Difference]) -> Iterator[Diagnostic]:
+    """Whatever forbids a stop is said before anything is touched."""
+    causes = [change for change in changes if any(step.covers(change) for step in WHILE_STOPPED)]
+    # An unknown may turn out as it was. Terraform plans again before it applies this VM.
+    certain = [change for change in causes if is_known(change.new[change.field])]
+    if prior.current_status == "TERMINATED" or UNKNOWN in (vm[Vm.desired_status], vm[Vm.allow_stopping_for_update]):
+        return
+    if causes and not vm.allow_stopping_for_update and vm.desired_status != "TERMINATED":
+        named = certain or causes
+        detail = (
+            f"Changing {', '.join(show(change.path) for change in named)} means stopping {prior.name} and starting it "
+            "again. To allow that, add allow_stopping_for_update = true."
+        )
+        yield (error if certain else warning)("The change needs a stop", detail, named[0].path)
+    halting = vm.desired_status in ("TERMINATED", "SUSPENDED") and vm.desired_status != prior.current_status
+    if (certain or halting) and prior.scratch_disk and not vm[Vm.local_ssd_on_stop]:
+        detail = (
+            f"{prior.name} has Local SSD, and this plan stops it. "
+            'Add local_ssd_on_stop = "KEEP" to preserve the data, or "DISCARD" to lose it.'
+        )
+        yield error("The stop needs a choice for Local SSD", detail, (Vm.local_ssd_on_stop.name,))
