@@ -32,8 +32,10 @@ demo)
 test)
     usable terraform || fetch terraform terraform=1.15.5 || echo "Could not get Terraform." >&2
     usable tofu || fetch_tofu || echo "Could not get OpenTofu." >&2
-    [ -d .tools/google/plugins/registry.terraform.io/hashicorp/google/7.33.0 ] ||
-        fetch google terraform-provider-google=7.33.0 || echo "Could not get the official provider." >&2
+    for version in 7.33.0 6.49.2 5.42.0; do
+        [ -d ".tools/google-$version/plugins" ] || fetch "google-$version" "terraform-provider-google=$version" ||
+            echo "Could not get the official provider $version." >&2
+    done
     ;;
 *)
     echo "usage: $0 demo|test" >&2

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from gcefleet.plugin.interface import Stored
 from gcefleet.values.value import UNKNOWN
-from tests.support.plugin_client import complete
+from tests.support.plugin_client import complete, proposed
 
 
 class Verdict(NamedTuple):
@@ -26,21 +26,6 @@ def verdict(plugin, plan, body, type_name, prior, config):
     # Terraform ignores a replacement path at which nothing changes.
     replacing = frozenset(name for name in replacing if prior.state[name] != outcome.stored.state[name])
     return Verdict("replace" if replacing else "keep" if before == after else "update", after, replacing)
-
-
-def proposed(body, prior, config):
-    """Terraform's merge of state and configuration, which is what the official provider plans from."""
-    if config is None or config is UNKNOWN:
-        return config
-    merged = dict(config)
-    for attribute in body.attributes:
-        if attribute.computed and config[attribute.name] is None and prior:
-            merged[attribute.name] = prior[attribute.name]
-    for block in body.blocks:
-        if block.nesting == "list" and config[block.name] is not UNKNOWN:
-            priors = [*((prior or {}).get(block.name) or ()), *[None] * len(config[block.name])]
-            merged[block.name] = [proposed(block.body, *pair) for pair in zip(priors, config[block.name], strict=False)]
-    return merged
 
 
 def leaves(body, value, above=""):

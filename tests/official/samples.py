@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from tests.official.samples_instances import INSTANCE_SAMPLES
 from tests.support.terraform import PROJECT, REGION, ZONE
 
 API = f"https://www.googleapis.com/compute/v1/projects/{PROJECT}"
@@ -108,3 +109,4 @@ SAMPLES = {
         ("template", "regional group"),
     ),
 }
+SAMPLES |= {name: Sample(*sample) for name, sample in INSTANCE_SAMPLES.items()}

@@ -48,7 +48,7 @@ def test_bad_input_is_refused_before_any_call(driver, emulator, changes, path):
         ({"resource_policies": ["x"]}, ("resource_policies",), "was not found"),
         ({"labels": {"Team": "web"}}, ("labels",), "Team"),
         ({"tags": ["Web"]}, ("tags",), "Web"),
-        ({"scheduling": [{"preemptible": True}]}, ("scheduling", 0, "preemptible"), "AutomaticRestart"),
+        ({"scheduling": [{"preemptible": True}]}, ("scheduling", 0, "automatic_restart"), "automatic_restart = false"),
     ],
 )
 def test_what_google_refuses_points_at_the_attribute(driver, changes, path, words):

@@ -12,7 +12,7 @@ from gcefleet.plugin.interface import Stored
 from gcefleet.provider.provider import FleetProvider
 from gcefleet.resources.catalogue import RESOURCES
 from gcefleet.values.value import UNKNOWN, is_known
-from tests.support.plugin_client import complete
+from tests.support.plugin_client import complete, proposed
 from tests.support.terraform import PROJECT, REGION, ZONE
 
 PREFIX = "google_compute_"
@@ -38,7 +38,51 @@ class Step:
         return self
 
 
-class Driver:
+class _Driver:
+    def resource(self, kind):
+        """A resource that is in no state yet. `kind` leaves out "google_compute_"."""
+        return Tracked(self, PREFIX + kind)
+
+    def create(self, kind, **config):
+        resource = self.resource(kind)
+        resource.apply(config)
+        return resource
+
+    def take_over(self, other):
+        """The resource as this provider finds it in the state that another one wrote."""
+        resource = Tracked(self, other.type_name)
+        version = other.driver.schema.resources[other.type_name].version
+        state = self.provider.upgrade_state(other.type_name, version, copy.deepcopy(other.state))
+        resource.stored, resource.config = other.stored._replace(state=state), other.config
+        return resource
+
+    def data(self, kind, *, check=True, **config):
+        config = complete(self.schema.data_sources[PREFIX + kind].body, config)
+        if problems := self.provider.validate_data_source(PREFIX + kind, config):
+            return Step("read", problems).checked(check)
+        outcome = self.run(self.provider.read_data_source(PREFIX + kind, config))
+        return Step("read", outcome.diagnostics, outcome.stored.state).checked(check)
+
+
+class OfficialDriver(_Driver):
+    """The same, for a release of the official provider behind a PluginClient."""
+
+    def __init__(self, plugin, endpoint):
+        self.provider, self.schema = plugin, plugin.schema()
+        config = {"project": PROJECT, "region": REGION, "zone": ZONE}
+        config |= {"compute_custom_endpoint": endpoint, "access_token": "test-token"}
+        if any(each.name == "poll_interval" for each in self.schema.provider.body.attributes):
+            config["poll_interval"] = "10ms"
+        Step("configure", plugin.configure(config)).checked(True)
+
+    def run(self, outcome):
+        return outcome
+
+    def broken_promises(self, type_name, planned, actual):
+        return []
+
+
+class Driver(_Driver):
     def __init__(self, endpoint):
         self._endpoint = endpoint
         self._runner = asyncio.Runner()
@@ -61,28 +105,16 @@ class Driver:
         config = complete(self.schema.provider.body, usual | arguments)
         return [*self.provider.validate_provider(config), *self.provider.configure(config, "1.11.0")]
 
-    def resource(self, kind):
-        """A resource that is in no state yet. `kind` leaves out "google_compute_"."""
-        return Tracked(self, PREFIX + kind)
-
-    def create(self, kind, **config):
-        resource = self.resource(kind)
-        resource.apply(config)
-        return resource
-
-    def data(self, kind, *, check=True, **config):
-        config = complete(self.schema.data_sources[PREFIX + kind].body, config)
-        if problems := self.provider.validate_data_source(PREFIX + kind, config):
-            return Step("read", problems).checked(check)
-        outcome = self.run(self.provider.read_data_source(PREFIX + kind, config))
-        return Step("read", outcome.diagnostics, outcome.stored.state).checked(check)
+    def broken_promises(self, type_name, planned, actual):
+        declared = RESOURCES[type_name]
+        return list(_broken_promises(declared, planned, actual, declared(actual).place(self.provider._defaults)))
 
 
 class Tracked:
     """One resource and its state. A configuration is a dict, in which a block is a list of dicts."""
 
     def __init__(self, driver, type_name):
-        self._driver, self.type_name = driver, type_name
+        self.driver, self.type_name = driver, type_name
         self.stored, self.config, self.tainted = Stored(None), None, False
 
     @property
@@ -118,7 +150,7 @@ class Tracked:
             self.stored, self.tainted = outcome.stored, bool(creating and step.errors and outcome.stored.state)
             assert is_known(self.state)
             if not step.errors:
-                broken = list(_broken_promises(RESOURCES[self.type_name], planned.state, self.state, self._place()))
+                broken = self.driver.broken_promises(self.type_name, planned.state, self.state)
                 assert not broken, f"The apply differs from its plan: {broken}"
         step.state = self.state
         return step.checked(check)
@@ -137,13 +169,15 @@ class Tracked:
         return step.checked(check)
 
     def _plan(self, config, refresh):
-        full = complete(self._driver.schema.resources[self.type_name].body, self.config if config is None else config)
-        step = Step(None, self._driver.provider.validate_resource(self.type_name, copy.deepcopy(full)))
+        body = self.driver.schema.resources[self.type_name].body
+        full = complete(body, self.config if config is None else config)
+        step = Step(None, self.driver.provider.validate_resource(self.type_name, copy.deepcopy(full)))
         if refresh and not step.errors:
             step.diagnostics += self.refresh(check=False).diagnostics
         if step.errors:
             return step, None, full
-        outcome = self._call("plan", Stored(None) if self.tainted else self.stored, full, full)
+        prior = Stored(None) if self.tainted else self.stored
+        outcome = self._call("plan", prior, proposed(body, prior.state, full), full)
         step.diagnostics += outcome.diagnostics
         step.replacing = list(outcome.requires_replace)
         if self.state is None:
@@ -156,12 +190,9 @@ class Tracked:
         step.state = outcome.stored.state
         return step, outcome.stored, full
 
-    def _place(self):
-        return RESOURCES[self.type_name](self.state).place(self._driver.provider._defaults)
-
     def _call(self, method, *arguments):
         # Copied, as the wire would: a provider that changes its arguments must not change our state.
-        return self._driver.run(getattr(self._driver.provider, method)(self.type_name, *copy.deepcopy(arguments)))
+        return self.driver.run(getattr(self.driver.provider, method)(self.type_name, *copy.deepcopy(arguments)))
 
 
 def _broken_promises(block, planned, actual, place):

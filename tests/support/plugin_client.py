@@ -144,6 +144,21 @@ def complete(body, value):
     return full
 
 
+def proposed(body, prior, config):
+    """Terraform's merge of state and configuration, which is what the official provider plans from."""
+    if config is None or config is UNKNOWN:
+        return config
+    merged = dict(config)
+    for attribute in body.attributes:
+        if attribute.computed and config[attribute.name] is None and prior:
+            merged[attribute.name] = prior[attribute.name]
+    for block in body.blocks:
+        if block.nesting == "list" and config[block.name] is not UNKNOWN:
+            priors = [*((prior or {}).get(block.name) or ()), *[None] * len(config[block.name])]
+            merged[block.name] = [proposed(block.body, *pair) for pair in zip(priors, config[block.name], strict=False)]
+    return merged
+
+
 class _LazySchemas(Mapping):
     """The official provider has over a thousand types, and a test uses few."""
 

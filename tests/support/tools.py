@@ -18,10 +18,10 @@ def cli(name):
     return _find_cli(name) or _missing(f"{name} 1.11 or later")
 
 
-def official_provider():
+def official_provider(version="7.33.0"):
     """The path of the hashicorp/google binary."""
-    found = sorted(TOOLS.glob("google/plugins/*/hashicorp/google/*/*/terraform-provider-google*"))
-    return found[-1] if found else _missing("the official provider")
+    found = sorted(TOOLS.glob(f"google-{version}/plugins/*/hashicorp/google/*/*/terraform-provider-google*"))
+    return found[-1] if found else _missing(f"the official provider {version}")
 
 
 @functools.cache

@@ -9,7 +9,7 @@ from gcefleet.resources.groups.configs import Configs, InRegionalGroup, InZonalG
 from gcefleet.resources.groups.members import REMOVED_CONFIG, batches, is_bulk, is_leaving, some
 from gcefleet.resources.groups.preserved_state import PreservedState
 from gcefleet.resources.links import RESOURCE_NAME
-from gcefleet.resources.session import Session
+from gcefleet.resources.session import IMPORTED, Session
 from gcefleet.resources.steps import Run
 from gcefleet.values.diagnostics import Diagnostic, DiagnosticError, error, warning
 from gcefleet.values.value import UNKNOWN
@@ -78,7 +78,7 @@ class BulkConfigs(Configs):
         owned = prior.by_name().keys()
         if plan.notes.get("bulk_mode") and names - owned:
             self._plan_growth_in_bulk_mode(names - owned, names & owned, plan)
-        if plan.notes.get("imported") and owned - names:
+        if plan.notes.get(IMPORTED) and owned - names:
             detail = f"The import took every named member of the group. This plan deletes {some(owned - names)}."
             plan.diagnostics.append(warning("Imported members will be deleted", detail, _INSTANCES))
 
@@ -141,13 +141,7 @@ class BulkConfigs(Configs):
         found = self.from_api({"instances": list(configs.values())}, self)
         found.unapplied = await self.note_unapplied(configs, session)
         session.notes |= {"bulk_mode": is_bulk(group), "other_members": len(present) - len(owned)}
-        if session.importing:
-            session.notes["imported"] = True
         return found
-
-    async def update(self, prior: Self, session: Session) -> None:
-        await super().update(prior, session)
-        session.notes.pop("imported", None)
 
     async def delete(self, session: Session) -> None:
         members = self.members(session)
