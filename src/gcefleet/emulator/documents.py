@@ -40,6 +40,12 @@ def merge_patch(document: Json, patch: Json) -> Json:
     return merged
 
 
+def overwrite(document: Json, successor: Json) -> None:
+    """Change a stored document in place, because others hold on to it."""
+    document.clear()
+    document.update(successor)
+
+
 def fill(document: Json, **defaults: Any) -> Json:
     for key, value in defaults.items():
         document.setdefault(key, value)

@@ -14,6 +14,7 @@ log = logging.getLogger("gcefleet.emulator")
 
 MAX_DEPTH = 32
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
+_DECIMAL = re.compile(r"-?[0-9]{0,20}\.?[0-9]{1,20}")
 _INTEGER_RANGES = {
     "int32": range(-(2**31), 2**31),
     "uint32": range(2**32),
@@ -35,7 +36,9 @@ class Reader:
         query = {}
         for name, text in sent.items():
             if shape := self._method.query.get(name):
-                if text:
+                if shape == Scalar("float") and _DECIMAL.fullmatch(text):
+                    query[name] = float(text)
+                elif text:
                     query[name] = self._value(text, shape, name, merging=False)
             elif name not in self._api.common_query:
                 self._unknown(name, "query")

@@ -45,6 +45,10 @@ class Fields:
     def one_of(self, field: str, allowed: Collection[object], why: str) -> None:
         self.refuse(field, self.get(field) not in allowed, why)
 
+    def keep(self, old: Json, *fields: str) -> None:
+        for field in sorted(fields):
+            self.refuse(field, self.get(field) != dig(old, field), "It cannot be changed.")
+
     def seconds(self, field: str) -> float | None:
         """The length of a Duration."""
         duration = self.get(field)

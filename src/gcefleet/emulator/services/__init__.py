@@ -3,14 +3,15 @@
 from gcefleet.emulator.services.addresses import Addresses
 from gcefleet.emulator.services.catalogs import MachineTypes, Projects, Regions, Zones
 from gcefleet.emulator.services.disks import Disks
+from gcefleet.emulator.services.firewalls import Firewalls
 from gcefleet.emulator.services.groups.configs import PerInstanceConfigs
 from gcefleet.emulator.services.groups.instance_groups import InstanceGroups
 from gcefleet.emulator.services.groups.managed_instances import ManagedInstances
 from gcefleet.emulator.services.groups.managers import Managers
-from gcefleet.emulator.services.health_checks import HealthChecks
+from gcefleet.emulator.services.health_checks import HealthChecks, HttpHealthChecks
 from gcefleet.emulator.services.images import Images
 from gcefleet.emulator.services.instances import Instances
-from gcefleet.emulator.services.networks import Networks
+from gcefleet.emulator.services.networks import Networks, Routes
 from gcefleet.emulator.services.operations import Operations
 from gcefleet.emulator.services.resource_policies import ResourcePolicies
 from gcefleet.emulator.services.service import Handler, Service
@@ -22,7 +23,9 @@ from gcefleet.emulator.world import World
 _SERVICES: tuple[type[Service], ...] = (
     Addresses,
     Disks,
+    Firewalls,
     HealthChecks,
+    HttpHealthChecks,
     Images,
     InstanceGroups,
     Instances,
@@ -35,6 +38,7 @@ _SERVICES: tuple[type[Service], ...] = (
     Projects,
     Regions,
     ResourcePolicies,
+    Routes,
     Subnetworks,
     TargetPools,
     Templates,

@@ -1,11 +1,18 @@
-"""Regional IPv4 addresses."""
+"""Regional addresses: single IPv4 addresses, /96 ranges of IPv6, and IPv4 ranges set aside in a network."""
+
+from ipaddress import IPv4Network, IPv6Network, ip_address
 
 from gcefleet.emulator import errors
-from gcefleet.emulator.documents import Json
+from gcefleet.emulator.documents import Json, fill
 from gcefleet.emulator.fleet import networking
 from gcefleet.emulator.links import Link
+from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection, with_label_fingerprint
 from gcefleet.emulator.services.request import Request
+from gcefleet.emulator.world import prefixes
+
+_RANGE_PURPOSES = ("IPSEC_INTERCONNECT", "VPC_PEERING")
+_PRIVATE_RANGES = IPv4Network("172.16.0.0/12")
 
 
 class Addresses(Collection):
@@ -16,22 +23,96 @@ class Addresses(Collection):
 
     def create(self, request: Request, link: Link) -> None:
         address, fields = request.body, request.fields
-        if address.get("addressType") == "INTERNAL":
+        for field in ("users", "labelFingerprint"):
+            address.pop(field, None)
+        fill(address, description="", networkTier="PREMIUM", addressType="EXTERNAL")
+        internal = address["addressType"] == "INTERNAL"
+        fields.refuse("networkTier", internal and address["networkTier"] != "PREMIUM", "An internal one is PREMIUM.")
+        if internal and address.get("purpose") in _RANGE_PURPOSES:
+            self._reserve_range(fields, link)
+            return
+        fields.refuse("network", "network" in address, "Only a range for peering or an interconnect has a network.")
+        if internal or address.get("ipVersion") == "IPV6":
             reference = address.get("subnetwork", link.scope / "subnetworks/default")
             address["subnetwork"] = self.world.resolve(reference, "subnetworks", link.project, "resource.subnetwork")
             fields.refuse("subnetwork", address["subnetwork"].region != link.region, "It must be in the same region.")
         else:
-            fields.refuse("subnetwork", "subnetwork" in address, "Only an INTERNAL address has a subnetwork.")
-        networking.reserve(self.world, link, address)
+            fields.refuse("subnetwork", "subnetwork" in address, "An external IPv4 address has no subnetwork.")
+        if address.get("ipVersion") == "IPV6":
+            self._reserve_ipv6(fields, link)
+        else:
+            networking.reserve(self.world, link, address)
 
     def view(self, resource: Json) -> Json:
-        user = networking.user_of(self.world, resource)
+        user = self._user(resource)
         usage = {"status": "IN_USE", "users": [user]} if user else {"status": "RESERVED"}
         return with_label_fingerprint(resource) | usage
 
     def begin_delete(self, resource: Json) -> None:
-        if user := networking.user_of(self.world, resource):
+        if user := self._user(resource):
             raise errors.in_use(resource["selfLink"], user)
 
     def finish_delete(self, resource: Json) -> None:
-        networking.unreserve(self.world, resource)
+        if _is_single(resource):
+            networking.unreserve(self.world, resource)
+        else:
+            super().finish_delete(resource)
+
+    def _reserve_ipv6(self, fields: Fields, link: Link) -> None:
+        address = fields.document
+        subnetwork = self.store.get(address["subnetwork"])
+        why = f"It has no {address['addressType']} IPv6 range."
+        fields.refuse("subnetwork", subnetwork.get("ipv6AccessType") != address["addressType"], why)
+        fields.refuse("prefixLength", address.setdefault("prefixLength", 96) != 96, "An IPv6 range is a /96.")
+        if address["addressType"] == "EXTERNAL":
+            fields.need("ipv6EndpointType")
+        else:
+            address.setdefault("purpose", "GCE_ENDPOINT")
+        others = [self.store.get(other) for other in self.store.users_in(address["subnetwork"], "addresses")]
+        taken = [other["address"] for other in others if not _is_single(other)]
+        if "address" not in address:  # One that is asked for may be a VM's, which it then makes static.
+            taken += self._ipv6_users(address["subnetwork"])
+        parent = IPv6Network(subnetwork["ipv6CidrRange"])
+        block = prefixes.choose(parent, 96, taken, address.get("address"), "resource.address")
+        address.setdefault("address", block.partition("/")[0])
+        self.store.add(link, self.kind, address, uses=[address["subnetwork"]])
+
+    def _reserve_range(self, fields: Fields, link: Link) -> None:
+        address = fields.document
+        address["network"] = self.world.resolve(fields.need("network"), "networks", link.project, "resource.network")
+        length = fields.need("prefixLength")
+        fields.between("prefixLength", 12, 32)
+        fields.refuse("subnetwork", "subnetwork" in address, "A range belongs to a network.")
+        others = [self.store.get(other) for other in self.store.users_in(address["network"], "addresses")]
+        taken = [IPv4Network((other["address"], other["prefixLength"])) for other in others]
+        try:
+            wanted = [IPv4Network((address["address"], length))] if "address" in address else None
+        except ValueError:
+            raise errors.invalid("resource.address", address["address"], "Must start an IPv4 range.") from None
+        candidates = wanted or _PRIVATE_RANGES.subnets(new_prefix=length)
+        block = next((block for block in candidates if not any(map(block.overlaps, taken))), None)
+        if block is None:
+            raise errors.invalid("resource.address", address.get("address"), "It overlaps a reserved range.")
+        address["address"] = str(block.network_address)
+        self.store.add(link, self.kind, address, uses=[address["network"]])
+
+    def _user(self, address: Json) -> Link | None:
+        if _is_single(address):
+            return networking.user_of(self.world, address)
+        if "subnetwork" not in address:
+            return None
+        start = IPv6Network(address["address"]).network_address
+        return next((vm for ip, vm in self._ipv6_users(address["subnetwork"]).items() if ip_address(ip) == start), None)
+
+    def _ipv6_users(self, subnetwork: Link) -> dict[str, Link]:
+        return {
+            ip: vm
+            for vm in self.store.users_in(subnetwork, "instances")
+            for nic in self.store.get(vm)["networkInterfaces"]
+            for ip in (nic.get("ipv6Address"), *(c.get("externalIpv6") for c in nic.get("ipv6AccessConfigs", [])))
+            if ip
+        }
+
+
+def _is_single(address: Json) -> bool:
+    return address.get("ipVersion") != "IPV6" and "network" not in address

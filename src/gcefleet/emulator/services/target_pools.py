@@ -1,20 +1,97 @@
 """Target pools."""
 
-from gcefleet.emulator.documents import Json, fill
-from gcefleet.emulator.links import Link
-from gcefleet.emulator.services.collection import Collection
+import builtins
+
+from gcefleet.emulator.documents import Json, fill, omit, overwrite
+from gcefleet.emulator.links import Link, parse_link, parse_link_or_name
+from gcefleet.emulator.rules.basics import Fields
+from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection
 from gcefleet.emulator.services.request import Request
 
 
 class TargetPools(Collection):
     names = ("targetPools",)
+    verbs = (
+        *STANDARD_VERBS,
+        *("addInstance", "removeInstance", "addHealthCheck", "removeHealthCheck", "setBackup", "setSecurityPolicy"),
+    )
     kind = "targetPool"
     scopes = ("regions",)
 
     def create(self, request: Request, link: Link) -> None:
-        self.store.add(link, self.kind, fill(request.body, description="", sessionAffinity="NONE"))
+        pool = fill(request.body, description="", sessionAffinity="NONE")
+        self.store.add(link, self.kind, pool, self._complete(pool, link))
 
     def view(self, resource: Json) -> Json:
-        groups = [self.world.groups[user] for user in self.store.users(resource["selfLink"])]
+        groups = [
+            self.world.groups[user] for user in self.store.users_in(resource["selfLink"], "instanceGroupManagers")
+        ]
         managed = [member.link for group in groups for member in group.active() if member.vm]
-        return resource | {"instances": resource.get("instances", []) + managed}
+        return resource | {"instances": [*dict.fromkeys(resource["instances"] + managed)]}
+
+    def add_instance(self, request: Request) -> Json:
+        added = _listed(request, "instances", "instance", "instances")
+        return self._change(request, instances=self.world.lookup(request.target)["instances"] + added)
+
+    def remove_instance(self, request: Request) -> Json:
+        removed = set(_listed(request, "instances", "instance", "instances"))
+        kept = [link for link in self.world.lookup(request.target)["instances"] if link not in removed]
+        return self._change(request, instances=kept)
+
+    def add_health_check(self, request: Request) -> Json:
+        added = _listed(request, "healthChecks", "healthCheck", "httpHealthChecks")
+        return self._change(request, healthChecks=self.world.lookup(request.target)["healthChecks"] + added)
+
+    def remove_health_check(self, request: Request) -> Json:
+        removed = _listed(request, "healthChecks", "healthCheck", "httpHealthChecks")
+        kept = [link for link in self.world.lookup(request.target)["healthChecks"] if link not in removed]
+        return self._change(request, healthChecks=kept)
+
+    def set_backup(self, request: Request) -> Json:
+        backup = request.body.get("target")
+        ratio = request.query.get("failoverRatio", self.world.lookup(request.target).get("failoverRatio"))
+        return self._change(request, backupPool=backup, failoverRatio=ratio if backup else None)
+
+    def set_security_policy(self, request: Request) -> Json:
+        return self._change(request, securityPolicy=request.body.get("securityPolicy"))
+
+    def _change(self, request: Request, **changes: object) -> Json:
+        pool = self.world.lookup(request.target)
+        changed = omit(pool | changes, *(field for field, value in changes.items() if value is None))
+        self.store.set_uses(pool["selfLink"], self._complete(changed, pool["selfLink"]))
+        overwrite(pool, changed)
+        return self.acknowledge(request, pool)
+
+    def _complete(self, pool: Json, link: Link) -> builtins.list[Link]:
+        """Returns what the pool uses. Its VMs need not exist, and security policies are not emulated."""
+        fields, project = Fields(pool), link.project
+        vms = (parse_link(vm, "instances", project, "resource.instances") for vm in pool.get("instances", []))
+        pool["instances"] = [*dict.fromkeys(vms)]
+        strays = any(not vm.zone or vm.region != link.region for vm in pool["instances"])
+        fields.refuse("instances", strays, "They must be in the region of the pool.")
+        checks = pool.get("healthChecks", [])
+        fields.refuse("healthChecks", len(checks) > 1, "A target pool has at most one health check.")
+        pool["healthChecks"] = [
+            self.world.resolve(c, "httpHealthChecks", project, "resource.healthChecks") for c in checks
+        ]
+        if policy := pool.get("securityPolicy"):
+            pool["securityPolicy"] = parse_link_or_name(
+                policy, "securityPolicies", link.scope, "resource.securityPolicy"
+            )
+        ratio = pool.get("failoverRatio", 0)
+        fields.refuse("failoverRatio", not 0 <= ratio <= 1, "Must be between 0 and 1.")
+        if "backupPool" not in pool:
+            fields.refuse("failoverRatio", ratio, "It needs a backup pool.")
+            return [*pool["healthChecks"]]
+        backup = pool["backupPool"] = self.world.resolve(
+            pool["backupPool"], "targetPools", project, "resource.backupPool"
+        )
+        fields.refuse(
+            "backupPool", backup == link or backup.region != link.region, "Must be another pool of the region."
+        )
+        return [*pool["healthChecks"], backup]
+
+
+def _listed(request: Request, field: str, key: str, collection: str) -> list[Link]:
+    entries = request.fields.each(field)
+    return [parse_link(entry.need(key), collection, request.project, f"{entry.path}.{key}") for entry in entries]

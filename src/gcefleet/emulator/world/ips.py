@@ -12,9 +12,11 @@ class IpPool:
     def __init__(self, name: str, cidr: str) -> None:
         self._name = name
         self._range = IPv4Network(cidr)
-        self.gateway = str(self._range[1])
         self._cursor = 0
         self._holders: dict[str, dict[str, Link]] = {}
+
+    def widen(self, cidr: IPv4Network) -> None:
+        self._range = cidr
 
     def next_free(self) -> str:
         # The first two and the last two addresses of a range are reserved.

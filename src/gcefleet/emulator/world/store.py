@@ -53,6 +53,11 @@ class Store:
     def all(self, collection: Link) -> list[Json]:
         return list(self._collections.get(collection, {}).values())
 
+    def everywhere(self, collection: str) -> list[Json]:
+        """The resources of one kind in all projects and locations."""
+        places = (items for path, items in self._collections.items() if path.endswith(f"/{collection}"))
+        return [resource for items in places for resource in items.values()]
+
     def set_uses(self, user: Link, used: Iterable[Link]) -> None:
         for link in self._uses.pop(user, ()):
             del self._users[link][user]
@@ -65,6 +70,9 @@ class Store:
 
     def users(self, link: Link) -> list[Link]:
         return list(self._users.get(link, ()))
+
+    def users_in(self, link: Link, collection: str) -> list[Link]:
+        return [user for user in self._users.get(link, ()) if user.parent.name == collection]
 
     def count_users(self, link: Link) -> int:
         return len(self._users.get(link, ()))

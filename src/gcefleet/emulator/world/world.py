@@ -1,6 +1,7 @@
 """The whole state of one emulator."""
 
 import zlib
+from ipaddress import IPv4Network
 from random import Random
 
 from gcefleet.emulator import errors
@@ -60,26 +61,43 @@ class World:
         return link
 
     def add_network(self, link: Link, network: Json) -> None:
-        fill(network, networkFirewallPolicyEnforcementOrder="AFTER_CLASSIC_FIREWALL", routingConfig={})
-        fill(network["routingConfig"], routingMode="REGIONAL", bgpBestPathSelectionMode="LEGACY")
-        self.store.add(link, "network", network)
+        self.store.add(link, "network", fill_network(network))
         network["selfLinkWithId"] = link.parent / network["id"]
+        route = {
+            "description": "Default route to the Internet.",
+            "network": link,
+            "destRange": "0.0.0.0/0",
+            "priority": 1000,
+            "nextHopGateway": link.scope / "gateways/default-internet-gateway",
+        }
+        self.store.add(link.scope / f"routes/default-route-{int(network['id']):016x}", "route", route, uses=[link])
         if network.get("autoCreateSubnetworks"):
             for region, cidr in AUTO_MODE_RANGES.items():
                 subnetwork = region_scope(link.project, region) / "subnetworks" / link.name
                 self.add_subnetwork(subnetwork, {"network": link, "ipCidrRange": cidr})
 
     def add_subnetwork(self, link: Link, subnetwork: Json) -> None:
-        pool = IpPool(link, subnetwork["ipCidrRange"])
-        fill(subnetwork, purpose="PRIVATE", stackType="IPV4_ONLY", privateIpGoogleAccess=False)
-        fill(subnetwork, privateIpv6GoogleAccess="DISABLE_GOOGLE_ACCESS", allowSubnetCidrRoutesOverlap=False)
-        subnetwork["gatewayAddress"] = pool.gateway
-        self.store.add(link, "subnetwork", subnetwork, uses=[subnetwork["network"]])
-        self.internal_ips[link] = pool
+        if cidr := subnetwork.get("ipCidrRange"):
+            subnetwork["gatewayAddress"] = str(IPv4Network(cidr)[1])
+        self.store.add(link, "subnetwork", fill_subnetwork(subnetwork), uses=[subnetwork["network"]])
+        self.internal_ips[link] = IpPool(link, cidr or "0.0.0.0/32")  # With only IPv6, there is nothing to hand out.
 
     def remove_subnetwork(self, link: Link) -> None:
         self.store.remove(link)
         del self.internal_ips[link]
+
+
+def fill_network(network: Json) -> Json:
+    fill(network, networkFirewallPolicyEnforcementOrder="AFTER_CLASSIC_FIREWALL", routingConfig={})
+    fill(network["routingConfig"], routingMode="REGIONAL", bgpBestPathSelectionMode="LEGACY")
+    return network
+
+
+def fill_subnetwork(subnetwork: Json) -> Json:
+    fill(subnetwork, purpose="PRIVATE", privateIpGoogleAccess=False)
+    if subnetwork["purpose"] in ("PRIVATE", "PRIVATE_RFC_1918"):
+        subnetwork.setdefault("stackType", "IPV4_ONLY")
+    return fill(subnetwork, privateIpv6GoogleAccess="DISABLE_GOOGLE_ACCESS", allowSubnetCidrRoutesOverlap=False)
 
 
 def project_number(project: str) -> str:

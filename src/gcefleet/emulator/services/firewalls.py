@@ -1,0 +1,38 @@
+"""VPC firewall rules. They are checked and kept, but no packet ever meets them."""
+
+from gcefleet.emulator.documents import Json, fill
+from gcefleet.emulator.links import Link
+from gcefleet.emulator.rules.basics import Fields
+from gcefleet.emulator.rules.networks import check_firewall
+from gcefleet.emulator.services.editable import Editable
+
+_SOURCES = {"sourceRanges", "sourceTags", "sourceServiceAccounts"}
+
+
+class Firewalls(Editable):
+    names = ("firewalls",)
+    kind = "firewall"
+    scopes = ("global",)
+    fixed = ("name", "direction")
+
+    def complete(self, resource: Json, link: Link) -> list[Link]:
+        resource.pop("params", None)
+        fill(resource, description="", direction="INGRESS", priority=1000, disabled=False, logConfig={})
+        check_firewall(Fields(resource))
+        network = resource.get("network", "global/networks/default")
+        resource["network"] = self.world.resolve(network, "networks", link.project, "resource.network")
+        for rule in resource.get("allowed") or resource["denied"]:
+            rule["IPProtocol"] = rule["IPProtocol"].lower()
+        if resource["direction"] == "EGRESS":
+            resource.setdefault("destinationRanges", ["0.0.0.0/0"])
+        elif not _SOURCES & resource.keys():
+            resource["sourceRanges"] = ["0.0.0.0/0"]
+        legacy_switch = resource.pop("enableLogging", False)
+        if resource["logConfig"].setdefault("enable", legacy_switch):
+            resource["logConfig"].setdefault("metadata", "INCLUDE_ALL_METADATA")
+        else:
+            resource["logConfig"].pop("metadata", None)
+        return [resource["network"]]
+
+    def view(self, resource: Json) -> Json:
+        return resource | {"enableLogging": resource["logConfig"]["enable"]}
