@@ -22,6 +22,7 @@ class Controller:
     def reconcile(self) -> None:
         """Call this after any change to the manager, its size or its configs."""
         group = self._group
+        self._autoscale()
         for status, field in SIZE_FIELDS.items():
             pool = [member for member in group.active() if member.target_status == status]
             missing = group.manager[field] - len(pool)
@@ -95,6 +96,13 @@ class Controller:
             self.members.retry(member)
         if group.bulk_waiting:
             self._world.clock.after(SCHEDULE_SECONDS, group.link, self._attempt_bulk)
+
+    def _autoscale(self) -> None:
+        group = self._group
+        if group.autoscaler and group.scaling_mode != "OFF":
+            policy = group.autoscaler["autoscalingPolicy"]
+            size = max(group.manager["targetSize"], policy["minNumReplicas"])
+            group.manager["targetSize"] = min(size, policy["maxNumReplicas"]) if group.scaling_mode == "ON" else size
 
     def _grow(self, status: str, count: int, configs: dict[str, Config] | None = None) -> None:
         group = self._group

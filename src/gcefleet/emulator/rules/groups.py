@@ -44,8 +44,12 @@ def check_named_ports(owner: Fields) -> None:
         port.between("port", 1, 65535)
 
 
+def size_limit(manager: Fields, link: Link) -> int:
+    return (1000 if link.zone else 2000) * (2 if manager.get("listManagedInstancesResults") == "PAGINATED" else 1)
+
+
 def check_size(manager: Fields, link: Link) -> None:
-    limit = (1000 if link.zone else 2000) * (2 if manager.get("listManagedInstancesResults") == "PAGINATED" else 1)
+    limit = size_limit(manager, link)
     for field in SIZE_FIELDS.values():
         manager.between(field, 0, limit)
     total = sum(manager.get(field) for field in SIZE_FIELDS.values())
@@ -105,6 +109,7 @@ def _check_amount(owner: Fields, field: str) -> None:
 
 def _check_update_policy(manager: Fields, link: Link) -> None:
     zones = len(zones_of(manager.document, link))
+    manager.between("updatePolicy.minReadySec", 0, 3600)
     for field in _LIMITS:
         _check_amount(manager, field)
         manager.refuse(

@@ -4,6 +4,7 @@ from gcefleet.emulator.services.addresses import Addresses
 from gcefleet.emulator.services.catalogs import MachineTypes, Projects, Regions, Zones
 from gcefleet.emulator.services.disks import Disks
 from gcefleet.emulator.services.firewalls import Firewalls
+from gcefleet.emulator.services.groups.autoscalers import Autoscalers
 from gcefleet.emulator.services.groups.configs import PerInstanceConfigs
 from gcefleet.emulator.services.groups.instance_groups import InstanceGroups
 from gcefleet.emulator.services.groups.managed_instances import ManagedInstances
@@ -22,6 +23,7 @@ from gcefleet.emulator.world import World
 
 _SERVICES: tuple[type[Service], ...] = (
     Addresses,
+    Autoscalers,
     Disks,
     Firewalls,
     HealthChecks,

@@ -67,6 +67,7 @@ class Member:
     last_error: Json | None = None
     replaces: "Member | None" = None  # Goes once this one runs.
     superseded: bool = False
+    run_duration: Json | None = None  # From a resize request; it wins over the template's.
 
     @property
     def zone(self) -> str:
@@ -97,6 +98,8 @@ class Group:
     rollout: Rollout = field(default_factory=Rollout)
     errors: deque[Json] = field(default_factory=lambda: deque(maxlen=1000))
     all_instances_revision: str | None = None
+    autoscaler: Json | None = None
+    requested: dict[Link, list[Member]] = field(default_factory=dict)  # What each open resize request waits for.
 
     @property
     def link(self) -> Link:
@@ -106,6 +109,18 @@ class Group:
     @property
     def zones(self) -> list[str]:
         return zones_of(self.manager, self.link)
+
+    @property
+    def templates(self) -> list[Json]:
+        return [version.template for version in self.versions]
+
+    @property
+    def has_configs(self) -> bool:
+        return any(member.config and not member.config.removed for member in self.members.values())
+
+    @property
+    def scaling_mode(self) -> str:
+        return str(dig(self.autoscaler or {}, "autoscalingPolicy.mode", "OFF"))
 
     @property
     def is_bulk(self) -> bool:

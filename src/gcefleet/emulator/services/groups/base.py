@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from gcefleet.emulator.documents import Json
-from gcefleet.emulator.errors import bad_request
+from gcefleet.emulator.errors import ApiError, bad_request
 from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.rules.groups import check_size
 from gcefleet.emulator.services.request import Request
@@ -29,6 +29,12 @@ def check_resize(group: Group, manager: Json) -> None:
     """`manager` is the group's manager as it would be afterwards."""
     check_size(Fields(manager), group.link)
     old, new = group.manager["targetSize"], manager["targetSize"]
+    if new != old and group.scaling_mode != "OFF" and not group.link.zone:
+        raise ApiError(
+            412, "conditionNotMet", "Resizing of autoscaled regional managed instance groups is not allowed."
+        )
+    if new != old and group.requested:
+        raise bad_request("A managed instance group cannot be resized while it has an accepted resize request.")
     if group.is_bulk and new > old > 0:
         raise bad_request("A managed instance group in BULK target size mode can grow only from size 0.")
     if group.bulk_waiting and old > new > 0:

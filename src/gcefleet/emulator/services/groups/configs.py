@@ -7,6 +7,7 @@ from gcefleet.emulator.errors import check_fingerprint, invalid
 from gcefleet.emulator.fleet.controller import Controller
 from gcefleet.emulator.fleet.stateful import IP_KINDS
 from gcefleet.emulator.rules import groups as rules
+from gcefleet.emulator.rules.autoscalers import check_scalable
 from gcefleet.emulator.rules.basics import Fields, check_name
 from gcefleet.emulator.services.groups.base import GroupService, check_batch, check_resize
 from gcefleet.emulator.services.groups.views import config_view
@@ -97,6 +98,8 @@ class PerInstanceConfigs(GroupService):
 def _entries(request: Request, group: Group, field: str) -> Iterator[tuple[str, Fields]]:
     """The configs in a request, with their names."""
     check_batch(request, field)
+    if group.autoscaler:
+        check_scalable(group.manager, group.templates, group.autoscaler, has_configs=True)
     rules.check_stateful(Fields(group.manager), group.link)
     seen = set()
     for entry in request.fields.each(field):

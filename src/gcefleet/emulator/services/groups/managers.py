@@ -6,6 +6,7 @@ from gcefleet.emulator.fleet.controller import Controller
 from gcefleet.emulator.fleet.members import SHUTDOWN_SECONDS
 from gcefleet.emulator.links import Link, region_scope
 from gcefleet.emulator.rules import groups as rules
+from gcefleet.emulator.rules.autoscalers import check_scalable
 from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection
 from gcefleet.emulator.services.groups.base import GroupService, check_resize
@@ -72,6 +73,8 @@ class Managers(GroupService, Collection):
         manager = _merge(group.manager, patch)
         versions, used = self._complete(manager, group.link)
         _check_change(group, manager)
+        if group.autoscaler:
+            check_scalable(manager, [version.template for version in versions], group.autoscaler, group.has_configs)
         if "updatePolicy" in patch:
             rules.check_percentages(Fields(manager), group.link)
 

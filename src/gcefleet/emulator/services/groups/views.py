@@ -71,6 +71,7 @@ def _status(group: Group) -> Json:
     )
     status: Json = {
         "isStable": all(member.action == "NONE" for member in members) and not group.rollout.waiting,
+        "autoscaler": group.autoscaler and group.autoscaler["selfLink"],
         "versionTarget": {"isReached": reached},
         "allInstancesConfig": {
             "effective": all(member.spec.all_instances == all_instances for member in targets),
