@@ -45,4 +45,4 @@ async def swap_policies(path: str, before: Sequence[str], after: Sequence[str], 
 
 
 async def set_performance(path: str, changed: Json, session: Session) -> None:
-    await session.call(UPDATE, path, {"name": path.rpartition("/")[2]} | changed, {"paths": list(changed)})
+    await session.call(UPDATE, path, {"name": path.rpartition("/")[2]} | changed, {"updateMask": ",".join(changed)})

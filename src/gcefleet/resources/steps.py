@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from gcefleet.declare import Block, Field, Step
 from gcefleet.declare.patch import merge_patch
 from gcefleet.declare.walk import Difference, differences
-from gcefleet.resources.session import Session
+from gcefleet.resources.session import Session, Verb
 
 if TYPE_CHECKING:
     from gcefleet.resources.base import Named
@@ -38,6 +38,31 @@ class Patch(UpdateStep):
             # The one in state is stale whenever a neighbouring resource has written in the meantime.
             body["fingerprint"] = (await session.compute.get(planned.path())).get("fingerprint")
         await session.compute.write("PATCH", planned.path(), body)
+
+
+class Call(UpdateStep):
+    """One call of a verb, whose body holds these fields, or the `whole` resource."""
+
+    def __init__(self, verb: Verb, *fields: Field[Any], whole: bool = False) -> None:
+        super().__init__(*fields)
+        self._verb = verb
+        self._only = None if whole else fields
+
+    async def run(self, prior: "Named", planned: "Named", changed: Sequence[Field[Any]], session: Session) -> None:
+        body = planned.to_api(planned.place(session.defaults))
+        if self._only:
+            body = {field.api[0]: body.get(field.api[0]) for field in self._only}
+        await session.call(self._verb, planned.path(), body)
+
+
+class MaskedPatch(UpdateStep):
+    """One PATCH whose `updateMask` names the changed fields. Each is replaced whole, or cleared if it is left out."""
+
+    async def run(self, prior: "Named", planned: "Named", changed: Sequence[Field[Any]], session: Session) -> None:
+        keys = [field.api[0] for field in changed]
+        whole = planned.to_api(planned.place(session.defaults))
+        body = {key: value for key, value in whole.items() if key in ("name", *keys)}
+        await session.compute.write("PATCH", planned.path(), body, {"updateMask": ",".join(keys)})
 
 
 class Run(UpdateStep):

@@ -1,0 +1,1 @@
+"""Disks, and what joins them to VMs and to policies."""

@@ -1,0 +1,132 @@
+"""Resources that join two others: a disk to a VM, and a policy to a disk."""
+
+from typing import ClassVar, Self
+
+from gcefleet.client.errors import OperationError
+from gcefleet.declare import Defaults, Enum, Field, Json, Place, Plan, Str
+from gcefleet.resources import disk_calls
+from gcefleet.resources.base import Guarded, Zonal
+from gcefleet.resources.disks import removal
+from gcefleet.resources.instances.disk_updates import ATTACH_DISK
+from gcefleet.resources.links import Link, Name, name_of, region_of, relative, segment
+from gcefleet.resources.session import IMPORTED, Session, Verb
+from gcefleet.values.value import UNKNOWN, Unknown
+
+
+def _place_of(path: str) -> Place:
+    zone = segment(path, "zones")
+    return Place(segment(path, "projects"), region_of(zone), zone)
+
+
+class Attachment(Zonal, Guarded):
+    """Made by a call on its parent, and found by reading that."""
+
+    attach: ClassVar[Verb]
+
+    def parent_path(self) -> str:
+        raise NotImplementedError
+
+    async def create(self, session: Session) -> None:
+        path = self.parent_path()
+        operation = await session.start(self.attach, path, self.to_api(_place_of(path)))
+        self.id = self.own_id()
+        try:
+            await session.compute.finish(operation)
+        except OperationError:
+            self.id = ""  # If the two are joined even so, somebody else did it.
+            raise
+
+
+class AttachedDisk(Attachment):
+    """A disk's attachment to a VM that does not list it."""
+
+    terraform = "google_compute_attached_disk"
+    attach = ATTACH_DISK
+    timeouts: ClassVar = {"create": 5, "delete": 5}
+    id_forms = ("projects/{project}/zones/{zone}/instances/{instance}/{disk}", "{project}/{zone}/{instance}/{disk}")
+
+    instance = Str(
+        "Name or link of the VM. A link also gives the project and the zone.",
+        mode="required",
+        api=None,
+        wire=Link("instances", "zones"),
+    )
+    disk = Str("Name or link of the disk.", mode="required", api="source", wire=Link("disks", "zones", stored="path"))
+    device_name = Str("Name under /dev/disk/by-id in the guest.", mode="server")
+    interface = Enum("How the guest sees it.", ("SCSI", "NVME"), input_only=True)
+    mode = Enum("How it is attached.", ("READ_WRITE", "READ_ONLY"), default="READ_WRITE")
+
+    def location_defaults(self, defaults: Defaults) -> dict[Field[str], str | Unknown]:
+        link = self[AttachedDisk.instance]
+        return {
+            field: UNKNOWN if link is UNKNOWN else segment(link, f"{field.name}s") or default
+            for field, default in super().location_defaults(defaults).items()
+        }
+
+    def derive(self, plan: Plan[Self]) -> None:
+        super().derive(plan)
+        if (link := plan.config[AttachedDisk.instance]) is not UNKNOWN and (zone := segment(link, "zones")):
+            self.zone = zone
+        if plan.prior and plan.notes.get(IMPORTED) and self[AttachedDisk.interface] == plan.notes.get("interface"):
+            plan.in_place.add(AttachedDisk.interface)
+
+    def parent_path(self) -> str:
+        return str(AttachedDisk.instance.encode(self.instance, self.place(Defaults())))
+
+    def own_id(self) -> str:
+        return f"{self.parent_path()}/{name_of(self.disk)}"
+
+    def _disk(self) -> str:
+        return str(
+            AttachedDisk.disk.encode(self.disk, _place_of(self.parent_path())) if "/" in self.disk else self.disk
+        )
+
+    async def read(self, session: Session) -> Self | None:
+        if (body := removal.attachment_of(self._disk(), await session.compute.find(self.parent_path()))) is None:
+            return None
+        if session.importing:
+            session.notes["interface"] = body.get("interface", "")
+        found = self.from_api(body, self)
+        found.instance = self.parent_path()
+        return found
+
+    async def delete(self, session: Session) -> None:
+        await removal.detach(self._disk(), self.parent_path(), session)
+
+
+class DiskPolicyAttachment(Attachment):
+    """A resource policy, such as a snapshot schedule, on a zonal disk."""
+
+    terraform = "google_compute_disk_resource_policy_attachment"
+    attach = disk_calls.ADD_POLICIES
+    timeouts: ClassVar = {"create": 20, "delete": 20}
+    id_forms = (
+        "{project}/{zone}/{disk}/{name}",
+        "projects/{project}/zones/{zone}/disks/{disk}/{name}",
+        "{zone}/{disk}/{name}",
+        "{disk}/{name}",
+    )
+
+    name = Str("Name of the policy.", mode="required", api=None, wire=Name())
+    disk = Str("Name of the disk.", mode="required", api=None, wire=Link("disks", "zones"))
+
+    identity = (name, disk, Zonal.zone, Zonal.project)
+
+    def parent_path(self) -> str:
+        return str(DiskPolicyAttachment.disk.encode(self.disk, self.place(Defaults())))
+
+    def _policy(self, place: Place) -> str:
+        return Link("resourcePolicies", "regions").encode(self.name, place)
+
+    def to_api(self, place: Place) -> Json:
+        return {"resourcePolicies": [self._policy(place)]}
+
+    async def read(self, session: Session) -> Self | None:
+        path = self.parent_path()
+        policies = (await session.compute.find(path) or {}).get("resourcePolicies", [])
+        return self.from_api({}, self) if self._policy(_place_of(path)) in map(relative, policies) else None
+
+    async def delete(self, session: Session) -> None:
+        if await self.read(session):
+            path = self.parent_path()
+            await session.call(disk_calls.REMOVE_POLICIES, path, self.to_api(_place_of(path)))

@@ -1,0 +1,146 @@
+"""Zonal disks."""
+
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+from gcefleet.declare import Bool, Int, Json, One, Plan, SetOf, Str, StrList
+from gcefleet.declare.walk import Difference, differences
+from gcefleet.resources import disk_calls, disk_image, image_names
+from gcefleet.resources.base import Guarded, Named, Zonal
+from gcefleet.resources.disks import removal
+from gcefleet.resources.disks.blocks import DiskKey, GuestFeature, Key, Primary
+from gcefleet.resources.labels import Labelled
+from gcefleet.resources.links import Link, Url, name_of, relative
+from gcefleet.resources.session import IMPORTED, Session
+from gcefleet.resources.steps import Run
+from gcefleet.resources.tag_params import TagParams
+from gcefleet.values.diagnostics import Diagnostic
+from gcefleet.values.value import is_known
+
+
+async def _set_labels(disk: "Disk", prior: "Disk", session: Session) -> None:
+    await disk_calls.set_labels(disk.path(), disk.effective_labels, session)
+
+
+async def _grow(disk: "Disk", prior: "Disk", session: Session) -> None:
+    await disk_calls.grow(disk.path(), disk.size, session)
+
+
+async def _set_rates(disk: "Disk", prior: "Disk", session: Session) -> None:
+    """In one call, since Google allows few such changes a day."""
+    rates = (Disk.provisioned_iops, Disk.provisioned_throughput)
+    changed = {field.api[0]: disk[field] for field in rates if disk[field] and disk[field] != prior[field]}
+    await disk_calls.set_performance(disk.path(), changed, session)
+
+
+async def _set_access_mode(disk: "Disk", prior: "Disk", session: Session) -> None:
+    await disk_calls.set_performance(disk.path(), {"accessMode": disk.access_mode}, session)
+
+
+class Disk(Zonal, Labelled, Named, Guarded):
+    """A persistent disk or a Hyperdisk in one zone."""
+
+    terraform = "google_compute_disk"
+    collection = "disks"
+    id_forms = ("projects/{project}/zones/{zone}/disks/{name}", "{project}/{zone}/{name}", "{zone}/{name}", "{name}")
+    identity = (Named.name, Zonal.zone, Zonal.project)
+
+    description = Str("Free text.")
+    type = Str("Such as pd-balanced.", default="pd-standard", wire=Link("diskTypes", "zones", stored="name"))
+    size = Int("Size in GB. It can grow, and never shrink.", mode="server", api="sizeGb")
+    provisioned_iops = Int("I/O operations a second.", mode="server")
+    provisioned_throughput = Int("MB a second.", mode="server")
+    access_mode = Str("How many VMs may attach a Hyperdisk, such as READ_ONLY_MANY.", mode="server")
+    architecture = Str("CPU architecture: X86_64 or ARM64.", input_only=True)
+    async_primary_disk = One(Primary, "Makes this the secondary of an asynchronous replication.")
+    disk_encryption_key = One(DiskKey, "Key that encrypts it, instead of Google's.")
+    enable_confidential_compute = Bool("Use confidential mode.", mode="server")
+    guest_os_features = SetOf(GuestFeature, "Features to turn on, besides the image's.", mode="server")
+    licenses = StrList("Licences, besides the image's.", mode="server", wire=Link("licenses"))
+    params = One(TagParams, "Settings that count only at creation.", input_only=True)
+    physical_block_size_bytes = Int("Size of a block.", mode="server")
+    storage_pool = Str("Storage pool to make it in.", wire=Link("storagePools", "zones", stored="name"))
+
+    image = Str("Image or family to make it from.", api="sourceImage", wire=disk_image.DiskImage())
+    snapshot = Str("Snapshot to restore.", api="sourceSnapshot", wire=Link("snapshots"))
+    source_disk = Str("Disk to clone.", wire=Link("disks", "zones"))
+    source_instant_snapshot = Str("Instant snapshot to restore.", wire=Link("instantSnapshots", "zones"))
+    source_storage_object = Str("Cloud Storage URL of a disk file to import.", input_only=True)
+    source_image_encryption_key = One(Key, "Key of the image.")
+    source_snapshot_encryption_key = One(Key, "Key of the snapshot.")
+
+    create_snapshot_before_destroy = Bool("Take a snapshot before deleting it.", default=False, local=True)
+    create_snapshot_before_destroy_prefix = Str("Start of that snapshot's name. Defaults to the disk's.", local=True)
+
+    creation_timestamp = Str("When it was created.", mode="output")
+    disk_id = Str("Google's number for it.", mode="output", api="id")
+    label_fingerprint = Str("Version of the labels.", mode="output")
+    last_attach_timestamp = Str("When it was last attached.", mode="output")
+    last_detach_timestamp = Str("When it was last detached.", mode="output")
+    source_disk_id = Str("Number of the disk that it was cloned from.", mode="output")
+    source_image_id = Str("Number of the image that it was made from.", mode="output")
+    source_instant_snapshot_id = Str("Number of the instant snapshot that it was made from.", mode="output")
+    source_snapshot_id = Str("Number of the snapshot that it was made from.", mode="output")
+    users = StrList("URLs of the VMs that it is attached to.", mode="output", wire=Url())
+
+    updates = (
+        Run(_set_labels, Labelled.effective_labels),
+        Run(_grow, size),
+        Run(_set_rates, provisioned_iops, provisioned_throughput),
+        Run(_set_access_mode, access_mode),
+    )
+
+    def adjust(self, prior: Self | None, config: Self) -> None:
+        if prior is None:
+            return
+        for number in (Disk.size, Disk.provisioned_iops, Disk.provisioned_throughput, Disk.physical_block_size_bytes):
+            if config[number] == 0:  # It was never sent, so Google chose.
+                self[number] = prior[number]
+        for origin in (Disk.image, Disk.source_disk):
+            if not config[origin]:  # Not saying where it came from is no reason to start again.
+                self[origin] = prior[origin]
+        # Google adds the image's features and licences to those that were asked for.
+        if is_known(features := self[Disk.guest_os_features]) and all(
+            each in prior[Disk.guest_os_features] for each in features
+        ):
+            self[Disk.guest_os_features] = prior[Disk.guest_os_features]
+        if set(map(name_of, self.licenses)) <= set(map(name_of, prior.licenses)):
+            self[Disk.licenses] = prior[Disk.licenses]
+
+    def derive(self, plan: Plan[Self]) -> None:
+        super().derive(plan)
+        prior, spelling = plan.prior or Disk(), plan.config[Disk.image]
+        if spelling and is_known(spelling) and disk_image.is_as_before(spelling, prior.image, plan.notes):
+            self.image = prior.image or self.image
+        for change in differences(prior, self) if plan.prior else ():
+            if change.field is Disk.provisioned_iops and is_known(self[change.field]) and "hyperdisk" not in prior.type:
+                plan.replacing.append(change.path)
+            # No import can learn these, and losing the data is no way to record them. Tags would go unbound.
+            unread = change.field.input_only and change.field is not Disk.params and not change.old[change.field]
+            if unread and plan.notes.get(IMPORTED):
+                plan.in_place.add(change.field)
+
+    def review(self, prior: Self, changes: Sequence[Difference]) -> Iterator[Diagnostic]:
+        return disk_calls.refuse_shrinking(prior[Disk.size], self[Disk.size], (Disk.size.name,))
+
+    async def insert_request(self, session: Session) -> Json:
+        body = await super().insert_request(session)
+        if self.image:
+            project = name_of(self.project)
+            body["sourceImage"] = await image_names.resolve(self.image, project, session.compute, (Disk.image.name,))
+        return body
+
+    async def read(self, session: Session) -> Self | None:
+        if disk := await super().read(session):
+            await disk_image.note_family(disk.image, session)
+        return disk
+
+    async def delete(self, session: Session) -> None:
+        if (actual := await self.fetch(session)) is None:
+            return
+        if self.create_snapshot_before_destroy:
+            prefix = self.create_snapshot_before_destroy_prefix or self.name
+            await removal.take_snapshot(self.path(), prefix, self.disk_encryption_key, session)
+        for vm in actual.get("users", []):
+            await removal.detach(self.path(), relative(vm), session)
+        await super().delete(session)

@@ -1,0 +1,1 @@
+"""What VMs are connected to, and reached through."""

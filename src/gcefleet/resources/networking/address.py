@@ -1,0 +1,64 @@
+"""Reserved regional IP addresses."""
+
+from typing import Self
+
+from gcefleet.declare import Enum, Int, Json, Str, StrList
+from gcefleet.declare.codec import Alike, unset_means
+from gcefleet.resources.base import Guarded, Named, Regional
+from gcefleet.resources.labels import Labelled
+from gcefleet.resources.links import Link, name_of, segment
+from gcefleet.resources.session import Session, Verb
+from gcefleet.resources.steps import Run
+
+SET_LABELS = Verb("regions/*/addresses", "setLabels")  # That of global addresses takes no request id.
+
+# Google may name the prefix's project by its number.
+_PREFIX = Alike(lambda old, new: (segment(old, "regions"), name_of(old)) == (segment(new, "regions"), name_of(new)))
+
+
+async def _set_labels(address: "Address", prior: "Address | None", session: Session) -> None:
+    fingerprint = (await session.compute.get(address.path())).get("labelFingerprint")
+    await session.call(
+        SET_LABELS, address.path(), {"labels": address.effective_labels, "labelFingerprint": fingerprint}
+    )
+
+
+class Address(Regional, Labelled, Named, Guarded):
+    """A reserved IP address, internal or external."""
+
+    terraform = "google_compute_address"
+    collection = "addresses"
+    id_forms = (
+        "projects/{project}/regions/{region}/addresses/{name}",
+        "{project}/{region}/{name}",
+        "{region}/{name}",
+        "{name}",
+    )
+    identity = (Named.name, Regional.region, Regional.project)
+
+    address = Str("The address. Unset, Google picks one.", mode="server")
+    address_type = Enum("Where it is reachable from.", ("INTERNAL", "EXTERNAL"), default="EXTERNAL")
+    description = Str("Free text.")
+    ip_collection = Str("Public delegated prefix to take it from.", wire=_PREFIX)
+    ip_version = Enum("IP version.", ("IPV4", "IPV6"), wire=unset_means("IPV4"))
+    ipv6_endpoint_type = Enum("What an external IPv6 address is for.", ("VM", "NETLB"))
+    network = Str("Network of an internal range that is in no subnetwork.", wire=Link("networks"))
+    network_tier = Enum("Network tier of an external address.", ("PREMIUM", "STANDARD"), mode="server")
+    prefix_length = Int("Length of the prefix, if it is a range.", mode="server")
+    purpose = Str("What an internal address is for, such as GCE_ENDPOINT.", mode="server")
+    subnetwork = Str("Subnetwork of an internal address.", mode="server", wire=Link("subnetworks", "regions"))
+
+    address_id = Str("Google's number for it.", mode="output", api="id")
+    creation_timestamp = Str("When it was created.", mode="output")
+    label_fingerprint = Str("Version of the labels.", mode="output")
+    users = StrList("URLs of what uses it.", mode="output")
+
+    updates = (Run(_set_labels, Labelled.effective_labels),)
+
+    def absorb(self, body: Json, prior: Self | None) -> None:
+        super().absorb({"addressType": "EXTERNAL"} | body, prior)
+
+    async def create(self, session: Session) -> None:
+        await super().create(session)
+        if self.effective_labels:  # An insert ignores them.
+            await _set_labels(self, None, session)
