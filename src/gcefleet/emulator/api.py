@@ -69,7 +69,7 @@ class Emulator:
         if fault and fault.when == "before":
             raise fault.error
         reader = Reader(api, method, self._strict)
-        request = Request(api.version, method, parameters, reader.query(call.query), reader.body(call.body))
+        request = Request(api.version, method, parameters, reader.query(call.query), reader.body(call.body), call.body)
         request.check_location()
         self.world.open_project(request.project)
         if fault and fault.when == "operation":

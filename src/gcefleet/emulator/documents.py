@@ -34,7 +34,7 @@ def merge_patch(document: Json, patch: Json) -> Json:
         if value is None:
             merged.pop(key, None)
         elif isinstance(value, dict):
-            merged[key] = merge_patch(merged.get(key, {}), value)
+            merged[key] = merge_patch(merged[key] if isinstance(merged.get(key), dict) else {}, value)
         else:
             merged[key] = clone(value)
     return merged

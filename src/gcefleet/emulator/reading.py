@@ -52,7 +52,7 @@ class Reader:
             if self._method.id.endswith(".insert"):
                 raise required("resource")
             return {}
-        merging = self._method.verb == "PATCH" or self._method.id.endswith(".patchPerInstanceConfigs")
+        merging = self._method.verb == "PATCH" or self._method.id.partition(".")[2].startswith("patch")
         return self._object(sent, self._method.request, "resource", merging)
 
     def _value(self, value: object, shape: Shape, path: str, merging: bool) -> Any:
@@ -144,6 +144,6 @@ def _scalar(value: object, format: str, path: str) -> object:
     if format in ("float", "double"):
         if isinstance(value, bool) or not isinstance(value, int | float):
             raise invalid(path, value, "Expected a number.")
-    elif format != "any" and not isinstance(value, str):
+    elif format not in ("any", "google.protobuf.Value") and not isinstance(value, str):
         raise invalid(path, value, "Expected a string.")
     return value

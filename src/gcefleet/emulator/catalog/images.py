@@ -27,6 +27,7 @@ _PROJECTS: dict[str, tuple[int, dict[str, str]]] = {
     "ubuntu-os-cloud": (
         10,
         {
+            "ubuntu-1804-lts": "ubuntu-1804-bionic",
             "ubuntu-2004-lts": "ubuntu-2004-focal",
             "ubuntu-2204-lts": "ubuntu-2204-jammy",
             "ubuntu-2204-lts-arm64": "ubuntu-2204-jammy-arm64",
@@ -58,6 +59,7 @@ _PROJECTS: dict[str, tuple[int, dict[str, str]]] = {
             **{f"windows-{year}-core": f"windows-server-{year}-dc-core" for year in (2019, 2022, 2025)},
         },
     ),
+    "cloud-notebooks-managed": (150, _named_alike("workbench-instances")),
     "deeplearning-platform-release": (
         100,
         _named_alike("common-cu128-ubuntu-2204-nvidia-570", "pytorch-2-7-cu128-ubuntu-2204-nvidia-570"),

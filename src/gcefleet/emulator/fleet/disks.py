@@ -1,20 +1,27 @@
 """Disks, and their attachment to VMs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gcefleet.emulator import errors
-from gcefleet.emulator.documents import Json, dig, omit, pick
+from gcefleet.emulator.catalog.disk_types import DISK_TYPES, default_performance
+from gcefleet.emulator.catalog.locations import ZONES_BY_REGION
+from gcefleet.emulator.documents import Json, clone, dig, fill, omit, pick
+from gcefleet.emulator.fleet import keys
 from gcefleet.emulator.fleet.images import resolve_image
-from gcefleet.emulator.links import Link, last_segment, parse_link_or_name, region_scope
+from gcefleet.emulator.links import Link, last_segment, parse_link, parse_link_or_name, region_scope, zone_scope
 from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.rules.machines import default_disk_type
 from gcefleet.emulator.world import World
 
-_FROM_IMAGE = ("architecture", "guestOsFeatures", "licenses")
+INHERITED = ("architecture", "guestOsFeatures", "licenses")
 _FROM_INITIALIZE_PARAMS = (
     *("description", "labels", "provisionedIops", "provisionedThroughput", "resourcePolicies", "sourceImage"),
-    *("sourceSnapshot", "architecture"),
+    *("sourceSnapshot", "architecture", "sourceImageEncryptionKey", "sourceSnapshotEncryptionKey", "replicaZones"),
+    *("enableConfidentialCompute", "storagePool", "licenses", "guestOsFeatures", "multiWriter"),
 )
+_SOURCES = ("sourceImage", "sourceSnapshot", "sourceDisk")
+_MAX_GB = 65536
 
 
 @dataclass(slots=True)
@@ -28,19 +35,61 @@ class Attachment:
 def complete_disk(world: World, link: Link, disk: Fields) -> list[Link]:
     """Fill in what the server adds to a new disk, and return the resources that it uses."""
     document = disk.document
-    if reference := disk.get("sourceImage"):
-        image = resolve_image(world, reference, link.project, f"{disk.path}.sourceImage")
-        document.update(pick(image, *_FROM_IMAGE) | document, sourceImage=image["selfLink"], sourceImageId=image["id"])
-        least = int(image["diskSizeGb"])
-        size = int(document.setdefault("sizeGb", str(least)))
-        disk.refuse("sizeGb", size < least, f"Requested disk size cannot be smaller than the image size ({least} GB)")
-    document.setdefault("sizeGb", "500")
-    disk.between("sizeGb", 1, 65536)
+    reference = disk.get("type", "pd-standard")
+    kind = DISK_TYPES.get(last_segment(reference))
+    disk.refuse("type", kind is None, "The referenced diskType resource cannot be found.")
+    assert kind is not None
+    disk.refuse("type", last_segment(reference) == "local-ssd", "Cannot create local SSD as persistent disk.")
+    disk.refuse("type", not link.zone and not kind.regional, "This disk type cannot be regional.")
+    document.update(status="READY", type=link.scope / "diskTypes" / last_segment(reference))
+    _complete_from_source(world, link, disk)
+    document.setdefault("sizeGb", str(kind.default_gb))
+    disk.between("sizeGb", 1, _MAX_GB)
     document.setdefault("physicalBlockSizeBytes", "4096")
-    document.update(status="READY", type=link.scope / "diskTypes" / last_segment(disk.get("type", "pd-standard")))
+    disk.one_of("physicalBlockSizeBytes", ("4096", "16384"), "Must be 4096 or 16384.")
+    complete_performance(disk)
+    _complete_replicas(link, disk)
+    for field in ("diskEncryptionKey", "sourceImageEncryptionKey", "sourceSnapshotEncryptionKey"):
+        keys.seal(disk, field)
     policies = find_policies(world, link, disk)
     document["resourcePolicies"] = [policy["selfLink"] for policy in policies]
     return list(document["resourcePolicies"])
+
+
+def complete_performance(disk: Fields) -> None:
+    name = disk.get("type").name
+    defaults = default_performance(name, int(disk.get("sizeGb")))
+    for field in ("provisionedIops", "provisionedThroughput"):
+        if not int(disk.get(field, 0)):
+            disk.document.pop(field, None)
+        disk.between(field, 0, 2**31)
+        disk.refuse(field, disk.get(field) and field not in defaults, f"It cannot be set for the disk type {name}.")
+    fill(disk.document, **{field: str(value) for field, value in defaults.items()})
+    if name.startswith("hyperdisk-"):
+        disk.document.setdefault("accessMode", "READ_WRITE_SINGLE")
+
+
+def resize(world: World, disk: Json, request: Fields) -> None:
+    size, old = int(request.need("sizeGb")), disk["sizeGb"]
+    request.refuse(
+        "sizeGb", size <= int(old), f"New disk size '{size}' GiB must be larger than existing size '{old}' GiB."
+    )
+    request.between("sizeGb", 1, _MAX_GB)
+    disk["sizeGb"] = str(size)
+    for _, entry in _attachments_of(world, disk["selfLink"]):
+        entry["diskSizeGb"] = disk["sizeGb"]
+
+
+def find_disk(world: World, vm: Link, reference: str, field: str) -> Json:
+    return world.lookup(parse_link_or_name(reference, "disks", vm.scope, field))
+
+
+def with_type(world: World, vm: Link, entry: Json) -> Json:
+    """An entry of a VM's disks that states its type as a new disk's would, for the rules to look at."""
+    if "source" not in entry:
+        return entry
+    disk = world.store.find(parse_link_or_name(entry["source"], "disks", vm.scope, "resource.disks.source"))
+    return entry | {"initializeParams": {"diskType": disk["type"]}} if disk else entry
 
 
 def find_policies(world: World, user: Link, owner: Fields) -> list[Json]:
@@ -53,20 +102,38 @@ def find_policies(world: World, user: Link, owner: Fields) -> list[Json]:
     return [world.lookup(link) for link in links]
 
 
+def with_policies(world: World, user: Json, request: Fields) -> list[Link]:
+    """The policies of a disk or a VM, and those that the request adds."""
+    request.need("resourcePolicies")
+    added = [policy["selfLink"] for policy in find_policies(world, user["selfLink"], request)]
+    links = [*user["resourcePolicies"], *added]
+    request.refuse("resourcePolicies", len(set(links)) < len(links), "The resource policy is already attached.")
+    return links
+
+
+def without_policies(world: World, user: Json, request: Fields) -> list[Link]:
+    request.need("resourcePolicies")
+    removed = {policy["selfLink"] for policy in find_policies(world, user["selfLink"], request)}
+    request.refuse("resourcePolicies", removed - set(user["resourcePolicies"]), "The resource policy is not attached.")
+    return [link for link in user["resourcePolicies"] if link not in removed]
+
+
 def plan_attachments(world: World, vm: Link, machine: str, wanted: list[Json]) -> list[Attachment]:
     attachments: list[Attachment] = []
     for request in wanted:
-        entry = omit(request, "initializeParams")
-        entry.setdefault("interface", "SCSI")
-        if entry["type"] == "SCRATCH":
-            attachment = Attachment(entry | {"diskSizeGb": dig(request, "initializeParams.diskSizeGb", "375")})
-        elif "source" in entry:
-            attachment = _plan_existing(world, vm, entry)
-        else:
-            planned = {other.entry.get("source") for other in attachments}
-            attachment = _plan_new(world, vm, machine, entry, request.get("initializeParams", {}), planned)
-        attachments.append(attachment)
+        attachments.append(plan_attachment(world, vm, machine, request, attachments))
     return attachments
+
+
+def plan_attachment(world: World, vm: Link, machine: str, request: Json, others: list[Attachment]) -> Attachment:
+    entry = omit(request, "initializeParams", "forceAttach")
+    if entry["type"] == "SCRATCH":
+        size = dig(request, "initializeParams.diskSizeGb") or entry.get("diskSizeGb")
+        return Attachment(entry | {"diskSizeGb": size or ("3000" if machine.startswith("a4x-") else "375")})
+    planned = {other.entry.get("source") for other in others}
+    if "source" in entry:
+        return _plan_existing(world, vm, entry, planned, force=request.get("forceAttach", False))
+    return _plan_new(world, vm, machine, entry, request.get("initializeParams", {}), planned)
 
 
 def attach(world: World, attachment: Attachment) -> Json:
@@ -87,31 +154,96 @@ def release(world: World, entry: Json, delete: bool) -> None:
             world.store.remove(entry["source"])
 
 
-def _plan_existing(world: World, vm: Link, entry: Json) -> Attachment:
-    field = f"resource.disks[{entry['index']}].source"
-    disk = world.lookup(parse_link_or_name(entry["source"], "disks", vm.scope, field))
-    link = disk["selfLink"]
-    if link.scope != vm.scope:
+def _complete_from_source(world: World, link: Link, disk: Fields) -> None:
+    fields = [field for field in _SOURCES if disk.get(field)]
+    if not fields:
+        return
+    field, path = fields[0], f"{disk.path}.{fields[0]}"
+    disk.refuse(fields[-1], len(fields) > 1, f"It cannot be combined with {field}.")
+    if field == "sourceImage":
+        source = resolve_image(world, disk.get(field), link.project, path)
+    elif field == "sourceSnapshot":
+        source = world.lookup(parse_link(disk.get(field), "snapshots", link.project, path))
+        protection = source.get("snapshotEncryptionKey", {})
+        keys.check_unlocks(disk.part("sourceSnapshotEncryptionKey"), source["selfLink"], protection)
+    else:
+        source = world.lookup(parse_link(disk.get(field), "disks", link.project, path))
+        elsewhere = source["selfLink"].region != link.region or link.zone not in (None, source["selfLink"].zone)
+        disk.refuse(field, elsewhere, "A clone must be in the location of its source.")
+        keys.check_unlocks(disk.part("diskEncryptionKey"), source["selfLink"], source.get("diskEncryptionKey", {}))
+    document = disk.document
+    document.update({field: source["selfLink"], f"{field}Id": source["id"]})
+    fill(document, **pick(source, "architecture"))
+    for listed in ("guestOsFeatures", "licenses"):
+        document[listed] = _union(source.get(listed, []), document.get(listed, []))
+    least = int(source.get("diskSizeGb") or source["sizeGb"])
+    size = int(document.setdefault("sizeGb", str(least)))
+    noun = field.removeprefix("source").lower()
+    disk.refuse("sizeGb", size < least, f"Requested disk size cannot be smaller than the {noun} size ({least} GB)")
+
+
+def _union(inherited: list[Json | str], own: list[Json | str]) -> list[Json | str]:
+    """Features or licences. A disk's own spelling of a licence may be any form of its URL."""
+    merged = {last_segment(str(item)): clone(item) for item in own}
+    return list((merged | {last_segment(str(item)): clone(item) for item in inherited}).values())
+
+
+def _complete_replicas(link: Link, disk: Fields) -> None:
+    zones = [last_segment(zone) for zone in disk.get("replicaZones", [])]
+    if link.zone:
+        disk.refuse("replicaZones", zones, "Only a regional disk has replica zones.")
+        return
+    valid = len(zones) == len(set(zones).intersection(ZONES_BY_REGION[str(link.region)])) == 2
+    disk.refuse("replicaZones", not valid, "Exactly two zones of the disk's region are required.")
+    disk.document["replicaZones"] = [zone_scope(link.project, zone) for zone in zones]
+
+
+def _attachments_of(world: World, disk: Link) -> Iterator[tuple[Link, Json]]:
+    for user in world.store.users_in(disk, "instances"):
+        yield from ((user, entry) for entry in world.store.get(user)["disks"] if entry.get("source") == disk)
+
+
+def _check_reachable(vm: Link, link: Link, disk: Json, field: str) -> None:
+    if vm.zone not in ([link.zone] if link.zone else [zone.name for zone in disk["replicaZones"]]):
         raise errors.invalid(field, link, "The disk must be in the same zone as the instance.")
+
+
+def _plan_existing(world: World, vm: Link, entry: Json, planned: set[Link | None], force: bool) -> Attachment:
+    fields = Fields(entry, f"resource.disks[{entry['index']}]")
+    disk = find_disk(world, vm, entry["source"], f"{fields.path}.source")
+    link = disk["selfLink"]
+    _check_reachable(vm, link, disk, f"{fields.path}.source")
+    if force and link.zone:
+        raise errors.invalid(f"{fields.path}.forceAttach", force, "Only a regional disk can be force-attached.")
+    if link in planned:
+        raise errors.in_use(link, vm)
+    writes = entry["mode"] == "READ_WRITE"
+    fields.refuse("mode", writes and disk.get("accessMode") == "READ_ONLY_MANY", "The disk is READ_ONLY_MANY.")
+    shared = force or disk.get("multiWriter") or disk.get("accessMode") == "READ_WRITE_MANY"
     # Readers exclude a writer, so one other user tells how the disk is shared.
-    if other := next((user for user in world.store.users(link) if user != vm), None):
-        modes = {theirs["mode"] for theirs in world.store.get(other)["disks"] if theirs.get("source") == link}
-        if "READ_WRITE" in modes | {entry["mode"]}:
-            raise errors.in_use(link, other)
+    other = next(((user, theirs) for user, theirs in _attachments_of(world, link) if user != vm), None)
+    if other and not shared and (writes or other[1]["mode"] == "READ_WRITE"):
+        raise errors.in_use(link, other[0])
+    keys.check_unlocks(fields.part("diskEncryptionKey"), link, disk.get("diskEncryptionKey", {}))
     return Attachment(_describe(entry, link, disk))
 
 
 def _plan_new(world: World, vm: Link, machine: str, entry: Json, params: Json, planned: set[Link | None]) -> Attachment:
-    stem = params.get("diskName") or (f"{vm.name}-{entry['index']}" if entry["index"] else vm.name)
-    link = vm.scope / "disks" / last_segment(stem)
+    stem = params.get("diskName") or (f"{vm.name[:59]}-{entry['index']}" if entry["index"] else vm.name)
+    scope = region_scope(vm.project, vm.region) if params.get("replicaZones") else vm.scope
+    link = scope / "disks" / last_segment(stem)
     while link in planned or world.store.find(link):
         link = link.parent / f"{last_segment(stem)[:58]}-{world.random.getrandbits(16):04x}"
-    disk = pick(params, *_FROM_INITIALIZE_PARAMS) | {"type": params.get("diskType", default_disk_type(machine))}
-    if int(params.get("diskSizeGb", 0)):
-        disk["sizeGb"] = params["diskSizeGb"]
-    complete_disk(world, link, Fields(disk, f"resource.disks[{entry['index']}].initializeParams"))
+    disk = clone(pick(params, *_FROM_INITIALIZE_PARAMS) | pick(entry, "diskEncryptionKey", "guestOsFeatures"))
+    disk["type"] = params.get("diskType", default_disk_type(machine))
+    if size := int(params.get("diskSizeGb", 0)) or int(entry.get("diskSizeGb", 0)):
+        disk["sizeGb"] = str(size)
+    path = f"resource.disks[{entry['index']}].initializeParams"
+    complete_disk(world, link, Fields(disk, path))
+    _check_reachable(vm, link, disk, f"{path}.replicaZones")
     return Attachment(_describe(entry, link, disk), disk)
 
 
 def _describe(entry: Json, link: Link, disk: Json) -> Json:
-    return entry | pick(disk, *_FROM_IMAGE) | {"source": link, "diskSizeGb": disk["sizeGb"]}
+    shown = pick(disk, *INHERITED, "diskEncryptionKey") | {"source": link, "diskSizeGb": disk["sizeGb"]}
+    return omit(entry, "diskEncryptionKey") | shown

@@ -65,6 +65,6 @@ def _for_state(vm: Json, old: Json, new: Json) -> Disruption:
         return Disruption.REPLACE
     for nic in vm["networkInterfaces"]:
         path = f"internalIPs.{nic['name']}.ipAddress"
-        if dig(old, path) != dig(new, path) and dig(new, f"{path}.literal") != nic["networkIP"]:
+        if dig(old, path) != dig(new, path) and dig(new, f"{path}.literal") != nic.get("networkIP"):
             return Disruption.REPLACE
     return Disruption.REFRESH

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from gcefleet.emulator.documents import Json, clone, fill, fingerprint
+from gcefleet.emulator.documents import Json, clone, fill, fingerprint, omit
 from gcefleet.emulator.errors import invalid
+from gcefleet.emulator.fleet import ranges
 from gcefleet.emulator.links import Link, global_scope, region_scope
+from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.world import World
 from gcefleet.emulator.world.ips import IpPool
 
@@ -15,18 +17,40 @@ def plan_interface(world: World, vm: Link, wanted: Json, field: str) -> Json:
     subnetwork = _subnetwork_for(world, vm, nic, field)
     nic.update(network=subnetwork["network"], subnetwork=subnetwork["selfLink"])
     nic.setdefault("stackType", "IPV4_ONLY")
-    internal = world.internal_ips[nic["subnetwork"]]
-    nic["networkIP"] = _choose_ip(world, vm, internal, nic.get("networkIP"), f"{field}.networkIP")
+    fields = Fields(nic, field)
+    fields.refuse("accessConfigs", len(nic.get("accessConfigs", [])) > 1, "At most one access config is supported.")
+    if nic["stackType"] == "IPV6_ONLY":
+        for ipv4 in ("networkIP", "accessConfigs"):
+            fields.refuse(ipv4, nic.get(ipv4), "An IPV6_ONLY interface has no IPv4 address.")
+    else:
+        fields.refuse("stackType", "ipCidrRange" not in subnetwork, "The subnetwork has no IPv4 range.")
+        nic["networkIP"] = _choose_internal_ip(world, vm, fields)
     for access in nic.get("accessConfigs", []):
         access["natIP"] = _choose_ip(world, vm, world.external_ips, access.get("natIP"), f"{field}.accessConfigs.natIP")
-    nic["fingerprint"] = fingerprint(nic)
-    return nic
+    ranges.plan_aliases(world, vm, fields, subnetwork)
+    ranges.plan_ipv6(world, vm, fields, subnetwork)
+    return _fingerprinted(nic)
 
 
-def ips_of(world: World, nic: Json) -> Iterator[tuple[IpPool, str]]:
-    yield world.internal_ips[nic["subnetwork"]], nic["networkIP"]
-    for access in nic.get("accessConfigs", []):
-        yield world.external_ips, access["natIP"]
+def without_ephemeral_ips(world: World, nic: Json) -> Json:
+    """The interface of a VM that is not running: only a reserved external IP stays."""
+    bare: Json = clone(nic)
+    for access in bare.get("accessConfigs", []):
+        if not world.external_ips.holder(access.get("natIP"), "addresses"):
+            access.pop("natIP", None)
+    return _fingerprinted(bare)
+
+
+def hold(world: World, vm: Link, nic: Json) -> None:
+    for pool, ip in _ips_of(world, nic):
+        pool.hold(ip, vm)
+    ranges.hold(world, vm, nic)
+
+
+def release(world: World, vm: Link, nic: Json) -> None:
+    for pool, ip in _ips_of(world, nic):
+        pool.release(ip, vm)
+    ranges.release(world, nic)
 
 
 def default_access_config(access: Json) -> Json:
@@ -69,6 +93,29 @@ def user_of(world: World, address: Json) -> Link | None:
 def unreserve(world: World, address: Json) -> None:
     pool_of(world, address).release(address["address"], address["selfLink"])
     world.store.remove(address["selfLink"])
+
+
+def _fingerprinted(nic: Json) -> Json:
+    return nic | {"fingerprint": fingerprint(omit(nic, "fingerprint"))}
+
+
+def _ips_of(world: World, nic: Json) -> Iterator[tuple[IpPool, str]]:
+    if "networkIP" in nic:
+        yield world.internal_ips[nic["subnetwork"]], nic["networkIP"]
+    for access in nic.get("accessConfigs", []):
+        if "natIP" in access:
+            yield world.external_ips, access["natIP"]
+
+
+def _choose_internal_ip(world: World, vm: Link, nic: Fields) -> str:
+    subnetwork, wanted = nic.get("subnetwork"), nic.get("networkIP")
+    pool = world.internal_ips[subnetwork]
+    first = ip = _choose_ip(world, vm, pool, wanted, f"{nic.path}.networkIP")
+    while holder := ranges.alias_holder(world, subnetwork, ip):
+        nic.refuse("networkIP", wanted, f"It lies in an alias IP range of '{holder}'.")
+        if (ip := pool.next_free()) == first:
+            raise ranges.exhausted(subnetwork)
+    return ip
 
 
 def _subnetwork_for(world: World, vm: Link, nic: Json, field: str) -> Json:

@@ -27,8 +27,8 @@ def apply_policy(world: World, group: Group, member: Member) -> None:
         if rule is not None:
             state.setdefault("disks", {})[device] = rule | {"source": disk["source"], "mode": disk["mode"]}
     for nic in member.vm["networkInterfaces"]:
-        held = [("internalIPs", nic["networkIP"], nic["subnetwork"])]
-        held += [("externalIPs", access["natIP"], None) for access in nic.get("accessConfigs", [])[:1]]
+        held = [("internalIPs", nic["networkIP"], nic["subnetwork"])] if "networkIP" in nic else []
+        held += [("externalIPs", c["natIP"], None) for c in nic.get("accessConfigs", [])[:1] if "natIP" in c]
         for kind, ip, subnetwork in held:
             rule = policy.get(kind, {}).get(nic["name"])
             if rule is not None and nic["name"] not in own.get(kind, {}):

@@ -2,13 +2,14 @@
 
 from gcefleet.emulator import errors
 from gcefleet.emulator.catalog.machines import cpu_platform, family_of
-from gcefleet.emulator.documents import Json, clone, fill, omit, pick
-from gcefleet.emulator.fleet import disks, networking
+from gcefleet.emulator.documents import Json, clone, dig, fill, omit, pick
+from gcefleet.emulator.fleet import disks, hardware, networking, supply
 from gcefleet.emulator.links import Link, last_segment
 from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.rules.machines import check_machine
 from gcefleet.emulator.rules.properties import check_placement, is_compact
 from gcefleet.emulator.world import World
+from gcefleet.emulator.world.world import project_number
 
 _MAX_VMS_IN_SPREAD_POLICY = 256
 _STATUS_TIMESTAMPS = {
@@ -22,40 +23,32 @@ def create(world: World, link: Link, properties: Json) -> Json:
     """Make a PENDING VM from properties in the form that a template has, or fail and change nothing."""
     if world.store.find(link):
         raise errors.already_exists(link)
-    policies = _check(world, link, properties)
+    policies = check(world, link, properties)
     interfaces = [
         networking.plan_interface(world, link, nic, f"resource.networkInterfaces[{index}]")
         for index, nic in enumerate(properties["networkInterfaces"])
     ]
-    attachments = disks.plan_attachments(world, link, properties["machineType"], properties["disks"])
+    attachments = disks.plan_attachments(world, link, properties["machineType"], hardware.disks_of(properties))
 
     vm: Json = clone(omit(properties, "disks", "networkInterfaces", "resourceManagerTags"))
     vm.update(
         status="PENDING",
         disks=[disks.attach(world, attachment) for attachment in attachments],
         networkInterfaces=[],
-        resourcePolicies=[policy["selfLink"] for policy in policies],
-        deletionProtection=False,
         startRestricted=False,
         resourceStatus={"scheduling": {}},
     )
-    for accelerator in vm.get("guestAccelerators", []):
-        accelerator["acceleratorType"] = link.scope / "acceleratorTypes" / last_segment(accelerator["acceleratorType"])
-    if {"type": "UEFI_COMPATIBLE"} in vm["disks"][0].get("guestOsFeatures", []):
-        shielded = vm.setdefault("shieldedInstanceConfig", {})
-        fill(shielded, enableSecureBoot=False, enableVtpm=True, enableIntegrityMonitoring=True)
-        vm["shieldedInstanceIntegrityPolicy"] = {"updateAutoLearnPolicy": True}
+    complete(link, vm, policies)
     world.store.add(link, "instance", vm)
-    _set_machine_type(vm, properties["machineType"])
-    _set_interfaces(world, vm, interfaces)
-    _record_uses(world, vm)
+    set_interfaces(world, vm, interfaces)
+    record_uses(world, vm)
     return vm
 
 
 def update(world: World, vm: Json, properties: Json) -> None:
     """Take over from the properties what can change without a new VM, or fail and change nothing."""
     link = vm["selfLink"]
-    _check(world, link, properties)
+    check(world, link, properties)
     interfaces = [
         networking.plan_interface(world, link, _keeping_ips(wanted, nic), f"resource.networkInterfaces[{index}]")
         for index, (wanted, nic) in enumerate(
@@ -63,53 +56,60 @@ def update(world: World, vm: Json, properties: Json) -> None:
         )
     ]
     attached = {entry["deviceName"]: entry for entry in vm["disks"]}
+    wanted_disks = hardware.disks_of(properties)
     kept = {
         wanted["deviceName"]: entry | pick(wanted, "autoDelete", "mode", "index")
-        for wanted in properties["disks"]
+        for wanted in wanted_disks
         if (entry := attached.get(wanted["deviceName"])) and _is_same_disk(wanted, entry)
     }
-    missing = [wanted for wanted in properties["disks"] if wanted["deviceName"] not in kept]
+    missing = [wanted for wanted in wanted_disks if wanted["deviceName"] not in kept]
     attachments = disks.plan_attachments(world, link, properties["machineType"], missing)
 
     entries = [*kept.values(), *(disks.attach(world, attachment) for attachment in attachments)]
     vm["disks"] = sorted(entries, key=lambda entry: entry["index"])
     vm.update({key: clone(properties.get(key, {})) for key in ("metadata", "labels", "tags")})
-    _set_machine_type(vm, properties["machineType"])
-    _set_interfaces(world, vm, interfaces)
-    _record_uses(world, vm)
+    vm.update(machineType=properties["machineType"], guestAccelerators=properties.get("guestAccelerators", []))
+    _complete_machine(link, vm)
+    set_interfaces(world, vm, interfaces)
+    record_uses(world, vm)
     for device, entry in attached.items():
         if device not in kept:
             disks.release(world, entry, delete=entry["autoDelete"])
 
 
-def detach_disk(world: World, vm: Json, entry: Json) -> None:
-    vm["disks"].remove(entry)
-    _record_uses(world, vm)
-    disks.release(world, entry, delete=False)
+def set_disks(world: World, vm: Json, attachments: list[disks.Attachment]) -> None:
+    """The disks that are left out are detached, not deleted."""
+    before = {entry.get("source"): entry for entry in vm["disks"]}
+    entries = [new.entry if new.entry.get("source") in before else disks.attach(world, new) for new in attachments]
+    vm["disks"] = sorted(entries, key=lambda entry: entry["index"])
+    record_uses(world, vm)
+    for source in before.keys() - {entry.get("source") for entry in entries}:
+        disks.release(world, before[source], delete=False)
 
 
 def set_status(world: World, vm: Json, status: str) -> None:
     """A VM takes up capacity from the moment it is staged until it is stopped or suspended."""
-    link = vm["selfLink"]
     vm["status"] = status
     if status in _STATUS_TIMESTAMPS:
         vm[_STATUS_TIMESTAMPS[status]] = world.clock.timestamp()
     if status in ("STAGING", "RUNNING"):
-        world.capacity.hold(link, link.zone, family_of(vm["machineType"]))
+        supply.take(world, vm)
     elif status in ("TERMINATED", "SUSPENDED"):
-        world.capacity.release(link)
+        supply.release(world, vm)
 
 
 def destroy(world: World, vm: Json) -> None:
-    _set_interfaces(world, vm, [])
-    world.capacity.release(vm["selfLink"])
+    set_interfaces(world, vm, [])
+    supply.release(world, vm)
     world.store.remove(vm["selfLink"])
+    world.transitions.pop(vm["selfLink"], None)
     for entry in vm["disks"]:
         disks.release(world, entry, delete=entry["autoDelete"])
 
 
-def _check(world: World, link: Link, properties: Json) -> list[Json]:
-    fields = Fields(properties)
+def check(world: World, link: Link, properties: Json) -> list[Json]:
+    """Refuse what a VM cannot be, and return its resource policies."""
+    fields = Fields(properties | {"disks": [disks.with_type(world, link, entry) for entry in properties["disks"]]})
     policies = disks.find_policies(world, link, fields)
     check_placement(fields, policies)
     check_machine(fields, policies)
@@ -117,8 +117,25 @@ def _check(world: World, link: Link, properties: Json) -> list[Json]:
         spreads = "groupPlacementPolicy" in policy and not is_compact(policy["groupPlacementPolicy"])
         full = world.store.count_users(policy["selfLink"]) >= _MAX_VMS_IN_SPREAD_POLICY
         why = f"A spread placement policy holds at most {_MAX_VMS_IN_SPREAD_POLICY} VMs."
-        fields.refuse("resourcePolicies", spreads and full and not world.store.find(link), why)
+        fields.refuse("resourcePolicies", spreads and full and link not in world.store.users(policy["selfLink"]), why)
     return policies
+
+
+def complete(link: Link, vm: Json, policies: list[Json]) -> None:
+    """Turn names into links, and add what the server works out from the other fields."""
+    _complete_machine(link, vm)
+    vm["resourcePolicies"] = [policy["selfLink"] for policy in policies]
+    vm.setdefault("deletionProtection", False)
+    vm["metadata"] = {"items": dig(vm, "metadata.items", [])}
+    for account in vm.get("serviceAccounts", []):
+        if account.get("email", "default") == "default":
+            account["email"] = f"{project_number(link.project)}-compute@developer.gserviceaccount.com"
+    if any(
+        disk["index"] == 0 and {"type": "UEFI_COMPATIBLE"} in disk.get("guestOsFeatures", []) for disk in vm["disks"]
+    ):
+        shielded = vm.setdefault("shieldedInstanceConfig", {})
+        fill(shielded, enableSecureBoot=False, enableVtpm=True, enableIntegrityMonitoring=True)
+        vm.setdefault("shieldedInstanceIntegrityPolicy", {"updateAutoLearnPolicy": True})
 
 
 def _is_same_disk(wanted: Json, attached: Json) -> bool:
@@ -129,28 +146,30 @@ def _is_same_disk(wanted: Json, attached: Json) -> bool:
 
 def _keeping_ips(wanted: Json, current: Json) -> Json:
     nic: Json = clone(wanted)
-    nic.setdefault("networkIP", current["networkIP"])
+    fill(nic, **pick(current, "networkIP", "ipv6Address"))
+    nic.update(pick(current, "aliasIpRanges", "ipv6AccessConfigs"))
     for access, had in zip(nic.get("accessConfigs", []), current.get("accessConfigs", []), strict=False):
-        access.setdefault("natIP", had["natIP"])
+        fill(access, **pick(had, "natIP"))
     return nic
 
 
-def _set_machine_type(vm: Json, name: str) -> None:
-    vm["machineType"] = vm["selfLink"].scope / "machineTypes" / name
-    vm["cpuPlatform"] = vm.get("minCpuPlatform") or cpu_platform(family_of(name))
+def _complete_machine(link: Link, vm: Json) -> None:
+    if vm.get("minCpuPlatform", "").lower() == "automatic":
+        del vm["minCpuPlatform"]
+    vm["guestAccelerators"] = hardware.accelerators(link, vm)
+    vm["machineType"] = link.scope / "machineTypes" / last_segment(vm["machineType"])
+    vm["cpuPlatform"] = vm.get("minCpuPlatform") or cpu_platform(family_of(vm["machineType"]))
 
 
-def _set_interfaces(world: World, vm: Json, interfaces: list[Json]) -> None:
+def set_interfaces(world: World, vm: Json, interfaces: list[Json]) -> None:
     for nic in vm["networkInterfaces"]:
-        for pool, ip in networking.ips_of(world, nic):
-            pool.release(ip, vm["selfLink"])
+        networking.release(world, vm["selfLink"], nic)
     vm["networkInterfaces"] = interfaces
     for nic in interfaces:
-        for pool, ip in networking.ips_of(world, nic):
-            pool.hold(ip, vm["selfLink"])
+        networking.hold(world, vm["selfLink"], nic)
 
 
-def _record_uses(world: World, vm: Json) -> None:
+def record_uses(world: World, vm: Json) -> None:
     sources = [entry["source"] for entry in vm["disks"] if "source" in entry]
     subnetworks = [nic["subnetwork"] for nic in vm["networkInterfaces"]]
     world.store.set_uses(vm["selfLink"], [*sources, *subnetworks, *vm["resourcePolicies"]])

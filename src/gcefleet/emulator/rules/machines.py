@@ -27,7 +27,9 @@ _LOCAL_SSD_COUNTS: dict[str, tuple[tuple[int, ...], dict[int, int]]] = {
     "n2d": ((1, 2, 4, 8, 16, 24), {32: 2, 64: 4, 96: 8}),
     "c2": ((1, 2, 4, 8), {16: 2, 30: 4, 60: 8}),
     "c2d": ((1, 2, 4, 8), {32: 2, 56: 4, 112: 8}),
+    "a2": ((1, 2, 4, 8), {24: 2, 48: 4, 96: 8}),
 }
+_TITANIUM_SSD = ("c4", "c4a", "c4d", "c4n", "g4", "h4d", "z3")
 _HYPERDISK_ONLY = (
     *("a3-ultragpu-", "a4-", "a4x-", "c4-", "c4a-", "c4d-", "c4n-", "g4-", "h4d-", "m4-", "m4n-", "n4-", "n4a-"),
     *("n4d-", "x4-", "x5-", "z4d-", "z4m-", "ct6e-", "tpu7x-"),
@@ -98,6 +100,8 @@ def _check_local_ssds(vm: Fields, machine: str, family: str) -> None:
         counts, floors = _LOCAL_SSD_COUNTS[family]
         floor = max((least for cpus, least in floors.items() if shape.cpus >= cpus), default=1)
         allowed = [0, *(option for option in counts if option >= floor)]
+        if count == 24 and any("tesla-t4" in gpu.get("acceleratorType") for gpu in vm.each("guestAccelerators")):
+            allowed = [option for option in allowed if option != 24]
         if count not in allowed:
             raise bad_request(
                 f"Number of local SSDs for an instance of type {machine} should be one of {allowed}, "
@@ -117,6 +121,10 @@ def _check_disk_types(vm: Fields, machine: str, family: str) -> None:
 
 
 def default_disk_type(machine: str) -> str:
-    if machine.startswith(_HYPERDISK_ONLY):
+    if machine.startswith((*_HYPERDISK_ONLY, "a3-", "h3-", "z3-")):
         return "hyperdisk-balanced"
     return "pd-balanced" if machines.family_of(machine) in _UNSUPPORTED_DISK_TYPES["pd-standard"] else "pd-standard"
+
+
+def can_keep_local_ssd(machine: str) -> bool:
+    return machines.family_of(machine) not in _TITANIUM_SSD

@@ -12,19 +12,27 @@ _MAX_METADATA_VALUE = 256 * 1024
 
 
 def check_properties(properties: Fields, now: datetime) -> None:
+    check_structure(properties)
+    check_scheduling(properties, now)
+
+
+def check_structure(properties: Fields) -> None:
     properties.need("machineType")
     properties.refuse("disks", not properties.get("disks"), "No disks are specified.")
     properties.refuse(
         "networkInterfaces", not properties.get("networkInterfaces"), "At least one network interface is required."
     )
     check_disks(properties)
+    check_annotations(properties)
+    for accelerator in properties.each("guestAccelerators"):
+        accelerator.need("acceleratorType")
+
+
+def check_annotations(properties: Fields) -> None:
     check_labels(properties)
     _check_metadata(properties)
     for index, tag in enumerate(properties.get("tags.items", [])):
         check_name(tag, f"{properties.path}.tags.items[{index}]")
-    for accelerator in properties.each("guestAccelerators"):
-        accelerator.need("acceleratorType")
-    check_scheduling(properties, now)
 
 
 def check_placement(properties: Fields, policies: list[Json]) -> None:

@@ -8,11 +8,16 @@ _HOUR = 3600
 _DAY = 24 * _HOUR
 
 
-def check_scheduling(properties: Fields, now: datetime) -> None:
-    """Call this before defaults are filled in: some rules are about what was said explicitly."""
+def check_scheduling(properties: Fields, now: datetime | None) -> None:
+    """Call this before defaults are filled in: some rules are about what was said explicitly.
+
+    Without `now`, the termination time is one that was accepted before, and may have passed.
+    """
     scheduling = properties.part("scheduling")
     _check_preemption(scheduling)
-    _check_time_limit(scheduling, now)
+    _check_time_limit(scheduling)
+    if now:
+        check_termination_time(scheduling, now)
     _check_timeouts(scheduling)
     _check_reservation(properties)
     if scheduling.get("provisioningModel") == "FLEX_START":
@@ -61,7 +66,7 @@ def _check_preemption(scheduling: Fields) -> None:
     )
 
 
-def _check_time_limit(scheduling: Fields, now: datetime) -> None:
+def _check_time_limit(scheduling: Fields) -> None:
     model = scheduling.get("provisioningModel", "STANDARD")
     has_action = scheduling.get("instanceTerminationAction") in ("STOP", "DELETE")
     scheduling.refuse(
@@ -76,6 +81,9 @@ def _check_time_limit(scheduling: Fields, now: datetime) -> None:
     )
     if (seconds := scheduling.seconds("maxRunDuration")) is not None:
         scheduling.refuse("maxRunDuration", not 30 <= seconds <= 120 * _DAY, "Must be between 30 seconds and 120 days.")
+
+
+def check_termination_time(scheduling: Fields, now: datetime) -> None:
     if text := scheduling.get("terminationTime"):
         end = _parse_time(text)
         scheduling.refuse("terminationTime", end is None, "Must be an RFC 3339 timestamp.")

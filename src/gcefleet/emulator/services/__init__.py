@@ -1,7 +1,7 @@
 """The API's methods, a module for each collection."""
 
 from gcefleet.emulator.services.addresses import Addresses
-from gcefleet.emulator.services.catalogs import MachineTypes, Projects, Regions, Zones
+from gcefleet.emulator.services.catalogs import AcceleratorTypes, DiskTypes, MachineTypes, Projects, Regions, Zones
 from gcefleet.emulator.services.disks import Disks
 from gcefleet.emulator.services.firewalls import Firewalls
 from gcefleet.emulator.services.groups.autoscalers import Autoscalers
@@ -9,28 +9,45 @@ from gcefleet.emulator.services.groups.configs import PerInstanceConfigs
 from gcefleet.emulator.services.groups.instance_groups import InstanceGroups
 from gcefleet.emulator.services.groups.managed_instances import ManagedInstances
 from gcefleet.emulator.services.groups.managers import Managers
+from gcefleet.emulator.services.groups.resize_requests import ResizeRequests
 from gcefleet.emulator.services.health_checks import HealthChecks, HttpHealthChecks
 from gcefleet.emulator.services.images import Images
-from gcefleet.emulator.services.instances import Instances
+from gcefleet.emulator.services.instances.attachments import InstanceDisks
+from gcefleet.emulator.services.instances.collection import Instances
+from gcefleet.emulator.services.instances.interfaces import InstanceInterfaces
+from gcefleet.emulator.services.instances.settings import InstanceSettings
+from gcefleet.emulator.services.instances.states import InstanceStates
+from gcefleet.emulator.services.instances.update import InstanceUpdates
 from gcefleet.emulator.services.networks import Networks, Routes
 from gcefleet.emulator.services.operations import Operations
+from gcefleet.emulator.services.reserving.future import FutureReservations
+from gcefleet.emulator.services.reserving.reservations import Reservations
 from gcefleet.emulator.services.resource_policies import ResourcePolicies
 from gcefleet.emulator.services.service import Handler, Service
+from gcefleet.emulator.services.snapshots import Snapshots
 from gcefleet.emulator.services.subnetworks import Subnetworks
 from gcefleet.emulator.services.target_pools import TargetPools
 from gcefleet.emulator.services.templates import Templates
 from gcefleet.emulator.world import World
 
 _SERVICES: tuple[type[Service], ...] = (
+    AcceleratorTypes,
     Addresses,
     Autoscalers,
     Disks,
+    DiskTypes,
     Firewalls,
+    FutureReservations,
     HealthChecks,
     HttpHealthChecks,
     Images,
+    InstanceDisks,
     InstanceGroups,
+    InstanceInterfaces,
     Instances,
+    InstanceSettings,
+    InstanceStates,
+    InstanceUpdates,
     MachineTypes,
     ManagedInstances,
     Managers,
@@ -39,8 +56,11 @@ _SERVICES: tuple[type[Service], ...] = (
     PerInstanceConfigs,
     Projects,
     Regions,
+    Reservations,
+    ResizeRequests,
     ResourcePolicies,
     Routes,
+    Snapshots,
     Subnetworks,
     TargetPools,
     Templates,

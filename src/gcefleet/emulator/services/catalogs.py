@@ -1,9 +1,10 @@
-"""The read-only services: projects, regions, zones and machine types."""
+"""The read-only services: projects, regions, zones, and the types of machines, disks and accelerators."""
 
 import zlib
 from functools import partial
 
 from gcefleet.emulator.catalog import machines
+from gcefleet.emulator.catalog.disk_types import DISK_TYPES
 from gcefleet.emulator.catalog.locations import ZONES, ZONES_BY_REGION
 from gcefleet.emulator.documents import Json, fingerprint
 from gcefleet.emulator.errors import not_found
@@ -69,6 +70,34 @@ class MachineTypes(Service):
         return list_response(request, "machineTypeList", *page(request, machines.predefined(), view))
 
 
+class DiskTypes(Service):
+    names = ("diskTypes", "regionDiskTypes")
+    verbs = ("get", "list")
+
+    def get(self, request: Request) -> Json:
+        if request.path.name not in _disk_types(request.path.parent):
+            raise not_found(request.path)
+        return _disk_type(request.path)
+
+    def list(self, request: Request) -> Json:
+        kind = "diskTypeList" if request.path.zone else "regionDiskTypeList"
+        return list_response(request, kind, *page(request, _disk_types(request.path), _disk_type))
+
+
+class AcceleratorTypes(Service):
+    names = ("acceleratorTypes",)
+    verbs = ("get", "list")
+
+    def get(self, request: Request) -> Json:
+        if request.path.name not in machines.ACCELERATORS:
+            raise not_found(request.path)
+        return _accelerator_type(request.path)
+
+    def list(self, request: Request) -> Json:
+        links = {name: request.path / name for name in machines.ACCELERATORS}
+        return list_response(request, "acceleratorTypeList", *page(request, links, _accelerator_type))
+
+
 def _entry(kind: str, link: Link) -> Json:
     return {
         "kind": f"compute#{kind}",
@@ -91,6 +120,7 @@ def _zone(link: Link) -> Json:
 
 def _machine_type(collection: Link, machine: machines.MachineType) -> Json:
     accelerator = {"guestAcceleratorType": machine.accelerator, "guestAcceleratorCount": machine.accelerator_count}
+    ssds = {"defaultInterface": "NVME", "partitionCount": machine.local_ssds}
     return _entry("machineType", collection / machine.name) | {
         "description": f"{machine.cpus} vCPUs, {machine.memory_mb / 1024:g} GB RAM",
         "zone": collection.zone,
@@ -99,4 +129,20 @@ def _machine_type(collection: Link, machine: machines.MachineType) -> Json:
         "isSharedCpu": machine.shared_core,
         "maximumPersistentDisks": 16 if machine.shared_core else 128,
         "accelerators": [accelerator] if machine.accelerator else [],
+        "bundledLocalSsds": ssds if machine.local_ssds else None,
     }
+
+
+def _disk_types(collection: Link) -> dict[str, Link]:
+    return {name: collection / name for name, kind in DISK_TYPES.items() if collection.zone or kind.regional}
+
+
+def _disk_type(link: Link) -> Json:
+    kind = DISK_TYPES[link.name]
+    sizes = {"validDiskSize": f"{kind.least_gb}GB-{kind.most_gb}GB", "defaultDiskSizeGb": str(kind.default_gb)}
+    return _entry("diskType", link) | link.location | sizes | {"description": kind.description}
+
+
+def _accelerator_type(link: Link) -> Json:
+    details = {"description": link.name, "maximumCardsPerInstance": machines.ACCELERATORS[link.name]}
+    return _entry("acceleratorType", link) | link.location | details

@@ -13,7 +13,7 @@ class Operations(Collection):
 
     def wait(self, request: Request) -> Json:
         operation = self.store.get(request.target)
-        self.world.clock.run_for(operation["selfLink"])
+        self.world.operations.wait(operation)
         return operation
 
     def get(self, request: Request) -> Json:

@@ -22,6 +22,7 @@ class Request:
     parameters: dict[str, str]
     query: Json
     body: Json
+    sent: object = None  # The body before it was checked, which still tells an empty list from none.
     awaited: dict[Link, Group] = field(default_factory=dict)  # The clock jumps for these once the answer is fixed.
 
     @property

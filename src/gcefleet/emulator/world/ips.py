@@ -41,6 +41,9 @@ class IpPool:
     def holder(self, ip: str, collection: str) -> Link | None:
         return self._holders.get(ip, {}).get(collection)
 
+    def held(self) -> list[str]:
+        return list(self._holders)
+
     def hold(self, ip: str, holder: Link) -> None:
         self._holders.setdefault(ip, {})[holder.parent.name] = holder
 

@@ -12,6 +12,7 @@ from gcefleet.emulator.world.clock import Clock
 from gcefleet.emulator.world.store import Store
 
 OPERATION_SECONDS = 1
+_WAIT_SECONDS = 120
 
 
 class Operations:
@@ -24,6 +25,12 @@ class Operations:
         self, kind: str, target: Link, finish: Callable[[], None] | None = None, seconds: float = OPERATION_SECONDS
     ) -> Json:
         """`finish` runs when the time is up; if it raises an ApiError, the operation fails with that."""
+        operation = self.open(kind, target)
+        self.end(operation, finish, seconds)
+        return operation
+
+    def open(self, kind: str, target: Link) -> Json:
+        """An operation that runs until `end` is called for it."""
         bits = self._random.getrandbits
         name = f"operation-{self._clock.millis}-{bits(52):013x}-{bits(32):08x}-{bits(32):08x}"
         link = target.scope / "operations" / name
@@ -39,9 +46,19 @@ class Operations:
         }
         self._store.add(link, "operation", operation)
         del operation["creationTimestamp"]
-        self._clock.after(seconds, link, partial(self._finish, operation, finish))
         self._clock.tick()
         return operation
+
+    def end(self, operation: Json, finish: Callable[[], None] | None, seconds: float = OPERATION_SECONDS) -> None:
+        self._clock.after(seconds, operation["selfLink"], partial(self._finish, operation, finish))
+
+    def wait(self, operation: Json) -> None:
+        """Jump to the operation's end or, if that is still open, by as long as Google lets one `wait` take."""
+        link = operation["selfLink"]
+        self._clock.run_for(link)
+        if operation["status"] != "DONE":
+            self._clock.after(_WAIT_SECONDS, link, lambda: None)
+            self._clock.run_for(link)
 
     def start_doomed(self, kind: str, target: Link, error: ApiError) -> Json:
         def fail() -> None:

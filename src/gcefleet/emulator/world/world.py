@@ -1,7 +1,7 @@
 """The whole state of one emulator."""
 
 import zlib
-from ipaddress import IPv4Network
+from ipaddress import IPv4Network, IPv6Address
 from random import Random
 
 from gcefleet.emulator import errors
@@ -10,7 +10,7 @@ from gcefleet.emulator.catalog.locations import AUTO_MODE_RANGES
 from gcefleet.emulator.documents import Json, fill
 from gcefleet.emulator.links import Link, global_scope, parse_link, region_scope
 from gcefleet.emulator.world.capacity import Capacity
-from gcefleet.emulator.world.clock import Clock
+from gcefleet.emulator.world.clock import Clock, Event
 from gcefleet.emulator.world.group import Group
 from gcefleet.emulator.world.ips import IpPool
 from gcefleet.emulator.world.operations import Operations
@@ -27,6 +27,10 @@ class World:
         # Set aside for benchmarks (RFC 2544), so a script that connects to an emulated VM reaches nobody.
         self.external_ips = IpPool("external addresses", "198.18.0.0/15")
         self.internal_ips: dict[Link, IpPool] = {}  # By subnetwork.
+        self.alias_ranges: dict[Link, dict[IPv4Network, Link]] = {}  # By subnetwork, each with its VM.
+        self.ipv6_users: dict[IPv6Address, Link] = {}
+        self.transitions: dict[Link, Json] = {}  # The latest operation to start or stop each VM.
+        self.deliveries: dict[Link, Event] = {}  # By the reservation that an approved future one will become.
         self.groups: dict[Link, Group] = {}
         self.group_of_vm: dict[Link, Group] = {}
         self.being_deleted: set[Link] = set()

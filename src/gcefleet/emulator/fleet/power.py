@@ -1,0 +1,96 @@
+"""Starting and stopping a VM on request. Each change of state is an operation that ends when the state is reached."""
+
+from collections.abc import Callable
+from functools import partial
+
+from gcefleet.emulator import errors
+from gcefleet.emulator.documents import Json
+from gcefleet.emulator.fleet import networking, supply, vms
+from gcefleet.emulator.fleet.members import BOOT_SECONDS, SHUTDOWN_SECONDS
+from gcefleet.emulator.world import World
+
+_QUEUE_SECONDS = 30  # Between a queued VM's looks at the capacity.
+_ON_THE_WAY_TO = {"TERMINATED": "STOPPING", "SUSPENDED": "SUSPENDING"}
+
+
+def launch(world: World, vm: Json, patience: float, discard: Callable[[], None]) -> Json:
+    """Boot a new VM, which may queue for `patience` seconds. If it finds no room, `discard` takes it away."""
+    link = vm["selfLink"]
+    operation = world.transitions[link] = world.operations.open("insert", link)
+    deadline = world.clock.millis + patience * 1000
+
+    def fail(error: errors.ApiError) -> None:
+        if world.store.find(link) is vm:
+            discard()
+        raise error
+
+    def attempt() -> None:
+        try:
+            if world.store.find(link) is not vm or vm["status"] != "PENDING":
+                world.operations.end(operation, partial(_raise, errors.not_found(link)))
+                return
+            check_room(world, vm)
+        except errors.ApiError as error:
+            if error.reason == "zoneResourcePoolExhausted" and world.clock.millis < deadline:
+                world.clock.after(min(_QUEUE_SECONDS, (deadline - world.clock.millis) / 1000), link, attempt)
+            else:
+                world.operations.end(operation, partial(fail, error))
+        else:
+            vms.set_status(world, vm, "STAGING")
+            world.operations.end(operation, partial(_arrive, world, vm, "STAGING", "RUNNING"), BOOT_SECONDS)
+
+    attempt()
+    return operation
+
+
+def start(world: World, vm: Json, kind: str) -> Json:
+    link = vm["selfLink"]
+    try:
+        check_room(world, vm)
+        interfaces = [networking.plan_interface(world, link, nic, "resource") for nic in vm["networkInterfaces"]]
+    except errors.ApiError as error:
+        return world.operations.start_doomed(kind, link, error)
+    vms.set_interfaces(world, vm, interfaces)
+    vms.set_status(world, vm, "STAGING")
+    return _begin(world, vm, kind, partial(_arrive, world, vm, "STAGING", "RUNNING"), BOOT_SECONDS)
+
+
+def halt(world: World, vm: Json, kind: str, status: str) -> Json:
+    """`status` is TERMINATED or SUSPENDED."""
+    vms.set_status(world, vm, _ON_THE_WAY_TO[status])
+    return _begin(world, vm, kind, partial(_arrive, world, vm, _ON_THE_WAY_TO[status], status), SHUTDOWN_SECONDS)
+
+
+def restart(world: World, vm: Json, kind: str) -> Json:
+    """The VM keeps its capacity and its IPs."""
+    vms.set_status(world, vm, "STAGING")
+    arrive = partial(_arrive, world, vm, "STAGING", "RUNNING")
+    return _begin(world, vm, kind, arrive, SHUTDOWN_SECONDS + BOOT_SECONDS)
+
+
+def wait_for(world: World, vm: Json) -> None:
+    if operation := world.transitions.get(vm["selfLink"]):
+        world.operations.wait(operation)
+
+
+def check_room(world: World, vm: Json) -> None:
+    supply.check_room(world, vm["selfLink"].scope, vm)
+
+
+def _begin(world: World, vm: Json, kind: str, finish: Callable[[], None], seconds: float) -> Json:
+    operation = world.transitions[vm["selfLink"]] = world.operations.start(kind, vm["selfLink"], finish, seconds)
+    return operation
+
+
+def _arrive(world: World, vm: Json, passing: str, status: str) -> None:
+    link = vm["selfLink"]
+    if world.store.find(link) is not vm or link in world.being_deleted or vm["status"] != passing:
+        return  # A delete or the VM's group came in between.
+    vms.set_status(world, vm, status)
+    if status != "RUNNING":
+        interfaces = [networking.without_ephemeral_ips(world, nic) for nic in vm["networkInterfaces"]]
+        vms.set_interfaces(world, vm, interfaces)
+
+
+def _raise(error: errors.ApiError) -> None:
+    raise error

@@ -1,0 +1,1 @@
+"""The methods of VMs, which are too many for one module."""
