@@ -77,7 +77,8 @@ def test_each_call_failed_in_turn_is_reported_and_loses_nothing(driver, emulator
     web = driver.create(kind, **config)
     path = web["id"]
     web.destroy()
-    for skip in range(len(emulator.calls)):
+    # The listing of groups feeds only a warning, so its failure is not reported.
+    for skip in [at for at, call in enumerate(emulator.calls) if not call.method_id.endswith("aggregatedList")]:
         web = driver.resource(kind)
         emulator.fail(None, 403, "forbidden", "Not today.", skip=skip)
         errors = web.apply(config, check=False).errors or web.destroy(check=False).errors

@@ -6,11 +6,12 @@ A path is relative and unescaped, like "projects/p/zones/z/instances/n".
 import asyncio
 import builtins
 import copy
+import dataclasses
 import logging
 import math
 import time
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Self, TypeVar
 
 from gcefleet.client import retry, urls
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 
 class Compute:
     def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._session = Session(settings)
         self._version: Version = "v1"
         self._deadline = math.inf
@@ -53,6 +55,13 @@ class Compute:
         view._deadline = min(self._deadline, time.monotonic() + seconds)
         return view
 
+    def neighbour(self, service: str) -> "Compute | None":
+        """A client of another of Google's v1 APIs, for the caller to close. A custom endpoint has no neighbours."""
+        if self._settings.endpoint:
+            return None
+        endpoint = urls.service_endpoint(self._settings, service)
+        return Compute(dataclasses.replace(self._settings, endpoint=endpoint)).within(self._deadline - time.monotonic())
+
     async def get(self, path: str, params: Params | None = None) -> Json:
         return await self._call(Call("GET", path, params or {}))
 
@@ -69,16 +78,13 @@ class Compute:
         self, path: str, *, key: str = "items", method: str = "GET", params: Params | None = None
     ) -> builtins.list[Json]:
         """Every page, or an error: never a part of the list."""
-        items: builtins.list[Json] = []
-        query = dict(params or {})
-        while True:
-            page = await self._call(Call(method, path, query))
-            items += page.get(key, ())
-            if not (token := page.get("nextPageToken")):
-                return items
-            if token == query.get("pageToken"):
-                raise ClientError(f"The list {path} never ends: the API keeps returning the same page.")
-            query["pageToken"] = token
+        return [item async for page in self._pages(method, path, params) for item in page.get(key, ())]
+
+    async def list_everywhere(self, project: str, collection: str) -> builtins.list[Json]:
+        """A collection in every zone and region."""
+        pages = self._pages("GET", f"projects/{project}/aggregated/{collection}", None)
+        scopes = [scope async for page in pages for scope in page.get("items", {}).values()]
+        return [item for scope in scopes for item in scope.get(collection, ())]
 
     async def start(
         self, method: str, path: str, body: Json | None = None, params: Params | None = None, *, idempotent: bool = True
@@ -131,6 +137,16 @@ class Compute:
     async def close(self) -> None:
         """Closes the connections, which all views share."""
         await self._session.close()
+
+    async def _pages(self, method: str, path: str, params: Params | None) -> AsyncIterator[Json]:
+        query = dict(params or {})
+        while True:
+            yield (page := await self._call(Call(method, path, query)))
+            if not (token := page.get("nextPageToken")):
+                return
+            if token == query.get("pageToken"):
+                raise ClientError(f"The list {path} never ends: the API keeps returning the same page.")
+            query["pageToken"] = token
 
     async def _call(self, call: Call) -> Json:
         retries = retry.Retries(repeatable=call.repeatable)

@@ -32,6 +32,10 @@ def endpoint(settings: Settings, version: Version) -> str:
     return swapped
 
 
+def service_endpoint(settings: Settings, service: str) -> str:
+    return f"https://{service}.{settings.universe_domain or 'googleapis.com'}/v1/"
+
+
 def target(path: str, params: Params) -> str:
     """A relative URL in which names from a configuration stay text, and cannot lead to another resource."""
     segments = path.split("/")

@@ -51,6 +51,7 @@ class Plan(Generic[R]):
 class Resource(Block):
     terraform: ClassVar[str]
     schema_version: ClassVar[int] = 0
+    always_beta: ClassVar[bool] = False  # Otherwise the beta API is used only while a beta field is set.
     # Default minutes for each of create, update and delete that a `timeouts` block may set.
     timeouts: ClassVar[Mapping[str, int]] = {}
     updates: ClassVar[tuple[Step, ...]] = ()
@@ -71,6 +72,10 @@ class Resource(Block):
 
     def review(self, prior: Self, changes: Sequence[Difference]) -> Iterable[Diagnostic]:
         """What there is to say about an update in place, before anything is touched."""
+        return ()
+
+    def review_replacement(self, plan: Plan[Self], causes: Sequence[Path]) -> Iterable[Diagnostic]:
+        """What there is to say about replacing it because of an edit. A tainted resource does not come this way."""
         return ()
 
     def derive(self, plan: Plan[Self]) -> None:

@@ -49,6 +49,8 @@ def plan_resource(prior: Resource | None, config: Resource, defaults: Defaults, 
         plan.diagnostics += [finding for finding in validate_creation(planned) if finding not in standing]
         with suppress(NotYetKnownError):
             plan.diagnostics += planned.review(prior, changes)
+    else:
+        plan.diagnostics += planned.review_replacement(plan, replacing)
     return Planned(planned.raw, replacing, plan.diagnostics)
 
 

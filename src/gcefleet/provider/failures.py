@@ -6,6 +6,7 @@ import logging
 from gcefleet.client.errors import ApiError, ClientError
 from gcefleet.declare import Resource
 from gcefleet.declare.walk import attribute_at
+from gcefleet.resources import shortage
 from gcefleet.values.diagnostics import Diagnostic, DiagnosticError, error
 
 log = logging.getLogger(__name__)
@@ -21,7 +22,7 @@ def explain(failure: BaseException, action: str, resource: Resource) -> Diagnost
         path = attribute_at(type(resource), failure.field) if failure.field else ()
         if not path and failure.status == 409 and "name" in resource.raw:
             path = ("name",)
-        return error(summary, str(failure), path)
+        return error(summary, f"{failure}{shortage.advice(failure.reason)}", path)
     if isinstance(failure, ClientError):
         return error(summary, str(failure))
     log.error("Unexpected failure", exc_info=failure)

@@ -166,7 +166,8 @@ def _copy(resource: M) -> M:
 
 
 def _version_for(*states: Resource) -> Version:
-    return "beta" if any(field.beta for state in states for field in given_fields(state)) else "v1"
+    uses_beta = any(field.beta for state in states for field in given_fields(state))
+    return "beta" if uses_beta or states[0].always_beta else "v1"
 
 
 def _fullest_version(resource: Resource) -> Version:

@@ -124,11 +124,10 @@ class Managed(Located):
         raise NotImplementedError
 
 
-class Named(Managed):
+class Collected(Managed):
     """A member of an API collection."""
 
     name = Str("Name, unique in its location.", mode="required", check=RESOURCE_NAME)
-    self_link = Str("URL of the resource.", mode="output", wire=Url())
 
     def path(self) -> str:
         return f"{self.scope_path()}/{self.collection}/{self.name}"
@@ -167,6 +166,12 @@ class Named(Managed):
         except ApiError as failure:
             if failure.status != 404 or await session.compute.find(self.path()) is not None:
                 raise
+
+
+class Named(Collected):
+    """One that shows its URL, as nearly all do."""
+
+    self_link = Str("URL of the resource.", mode="output", wire=Url())
 
 
 class Guarded(Managed):

@@ -15,17 +15,21 @@ from gcefleet.values.diagnostics import DiagnosticError
 BARE_NAME = matches(r"[^/]+", "a name, not a link")
 
 
+async def filtered(path: str, expression: str, session: Session) -> list[Json]:
+    try:
+        return await session.compute.list(path, params={"filter": expression} if expression else None)
+    except ApiError as failure:
+        if failure.status == 400 and expression:
+            raise DiagnosticError("Invalid filter", str(failure), ("filter",)) from None
+        raise
+
+
 class Filtered(DataSource):
     filter = Str("A Compute Engine list filter. It must match one, unless `most_recent` is set.", local=True)
     most_recent = Bool("Take the newest of those that the filter matches.", local=True)
 
     async def sole_match(self, path: str, session: Session) -> Json:
-        try:
-            found = await session.compute.list(path, params={"filter": self.filter})
-        except ApiError as failure:
-            if failure.status == 400:
-                raise DiagnosticError("Invalid filter", str(failure), ("filter",)) from None
-            raise
+        found = await filtered(path, self.filter, session)
         if len(found) == 1 or (found and self.most_recent):
             return max(found, key=lambda item: datetime.fromisoformat(item["creationTimestamp"]))
         advice = " Narrow it, or set most_recent = true." if found else ""

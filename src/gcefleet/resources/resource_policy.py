@@ -4,8 +4,9 @@ from typing import Self
 
 from gcefleet.declare import Block, Bool, Enum, Int, Json, Map, One, SetOf, Str, StrSet
 from gcefleet.declare.checks import at_least_one, at_most_long, at_most_one, exactly_one, matches
-from gcefleet.declare.codec import Alike
+from gcefleet.declare.codec import Alike, unset_means
 from gcefleet.resources.base import Guarded, Named, Regional
+from gcefleet.resources.lookup import ByName
 from gcefleet.resources.steps import Patch
 
 _HOUR = Alike(lambda old, new: old.zfill(5) == new.zfill(5))
@@ -18,12 +19,20 @@ class GroupPlacement(Block):
     collocation = Enum("COLLOCATED places the VMs close together.", ("COLLOCATED",))
     gpu_topology = Str("Shape of the GPU interconnect, such as 1x72.", replace=True)
     max_distance = Int("How far apart the VMs may be: 1 is one rack.", beta=True)
+    tpu_topology = Str("Shape of the TPU slice, such as 4x4.", beta=True, replace=True)
     vm_count = Int("Exact number of VMs. Leave it out to allow any number.")
 
 
 class Workload(Block):
     type = Enum("What placement optimises.", ("HIGH_AVAILABILITY", "HIGH_THROUGHPUT"), mode="required", replace=True)
     accelerator_topology = Str("Shape of the accelerator interconnect.", replace=True)
+    accelerator_topology_mode = Enum(
+        "PROVISION_ONLY leaves the accelerators to be connected later.",
+        ("AUTO_CONNECT", "PROVISION_ONLY"),
+        mode="server",
+        wire=unset_means("AUTO_CONNECT"),
+        replace=True,
+    )
     max_topology_distance = Enum("Widest unit that the VMs may span.", ("BLOCK", "CLUSTER", "SUBBLOCK"), replace=True)
 
     rules = (at_most_one(accelerator_topology, max_topology_distance),)
@@ -126,3 +135,12 @@ class ResourcePolicy(Regional, Named, Guarded):
     _kinds = (disk_consistency_group_policy, group_placement_policy, instance_schedule_policy, snapshot_schedule_policy)
     rules = (at_most_one(*_kinds),)
     updates = (Patch(description, workload_policy, *_kinds, along=[Named.name]),)
+
+
+class ResourcePolicyLookup(ResourcePolicy, ByName):
+    """A resource policy, found by name."""
+
+    project = ResourcePolicy.project.but(mode="optional")
+    region = ResourcePolicy.region.but(mode="optional")
+
+    arguments = (ResourcePolicy.name, project, region)

@@ -7,9 +7,9 @@ from gcefleet.client.errors import ApiError
 from gcefleet.declare import Enum, Json, Plan, Str
 from gcefleet.resources.base import Guarded, Regional, Zonal
 from gcefleet.resources.groups.disruption import exceeds, greatest, needed_action, rollout_action
-from gcefleet.resources.groups.members import GROUPS, Members, is_too_disruptive, last_errors, some
+from gcefleet.resources.groups.members import GROUPS, Members, group_path, is_too_disruptive, last_errors, some
 from gcefleet.resources.groups.policies import ACTIONS
-from gcefleet.resources.links import Name, name_of, relative
+from gcefleet.resources.links import Name
 from gcefleet.resources.session import Session
 from gcefleet.values.diagnostics import DiagnosticError, warning
 from gcefleet.values.value import UNKNOWN
@@ -30,12 +30,7 @@ class Configs(Guarded):
         raise NotImplementedError
 
     def members(self, session: Session) -> Members:
-        link = self.group_link()
-        path = f"{self.scope_path()}/{GROUPS}/{name_of(link)}"
-        if "/" in link and not f"/{path}".endswith(f"/{relative(link)}"):
-            detail = f"The link is to {relative(link)}, but project and location say {path}. Set them to match."
-            raise DiagnosticError("The group is somewhere else", detail)
-        return Members(session, path)
+        return Members(session, group_path(self.scope_path(), self.group_link()))
 
     def allowed_action(self) -> str:
         return self.most_disruptive_allowed_action or str(type(self).most_disruptive_allowed_action.default)

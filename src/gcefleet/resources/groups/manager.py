@@ -1,5 +1,6 @@
 """Managed instance groups, zonal and regional."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 from gcefleet.declare import Bool, Enum, Field, Int, Json, Many, One, Place, Plan, SetOf, Str, StrSet
@@ -12,7 +13,7 @@ from gcefleet.resources.groups.status import Status, wait_for_members
 from gcefleet.resources.links import Link, Url
 from gcefleet.resources.session import Session, Verb
 from gcefleet.resources.steps import Patch, Run
-from gcefleet.values.diagnostics import warning
+from gcefleet.values.diagnostics import Diagnostic, error, warning
 from gcefleet.values.value import UNKNOWN
 
 SET_NAMED_PORTS = Verb("instanceGroups", "setNamedPorts")
@@ -150,6 +151,14 @@ class ZonalGroup(Zonal, Group):
     operation = Str("Unused. The official provider keeps an interrupted create here.", mode="output", api=None)
 
 
+def _limits_cover_every_zone(group: "RegionalGroup") -> Iterator[Diagnostic]:
+    zones, policy = len(group.distribution_policy_zones), group.update_policy
+    for limit in (RegionUpdatePolicy.max_surge_fixed, RegionUpdatePolicy.max_unavailable_fixed):
+        if policy and isinstance(policy[limit], int) and 0 < policy[limit] < zones:
+            detail = f"The group has {zones} zones, so {limit.name} must be 0 or at least {zones}, not {policy[limit]}."
+            yield error("The limit is below the number of zones", detail, ("update_policy", 0, limit.name))
+
+
 class RegionalGroup(Regional, Group):
     """A managed instance group over the zones of a region."""
 
@@ -173,6 +182,7 @@ class RegionalGroup(Regional, Group):
     )
     instance_flexibility_policy = One(policies.FlexibilityPolicy, "Machine types to use instead of the template's.")
 
+    creation_rules = (_limits_cover_every_zone,)
     updates = (
         Patch(*Group.patched, distribution_policy_target_shape, instance_flexibility_policy, fingerprint=True),
         *Group.updates[1:],

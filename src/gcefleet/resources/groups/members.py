@@ -8,6 +8,7 @@ from gcefleet.client.errors import ApiError, OperationError
 from gcefleet.declare import Json
 from gcefleet.resources.links import name_of, relative
 from gcefleet.resources.session import Session, Verb
+from gcefleet.values.diagnostics import DiagnosticError
 
 T = TypeVar("T")
 
@@ -22,6 +23,15 @@ APPLY_UPDATES = Verb(GROUPS, "applyUpdatesToInstances", takes_request_id=False)
 
 MOST_PER_CALL = 1000
 REMOVED_CONFIG = ("UNAPPLIED_DELETION", "DELETING")  # Statuses of a config that is on its way out.
+
+
+def group_path(scope_path: str, link: str) -> str:
+    """The group that a resource names, which must be where that resource says that it is."""
+    path = f"{scope_path}/{GROUPS}/{name_of(link)}"
+    if "/" in link and not f"/{path}".endswith(f"/{relative(link)}"):
+        detail = f"The link is to {relative(link)}, but project and location say {path}. Set them to match."
+        raise DiagnosticError("The group is somewhere else", detail)
+    return path
 
 
 def is_leaving(member: Json) -> bool:

@@ -1,11 +1,13 @@
 """The blocks that tell a group what to run and how to treat its members."""
 
+from collections.abc import Iterator
 from typing import Self
 
 from gcefleet.declare import Block, Enum, Int, Json, Map, One, Place, SetOf, Str, StrSet
 from gcefleet.declare.checks import at_most_one, between
 from gcefleet.declare.codec import unset_means
 from gcefleet.resources.links import Link
+from gcefleet.values.diagnostics import Diagnostic, error
 from gcefleet.values.value import UNKNOWN
 
 ACTIONS = ("NONE", "REFRESH", "RESTART", "REPLACE")  # From the least disruptive to the most.
@@ -48,6 +50,20 @@ class Version(Block):
     target_size = One(VersionSize, "How many members run it. One version has none, and takes the rest.")
 
 
+def _recreating_takes_no_surge(policy: "UpdatePolicy") -> Iterator[Diagnostic]:
+    for surge in (UpdatePolicy.max_surge_fixed, UpdatePolicy.max_surge_percent):
+        if policy.replacement_method == "RECREATE" and policy[surge] is not UNKNOWN and policy[surge]:
+            detail = f"RECREATE gives the new VM the old one's name, so the two cannot overlap. Set {surge.name} = 0."
+            yield error("RECREATE allows no surge", detail, (surge.name,))
+
+
+def _a_rollout_can_move(policy: "UpdatePolicy") -> Iterator[Diagnostic]:
+    both_zero = policy[UpdatePolicy.max_surge_fixed] == policy[UpdatePolicy.max_unavailable_fixed] == 0
+    if both_zero and not (policy.max_surge_percent or policy.max_unavailable_percent):
+        detail = "With no surge and no unavailable VMs, no member could be updated. Raise max_unavailable_fixed."
+        yield error("The update policy allows no update", detail, ("max_unavailable_fixed",))
+
+
 class UpdatePolicy(Block):
     type = Enum("PROACTIVE rolls changes out by itself.", ("OPPORTUNISTIC", "PROACTIVE"), mode="required")
     minimal_action = Enum("Least that an update does to a VM.", ACTIONS, mode="required")
@@ -57,7 +73,9 @@ class UpdatePolicy(Block):
     max_surge_percent = Int("The same, as a share.", api="maxSurge.percent", check=between(0, 100))
     max_unavailable_fixed = Int("VMs that may be down.", mode="server", api="maxUnavailable.fixed", send_zero=True)
     max_unavailable_percent = Int("The same, as a share.", api="maxUnavailable.percent", check=between(0, 100))
+    min_ready_sec = Int("Seconds after its start until a VM counts as available.", beta=True, check=between(0, 3600))
 
+    creation_rules = (_recreating_takes_no_surge, _a_rollout_can_move)
     rules = (
         at_most_one(max_surge_fixed, max_surge_percent),
         at_most_one(max_unavailable_fixed, max_unavailable_percent),
@@ -72,6 +90,9 @@ class UpdatePolicy(Block):
                 self[fixed] = UNKNOWN
             elif self[percent] is not UNKNOWN and self[percent]:
                 self[fixed] = 0
+        surge = UpdatePolicy.max_surge_fixed
+        if prior and config[surge] is None and self[surge] is not UNKNOWN and self.replacement_method == "RECREATE":
+            self[surge] = 0  # The one that Google chose for SUBSTITUTE would be refused.
 
     def to_api(self, place: Place) -> Json:
         body = super().to_api(place)
@@ -95,9 +116,18 @@ class AutoHealing(Block):
     initial_delay_sec = Int("Seconds that a new VM has to become healthy.", mode="required", check=between(0, 3600))
 
 
+class OnRepair(Block):
+    allow_changing_zone = Enum("Whether a repair may move a VM to another zone.", ("YES", "NO"), default="NO")
+
+
 class LifecyclePolicy(Block):
     default_action_on_failure = Enum("What happens to a failed VM.", ("REPAIR", "DO_NOTHING"), default="REPAIR")
     force_update_on_repair = Enum("Whether a repair applies the newest configuration.", ("YES", "NO"), default="NO")
+    # No defaults: the official provider lacks these two, and leaves alone what was set by other means.
+    on_failed_health_check = Enum(
+        "What happens to an unhealthy VM.", ("DEFAULT_ACTION", "REPAIR", "DO_NOTHING"), mode="server"
+    )
+    on_repair = One(OnRepair, "What a repair may change.", mode="server")
 
 
 class StandbyPolicy(Block):

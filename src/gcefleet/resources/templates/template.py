@@ -2,8 +2,9 @@
 
 import itertools
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import ClassVar, Self
 
 from gcefleet.client.errors import ApiError
@@ -14,6 +15,7 @@ from gcefleet.resources.base import Guarded, Named, Regional
 from gcefleet.resources.labels import Labelled
 from gcefleet.resources.links import Name, name_of, segment
 from gcefleet.resources.session import Session
+from gcefleet.resources.templates import users
 from gcefleet.resources.templates.disk import Disk
 from gcefleet.resources.vm.machine import Accelerator, AdvancedFeatures, Confidential, ReservationAffinity, Shielded
 from gcefleet.resources.vm.metadata import WithMetadata, one_startup_script
@@ -120,6 +122,11 @@ class Template(Labelled, WithMetadata, Named):
         if prior and not prior.name_prefix and isinstance(prefix, str) and prior.name.startswith(prefix):
             self[Template.name_prefix] = prior[Template.name_prefix]  # An import cannot tell what the prefix was.
 
+    def review_replacement(self, plan: Plan[Self], causes: Sequence[Path]) -> Iterator[Diagnostic]:
+        if plan.prior and (groups := plan.notes.get(users.USERS)):
+            keeps_name = plan.config[Template.name] == plan.prior.name
+            yield users.replacement_warning(plan.prior.name, groups, keeps_name=keeps_name)
+
     def to_api(self, place: Place) -> Json:
         body = super().to_api(place)
         if self.disk and self.disk[0][Disk.boot] is None:
@@ -146,11 +153,23 @@ class Template(Labelled, WithMetadata, Named):
         try:
             await super().create(session)
         except ApiError as failure:
+            if failure.status == 409:
+                detail = f"{failure}\n\nIf this template is to replace that one, use {users.ROTATION}."
+                raise DiagnosticError(f"Could not create {self.terraform}", detail, ("name",)) from None
             # Google names what it could not find, but not the field that asked for it.
             for attribute, link_end in self._references() if failure.status == 404 else ():
                 if f"{link_end}'" in failure.message:
                     raise DiagnosticError(f"Could not create {self.terraform}", str(failure), attribute) from None
             raise
+
+    async def read(self, session: Session) -> Self | None:
+        template = await super().read(session)
+        if template is not None and self.creation_timestamp:  # Nothing uses one that was made a moment ago.
+            await users.note_users(self.path(), session)
+        return template
+
+    async def delete(self, session: Session) -> None:
+        await users.delete_when_unused(partial(super().delete, session), session)
 
     def _references(self) -> Iterator[tuple[Path, str]]:
         for index, disk in enumerate(self.disk):

@@ -1,0 +1,148 @@
+"""Autoscalers of zonal and regional groups."""
+
+from collections.abc import Iterator
+from typing import Self
+
+from gcefleet.declare import Block, Bool, Enum, Float, Int, Json, Many, One, SetOf, Str
+from gcefleet.declare.checks import at_least_one
+from gcefleet.declare.codec import unset_means
+from gcefleet.resources.base import Guarded, Named, Regional, Zonal
+from gcefleet.resources.groups.members import GROUPS
+from gcefleet.resources.links import Link
+from gcefleet.resources.session import Session
+from gcefleet.resources.steps import Run
+from gcefleet.values.diagnostics import Diagnostic, error
+
+_OF_EACH_VM = "resource.type = gce_instance"
+
+
+class Utilization(Block):
+    target = Float("Share of capacity to keep in use, from 0 to 1.", mode="required", api="utilizationTarget")
+
+
+class CpuUtilization(Utilization):
+    predictive_method = Str("OPTIMIZE_AVAILABILITY scales out ahead of the forecast load.", default="NONE")
+
+    def absorb(self, body: Json, prior: Self | None) -> None:
+        super().absorb({"predictiveMethod": "NONE"} | body, prior)
+
+
+class Metric(Block):
+    name = Str("Cloud Monitoring metric.", mode="required", api="metric")
+    filter = Str("Selects its time series.", default=_OF_EACH_VM, wire=unset_means(_OF_EACH_VM))
+    target = Float("Value to keep it at.", api="utilizationTarget")
+    type = Enum("How to read it.", ("GAUGE", "DELTA_PER_SECOND", "DELTA_PER_MINUTE"), api="utilizationTargetType")
+    single_instance_assignment = Float("Work that one VM takes, for a metric of the whole group.")
+
+
+class RegionMetric(Metric):
+    filter = Metric.filter.but(default=None)
+
+
+class Amount(Block):
+    fixed = Int("A number of VMs.")
+    percent = Int("A share of the group.")
+
+    rules = (at_least_one(fixed, percent),)
+
+
+class ScaleIn(Block):
+    max_scaled_in_replicas = One(Amount, "Most that the group may fall below its recent peak.")
+    time_window_sec = Int("Seconds over which the peak is taken.")
+
+    rules = (at_least_one(max_scaled_in_replicas, time_window_sec),)
+
+
+class ScaleDown(Block):
+    max_scaled_down_replicas = ScaleIn.max_scaled_in_replicas.but()
+    time_window_sec = ScaleIn.time_window_sec.but()
+
+    rules = (at_least_one(max_scaled_down_replicas, time_window_sec),)
+
+
+class Schedule(Block):
+    name = Str("Name of the schedule.", mode="required")
+    schedule = Str("When it starts, in cron format.", mode="required")
+    duration_sec = Int("Seconds that it lasts.", mode="required")
+    min_required_replicas = Int("Fewest VMs meanwhile.", mode="required", send_zero=True)
+    time_zone = Str("IANA time zone of the schedule.", default="UTC")
+    disabled = Bool("Keep it without effect.", default=False)
+    description = Str("Free text.")
+
+
+def _ordered_limits(policy: "Policy") -> Iterator[Diagnostic]:
+    if policy.min_replicas > policy.max_replicas:
+        yield error("Invalid limits", "min_replicas cannot be more than max_replicas.", ("min_replicas",))
+
+
+class Policy(Block):
+    min_replicas = Int("Fewest VMs.", mode="required", api="minNumReplicas", send_zero=True)
+    max_replicas = Int("Most VMs.", mode="required", api="maxNumReplicas", send_zero=True)
+    mode = Str("ON, OFF or ONLY_SCALE_OUT.", default="ON")
+    cooldown_period = Int("Seconds that a new VM needs to start.", default=60, api="coolDownPeriodSec", send_zero=True)
+    stabilization_period = Int("Seconds that load must stay low before VMs go.", api="stabilizationPeriodSec")
+    cpu_utilization = One(CpuUtilization, "Scale on CPU use, which is the default.", mode="server")
+    load_balancing_utilization = One(Utilization, "Scale on the load balancer's use of the group.")
+    metric = Many(Metric, "Scale on metrics.", api="customMetricUtilizations")
+    scaling_schedules = SetOf(Schedule, "Times with a higher minimum.", keyed_by=Schedule.name)
+    scale_in_control = One(ScaleIn, "Slows the removal of VMs.")
+    scale_down_control = One(ScaleDown, "The older name of scale_in_control.", beta=True)
+
+    creation_rules = (_ordered_limits,)
+
+    def absorb(self, body: Json, prior: Self | None) -> None:
+        super().absorb(body, prior)
+        # Should the beta API report one setting under both names, keep the name that was written.
+        if self.scale_in_control and self.scale_down_control:
+            if not (prior and prior.scale_down_control):
+                self.scale_down_control = None
+            elif not prior.scale_in_control:
+                self.scale_in_control = None
+
+
+class RegionPolicy(Policy):
+    metric = Policy.metric.holding(RegionMetric)
+
+
+class Autoscaler(Named, Guarded):
+    collection = "autoscalers"
+
+    description = Str("Free text.")
+    target = Str("Link to the group that it scales.", mode="required", wire=Link(GROUPS, "zones"))
+    autoscaling_policy = One(Policy, "How it scales.", mode="required")
+    creation_timestamp = Str("When it was created.", mode="output")
+
+    async def put(self, prior: Self, session: Session) -> None:
+        body = self.to_api(self.place(session.defaults))
+        await session.compute.write("PUT", f"{self.scope_path()}/{self.collection}", body, {"autoscaler": self.name})
+
+    updates = (Run(put, description, target, autoscaling_policy),)
+
+
+class ZonalAutoscaler(Zonal, Autoscaler):
+    """Sizes a zonal managed instance group to its load."""
+
+    terraform = "google_compute_autoscaler"
+    id_forms = (
+        "projects/{project}/zones/{zone}/autoscalers/{name}",
+        "{project}/{zone}/{name}",
+        "{zone}/{name}",
+        "{name}",
+    )
+    identity = (Named.name, Zonal.zone, Zonal.project)
+
+
+class RegionalAutoscaler(Regional, Autoscaler):
+    """Sizes a regional managed instance group to its load."""
+
+    terraform = "google_compute_region_autoscaler"
+    id_forms = (
+        "projects/{project}/regions/{region}/autoscalers/{name}",
+        "{project}/{region}/{name}",
+        "{region}/{name}",
+        "{name}",
+    )
+    identity = (Named.name, Regional.region, Regional.project)
+
+    target = Autoscaler.target.but(wire=Link(GROUPS, "regions"))
+    autoscaling_policy = Autoscaler.autoscaling_policy.holding(RegionPolicy)
