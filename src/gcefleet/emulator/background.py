@@ -74,6 +74,11 @@ class BackgroundEmulator:
         """Finish everything that can finish."""
         self._between_calls(lambda: settle(self._emulator.world))
 
+    def advance(self, seconds: float) -> None:
+        """Let time pass, as for a reservation to start or end."""
+        clock = self._emulator.world.clock
+        self._between_calls(lambda: clock.run_until(clock.millis + int(seconds * 1000)))
+
     def _between_calls(self, action: Callable[[], None]) -> None:
         async def run() -> None:
             action()

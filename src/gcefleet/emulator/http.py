@@ -36,6 +36,8 @@ async def serving(emulator: Emulator, listener: socket.socket) -> AsyncIterator[
         except ApiError as error:
             return _response(error.status, error.as_response())
         query = {_valid_text(name): _valid_text(value) for name, value in request.query.items()}
+        if "paths" in query:  # The one parameter that clients repeat.
+            query["paths"] = _valid_text(",".join(request.query.getall("paths")))
         return _response(*emulator.handle(request.method, _valid_text(request.path), query, payload))
 
     runner = web.ServerRunner(web.Server(handle, access_log=None), shutdown_timeout=1)

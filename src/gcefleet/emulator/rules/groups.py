@@ -81,6 +81,25 @@ def check_stateful(manager: Fields, link: Link) -> None:
     )
 
 
+def check_queueing(manager: Fields, link: Link, templates: list[Json], placed: bool) -> None:
+    """What a group needs in order to have a resize request."""
+    subject = "A group with a resize request"
+    manager.one_of("targetSizePolicy.mode", ("INDIVIDUAL",), f"{subject} cannot be in the BULK target size mode.")
+    manager.one_of(
+        "instanceLifecyclePolicy.defaultActionOnFailure",
+        ("DO_NOTHING",),
+        f"{subject} must turn repairs off with DO_NOTHING.",
+    )
+    manager.one_of("standbyPolicy.mode", ("MANUAL",), f"{subject} needs the MANUAL standby mode.")
+    if not link.zone:
+        manager.one_of(
+            "distributionPolicy.targetShape", ("ANY_SINGLE_ZONE",), f"{subject} needs the shape ANY_SINGLE_ZONE."
+        )
+    manager.refuse("instanceTemplate", placed, f"{subject} cannot use a placement policy.")
+    migrates = any(dig(template, "properties.scheduling.onHostMaintenance") != "TERMINATE" for template in templates)
+    manager.refuse("instanceTemplate", migrates, f"{subject} needs a template whose onHostMaintenance is TERMINATE.")
+
+
 def check_metadata_overlap(manager: Fields, per_instance_keys: set[str]) -> None:
     shared = manager.get("allInstancesConfig.properties.metadata", {}).keys() & per_instance_keys
     manager.refuse(

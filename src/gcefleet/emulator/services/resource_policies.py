@@ -1,11 +1,11 @@
 """Resource policies: placement, workload, snapshot schedules, instance schedules and consistency groups."""
 
-from gcefleet.emulator.documents import Json, dig, merge_patch
-from gcefleet.emulator.errors import invalid
+from gcefleet.emulator.documents import Json, dig, merge_patch, overwrite
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.rules.policies import KINDS, check_policy, cycles_of
 from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection
+from gcefleet.emulator.services.masks import apply_mask, paths_of
 from gcefleet.emulator.services.request import Request
 
 _FIXED = ("name", "groupPlacementPolicy", "workloadPolicy")
@@ -24,7 +24,7 @@ class ResourcePolicies(Collection):
     def patch(self, request: Request) -> Json:
         policy = self.world.lookup(request.target)
         if mask := request.query.get("updateMask"):
-            patched = _apply_mask(policy, request.body, mask)
+            patched = apply_mask(policy, request.body, paths_of(mask), _MASKABLE)
         else:
             patched = merge_patch(policy, request.body)
             # The cycles exclude each other, so a new one displaces the old.
@@ -38,8 +38,7 @@ class ResourcePolicies(Collection):
         for kind in KINDS:
             fields.refuse(kind, (kind in patched) != (kind in policy), "The kind of a policy cannot be changed.")
         _complete(patched)
-        policy.clear()
-        policy.update(patched)
+        overwrite(policy, patched)
         return self.acknowledge(request, policy)
 
 
@@ -52,22 +51,3 @@ def _complete(policy: Json) -> Json:
         retention.setdefault("onSourceDiskDelete", "KEEP_AUTO_SNAPSHOTS")
     policy["status"] = "READY"
     return policy
-
-
-def _apply_mask(policy: Json, body: Json, mask: str) -> Json:
-    """Each masked field takes the body's value whole, or is cleared if the body has none."""
-    for path in (part.strip() for part in mask.split(",")):
-        keys = path.split(".")
-        if keys[0] not in _MASKABLE or not all(_is_object(policy, body, keys[:n]) for n in range(1, len(keys))):
-            raise invalid("updateMask", mask, f"'{path}' is not a field that can be updated.")
-        for value in (None, dig(body, path)):
-            policy = merge_patch(policy, _nested(keys, value))
-    return policy
-
-
-def _nested(keys: list[str], value: object) -> Json:
-    return {keys[0]: _nested(keys[1:], value) if keys[1:] else value}
-
-
-def _is_object(policy: Json, body: Json, keys: list[str]) -> bool:
-    return any(isinstance(dig(document, ".".join(keys)), dict) for document in (policy, body))

@@ -13,7 +13,8 @@ _PACIFIC = timezone(timedelta(hours=-8))
 
 @dataclass(slots=True)
 class Event:
-    owner: str
+    due: int
+    owner: str | None
     action: Callable[[], None]
     pending: bool = True
 
@@ -37,17 +38,32 @@ class Clock:
 
     def after(self, seconds: float, owner: str, action: Callable[[], None]) -> Event:
         """Schedule an action on behalf of `owner`, the link of whatever a client might wait for."""
-        event = Event(owner, action)
-        heapq.heappush(self._queue, (self.millis + int(seconds * 1000), next(self._sequence), event))
         self._pending[owner] += 1
-        return event
+        return self._enqueue(Event(self.millis + int(seconds * 1000), owner, action))
+
+    def at(self, millis: int, action: Callable[[], None]) -> Event:
+        """Schedule an action that nobody waits for: it runs only if time comes to pass that moment."""
+        return self._enqueue(Event(millis, None, action))
 
     def cancel(self, event: Event | None) -> None:
         if event and event.pending:
             event.pending = False
-            self._pending[event.owner] -= 1
-            if not self._pending[event.owner]:
-                del self._pending[event.owner]
+            if event.owner is not None:
+                self._pending[event.owner] -= 1
+                if not self._pending[event.owner]:
+                    del self._pending[event.owner]
+
+    def skip_to(self, event: Event) -> None:
+        """Jump straight to one event. Those that it overtakes run late, so another event may safely call this."""
+        if event.pending:
+            self.cancel(event)
+            self.millis = max(self.millis, event.due)
+            event.action()
+
+    def run_until(self, millis: int) -> None:
+        while self._queue and self._queue[0][0] <= millis:
+            self._step()
+        self.millis = max(self.millis, millis)
 
     def run_for(self, owner: str) -> None:
         """Jump ahead until `owner` has no event left. Others' events that fall due on the way run too."""
@@ -55,12 +71,12 @@ class Clock:
             self._step()
 
     def run_dry(self) -> None:
-        while self._queue:
+        while self._pending:
             self._step()
 
+    def _enqueue(self, event: Event) -> Event:
+        heapq.heappush(self._queue, (event.due, next(self._sequence), event))
+        return event
+
     def _step(self) -> None:
-        due, _, event = heapq.heappop(self._queue)
-        if event.pending:
-            self.cancel(event)
-            self.millis = max(self.millis, due)
-            event.action()
+        self.skip_to(heapq.heappop(self._queue)[2])

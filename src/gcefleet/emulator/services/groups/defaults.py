@@ -2,7 +2,7 @@
 
 from gcefleet.emulator.catalog.locations import ZONES_BY_REGION
 from gcefleet.emulator.documents import Json, dig, fill
-from gcefleet.emulator.links import Link, last_segment, zone_scope
+from gcefleet.emulator.links import Link, last_segment, region_scope, zone_scope
 from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.rules.groups import check_versions
 from gcefleet.emulator.world import World
@@ -69,6 +69,16 @@ def resolve_links(world: World, manager: Json, link: Link) -> list[Link]:
     if pools := manager.get("targetPools"):
         manager["targetPools"] = [resolve(fields, "targetPools", pool, "targetPools") for pool in pools]
     return used
+
+
+def is_placed(world: World, link: Link, templates: list[Json]) -> bool:
+    """Whether any of a group's templates names a placement policy."""
+    policies = region_scope(link.project, link.region) / "resourcePolicies"
+    return any(
+        "groupPlacementPolicy" in world.lookup(policies / name)
+        for template in templates
+        for name in dig(template, "properties.resourcePolicies", [])
+    )
 
 
 def _fill_distribution(manager: Json, link: Link) -> None:

@@ -81,6 +81,8 @@ class ManagedInstances(GroupService):
     def _remove(self, request: Request, abandon: bool) -> Json:
         group = self.group_to_change(request)
         members = _chosen(request, group)
+        for link, waiting in group.requested.items():
+            request.fields.refuse("instances", set(waiting) & set(members), f"They are waiting for '{link}'.")
         if group.is_bulk:
             check_resize(group, group.manager | {"targetSize": max(0, group.manager["targetSize"] - len(members))})
         Controller(self.world, group).remove(members, abandon)

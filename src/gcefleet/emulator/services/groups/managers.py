@@ -4,13 +4,13 @@ from gcefleet.emulator.documents import Json, dig, merge_patch, pick
 from gcefleet.emulator.errors import already_exists, bad_request, check_fingerprint, invalid
 from gcefleet.emulator.fleet.controller import Controller
 from gcefleet.emulator.fleet.members import SHUTDOWN_SECONDS
-from gcefleet.emulator.links import Link, region_scope
+from gcefleet.emulator.links import Link
 from gcefleet.emulator.rules import groups as rules
 from gcefleet.emulator.rules.autoscalers import check_scalable
 from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection
 from gcefleet.emulator.services.groups.base import GroupService, check_resize
-from gcefleet.emulator.services.groups.defaults import fill_defaults, resolve_links
+from gcefleet.emulator.services.groups.defaults import fill_defaults, is_placed, resolve_links
 from gcefleet.emulator.services.groups.views import manager_fingerprint, manager_view
 from gcefleet.emulator.services.request import Request
 from gcefleet.emulator.world.group import Group, Version, zones_of
@@ -50,6 +50,8 @@ class Managers(GroupService, Collection):
 
     def finish_delete(self, resource: Json) -> None:
         del self.world.groups[resource["selfLink"]]
+        for resize_request in self.store.all(resource["selfLink"] / "resizeRequests"):
+            self.store.remove(resize_request["selfLink"])
         self.store.remove(resource["instanceGroup"])
         super().finish_delete(resource)
 
@@ -73,8 +75,13 @@ class Managers(GroupService, Collection):
         manager = _merge(group.manager, patch)
         versions, used = self._complete(manager, group.link)
         _check_change(group, manager)
+        templates = [version.template for version in versions]
+        if group.requested:
+            added = len(versions) > len(group.versions)
+            Fields(manager).refuse("versions", added, "None can be added while a resize request is accepted.")
+            rules.check_queueing(Fields(manager), group.link, templates, is_placed(self.world, group.link, templates))
         if group.autoscaler:
-            check_scalable(manager, [version.template for version in versions], group.autoscaler, group.has_configs)
+            check_scalable(manager, templates, group.autoscaler, group.has_configs)
         if "updatePolicy" in patch:
             rules.check_percentages(Fields(manager), group.link)
 
@@ -97,13 +104,7 @@ class Managers(GroupService, Collection):
         used = resolve_links(self.world, manager, link)
         versions = [Version(v.get("name"), self.store.get(v["instanceTemplate"])) for v in manager["versions"]]
         templates = [version.template for version in versions]
-        policies = region_scope(link.project, link.region) / "resourcePolicies"
-        placed = any(
-            "groupPlacementPolicy" in self.world.lookup(policies / name)
-            for template in templates
-            for name in dig(template, "properties.resourcePolicies", [])
-        )
-        rules.check_group(Fields(manager), link, templates, placed)
+        rules.check_group(Fields(manager), link, templates, is_placed(self.world, link, templates))
         return versions, used
 
 

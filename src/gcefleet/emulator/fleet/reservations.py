@@ -1,0 +1,83 @@
+"""The life of a reservation: its machines in the ledger, and its end."""
+
+from functools import partial
+
+from gcefleet.emulator.catalog.machines import family_of
+from gcefleet.emulator.documents import Json, dig, fill
+from gcefleet.emulator.fleet import supply, vms
+from gcefleet.emulator.fleet.controller import Controller
+from gcefleet.emulator.links import Link
+from gcefleet.emulator.times import millis_of
+from gcefleet.emulator.world import World
+
+_CHIPS_PER_VM = 4
+
+
+def fill_reservation(reservation: Json) -> Json:
+    fill(reservation, status="READY", specificReservationRequired=False, shareSettings={}, reservationSharingPolicy={})
+    fill(reservation["shareSettings"], shareType="LOCAL")
+    fill(reservation["reservationSharingPolicy"], serviceShareType="DISALLOW_ALL")
+    return fill(reservation, resourceStatus={"specificSkuAllocation": {}})
+
+
+def machines_of(reservation: Json) -> tuple[str, int]:
+    """The family and the number."""
+    if sku := reservation.get("specificReservation"):
+        return family_of(sku["instanceProperties"]["machineType"]), int(sku["count"])
+    resources = reservation["aggregateReservation"]["reservedResources"]
+    chips = sum(entry["accelerator"]["acceleratorCount"] for entry in resources)
+    return supply.tpu_family(reservation), chips // _CHIPS_PER_VM
+
+
+def has_room(world: World, link: Link, reservation: Json) -> bool:
+    """Whether the zone has the machines that the reservation lacks. VMs that would join it bring their own."""
+    family, count = machines_of(reservation)
+    lacking = count - world.capacity.size(link) - len(_candidates(world, reservation | {"selfLink": link}))
+    return lacking <= max(0, world.capacity.free(link.scope.name, family))
+
+
+def book(world: World, reservation: Json) -> None:
+    """Bring the ledger and the clock in line with a reservation that is new or has changed."""
+    link = reservation["selfLink"]
+    family, count = machines_of(reservation)
+    for holder in world.capacity.consumers(link)[count:]:
+        supply.seat(world, world.store.get(holder), None)
+    world.capacity.reserve(link, link.zone, family, count)
+    for vm in _candidates(world, reservation)[: world.capacity.unused(link)]:
+        supply.seat(world, vm, link)
+    if end := reservation.get("deleteAtTime"):
+        world.clock.at(millis_of(end), partial(_expire, world, reservation, end))
+
+
+def close(world: World, reservation: Json) -> None:
+    """VMs that still consume it carry on without it."""
+    link = reservation["selfLink"]
+    for holder in world.capacity.consumers(link):
+        supply.seat(world, world.store.get(holder), None)
+    world.capacity.unreserve(link)
+    world.store.remove(link)
+
+
+def _candidates(world: World, reservation: Json) -> list[Json]:
+    holders = world.capacity.unreserved_in(reservation["selfLink"].zone)
+    running = (world.store.get(holder) for holder in holders)
+    return [vm for vm in running if supply.takes_unasked(reservation, vm["selfLink"].project, vm)]
+
+
+def _expire(world: World, reservation: Json, end: str) -> None:
+    if world.store.find(reservation["selfLink"]) is not reservation or reservation.get("deleteAtTime") != end:
+        return
+    consumers = [world.store.get(holder) for holder in world.capacity.consumers(reservation["selfLink"])]
+    close(world, reservation)
+    if reservation.get("reservationMode") == "CALENDAR":
+        for vm in consumers:
+            _terminate(world, vm)
+
+
+def _terminate(world: World, vm: Json) -> None:
+    if group := world.group_of_vm.get(vm["selfLink"]):
+        Controller(world, group).vm_deleted(group.members[vm["name"]])
+    elif dig(vm, "scheduling.instanceTerminationAction") == "DELETE":
+        vms.destroy(world, vm)
+    else:
+        vms.set_status(world, vm, "TERMINATED")

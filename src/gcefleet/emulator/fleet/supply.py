@@ -1,0 +1,137 @@
+"""Where a VM's machine comes from: a reservation, or what its zone has left.
+
+Properties may be a template's or a VM's, and `zone` is a zone's link within the VM's project.
+"""
+
+from gcefleet.emulator import errors
+from gcefleet.emulator.catalog.machines import GPU_FAMILIES, family_of
+from gcefleet.emulator.documents import Json, dig
+from gcefleet.emulator.fleet.hardware import bundled_ssds
+from gcefleet.emulator.links import Link, last_segment, zone_scope
+from gcefleet.emulator.world import World
+from gcefleet.emulator.world.world import project_number
+
+_FIELD = "resource.reservationAffinity"
+_TAKE_ANY = ("ANY_RESERVATION", "ANY_RESERVATION_THEN_FAIL", "SPECIFIC_THEN_ANY_RESERVATION", "UNSPECIFIED")
+_RESERVED_ONLY = ("SPECIFIC_RESERVATION", "ANY_RESERVATION_THEN_FAIL")
+
+
+def room(world: World, zone: Link, properties: Json) -> float:
+    """How many such VMs could start now."""
+    reserved = sum(world.capacity.unused(link) for link in _reservations(world, zone, properties))
+    if _affinity(properties) in _RESERVED_ONLY:
+        return reserved
+    return reserved + max(0, world.capacity.free(zone.name, family_of(properties["machineType"])))
+
+
+def shortage(world: World, zone: Link, properties: Json) -> errors.ApiError:
+    """Why there is not enough room."""
+    if _affinity(properties) not in _RESERVED_ONLY:
+        return errors.stockout(zone)
+    named = _named(zone, properties)
+    for link in named:
+        reservation = world.store.find(link)
+        if reservation is None or not _is_open_to(reservation, zone.project):
+            return errors.invalid(_FIELD, None, f"Specified reservation '{link}' does not exist.")
+        if not reservation["specificReservationRequired"]:
+            why = f"Reservation '{link}' can not be targeted as specificReservationRequired is not set."
+            return errors.invalid(_FIELD, None, why)
+    names = ", ".join(link.name for link in named)
+    return errors.invalid(_FIELD, None, f"No available resources in specified reservations [{names}].")
+
+
+def check_room(world: World, zone: Link, properties: Json) -> None:
+    if room(world, zone, properties) < 1:
+        raise shortage(world, zone, properties)
+
+
+def take(world: World, vm: Json) -> None:
+    link = vm["selfLink"]
+    if not world.capacity.holds(link):
+        offers = _reservations(world, link.scope, vm)
+        seat(world, vm, next((offer for offer in offers if world.capacity.unused(offer)), None))
+
+
+def seat(world: World, vm: Json, reservation: Link | None) -> None:
+    """Book a VM on a reservation, or on the zone itself."""
+    release(world, vm)
+    world.capacity.hold(vm["selfLink"], vm["selfLink"].zone, family_of(vm["machineType"]), reservation)
+    if reservation:
+        vm["resourceStatus"]["reservationConsumptionInfo"] = {"consumedReservation": str(reservation)}
+
+
+def release(world: World, vm: Json) -> None:
+    world.capacity.release(vm["selfLink"])
+    vm["resourceStatus"].pop("reservationConsumptionInfo", None)
+
+
+def takes_unasked(reservation: Json, project: str, properties: Json) -> bool:
+    """Whether a VM would consume a reservation without naming it."""
+    automatic = _affinity(properties) in _TAKE_ANY and not reservation["specificReservationRequired"]
+    return automatic and _is_open_to(reservation, project) and _fits(reservation, properties)
+
+
+def tpu_family(reservation: Json) -> str:
+    """Of an aggregate reservation, which names no machine type."""
+    return str(reservation["aggregateReservation"]["vmFamily"]).rpartition("_")[2].lower()
+
+
+def _affinity(properties: Json) -> str:
+    return str(dig(properties, "reservationAffinity.consumeReservationType", "ANY_RESERVATION"))
+
+
+def _named(zone: Link, properties: Json) -> list[Link]:
+    """A value is `NAME` or `projects/OWNER/reservations/NAME`, and may go on to name a block."""
+    if not _affinity(properties).startswith("SPECIFIC"):
+        return []
+    links = []
+    for value in dig(properties, "reservationAffinity.values", []):
+        parts = value.partition("/reservationBlocks/")[0].split("/")
+        owner = parts[1] if parts[0] == "projects" and len(parts) > 2 else zone.project
+        links.append(zone_scope(owner, zone.name) / "reservations" / parts[-1])
+    return [*dict.fromkeys(links)]
+
+
+def _reservations(world: World, zone: Link, properties: Json) -> list[Link]:
+    """Those that a VM may consume, in order of preference: named, then its own project's, then shared."""
+    found = []
+    for link in _named(zone, properties):
+        # To name a reservation that is yet to be delivered is to wait for it.
+        if link in world.deliveries:
+            world.clock.skip_to(world.deliveries[link])
+        offer = world.store.find(link)
+        if offer and offer["specificReservationRequired"] and _is_open_to(offer, zone.project):
+            found += [offer["selfLink"]] if _fits(offer, properties) else []
+    nearby = sorted(world.capacity.reservations_in(zone.name), key=lambda link: link.project != zone.project)
+    return found + [link for link in nearby if takes_unasked(world.store.get(link), zone.project, properties)]
+
+
+def _is_open_to(reservation: Json, project: str) -> bool:
+    guests = dig(reservation, "shareSettings.projectMap", {})
+    everyone = dig(reservation, "shareSettings.shareType") == "ORGANIZATION"
+    return everyone or reservation["selfLink"].project == project or project_number(project) in guests
+
+
+def _fits(reservation: Json, properties: Json) -> bool:
+    scheduling, machine = properties.get("scheduling", {}), last_segment(properties["machineType"])
+    if scheduling.get("provisioningModel") in ("SPOT", "FLEX_START"):
+        return False
+    if scheduling.get("preemptible") or scheduling.get("nodeAffinities"):
+        return False
+    if "aggregateReservation" in reservation:
+        return family_of(machine) == tpu_family(reservation) and machine.endswith("-4t")
+    reserved = reservation["specificReservation"]["instanceProperties"]
+    policies = {last_segment(policy) for policy in properties.get("resourcePolicies", [])}
+    ssds = sum(disk.get("type") == "SCRATCH" for disk in properties["disks"])
+    return (
+        last_segment(reserved["machineType"]) == machine
+        and reserved.get("minCpuPlatform") == properties.get("minCpuPlatform")
+        and (family_of(machine) in GPU_FAMILIES or _gpus(reserved) == _gpus(properties))
+        and (bundled_ssds(machine) > 0 or len(reserved.get("localSsds", [])) == ssds)
+        and all(policy.name in policies for policy in reservation.get("resourcePolicies", {}).values())
+    )
+
+
+def _gpus(properties: Json) -> dict[str, int]:
+    entries = (entry for entry in properties.get("guestAccelerators", []) if entry.get("acceleratorCount"))
+    return {last_segment(entry.get("acceleratorType", "")): entry["acceleratorCount"] for entry in entries}

@@ -1,0 +1,1 @@
+"""Reservations, now and in the future."""
