@@ -13,8 +13,12 @@ from gcefleet.declare import Block, Bool, Enum, Float, Int, Many, Map, Place, St
 from gcefleet.declare.nested import Nested
 from gcefleet.resources.base import Named, Regional, Zonal
 from gcefleet.resources.catalogue import DATA_SOURCES, RESOURCES
+from gcefleet.resources.default_service_account import DefaultServiceAccount
+from gcefleet.resources.disks.attachments import Attachment
 from gcefleet.resources.groups.bulk import BulkConfigs
 from gcefleet.resources.groups.per_instance_config import PerInstanceConfig
+from gcefleet.resources.groups.resize_request import ResizeRequest
+from gcefleet.resources.offerings import MachineTypes, Zones
 from gcefleet.resources.session import Verb
 from gcefleet.resources.steps import Patch
 
@@ -51,6 +55,13 @@ def collection_path(declared, collection=None):
 def api_schema(declared, version):
     if issubclass(declared, PerInstanceConfig):
         return {"$ref": "PerInstanceConfig"}
+    if issubclass(declared, Attachment):
+        verb = declared.attach
+        return routes(version)["POST", f"{collection_path(declared, verb.collection)}/*/{verb.name}"]["request"]
+    if issubclass(declared, ResizeRequest):
+        return {"$ref": "InstanceGroupManagerResizeRequest"}
+    if answer := {Zones: "ZoneList", MachineTypes: "MachineTypeList", DefaultServiceAccount: "Project"}.get(declared):
+        return {"$ref": answer}
     if issubclass(declared, BulkConfigs):
         return routes(version)["POST", f"{collection_path(declared)}/*/createInstances"]["request"]
     return routes(version)["GET", f"{collection_path(declared)}/*"]["response"]

@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
+from tests.official.samples_capacity import CAPACITY_SAMPLES, RESERVATION_SAMPLES
+from tests.official.samples_disks import DISK_SAMPLES
 from tests.official.samples_instances import INSTANCE_SAMPLES
+from tests.official.samples_networking import NETWORKING_SAMPLES
 from tests.support.terraform import PROJECT, REGION, ZONE
 
 API = f"https://www.googleapis.com/compute/v1/projects/{PROJECT}"
@@ -110,3 +113,7 @@ SAMPLES = {
     ),
 }
 SAMPLES |= {name: Sample(*sample) for name, sample in INSTANCE_SAMPLES.items()}
+SAMPLES |= {name: Sample(*sample) for name, sample in (NETWORKING_SAMPLES | DISK_SAMPLES).items()}
+SAMPLES |= {name: Sample(*sample) for name, sample in CAPACITY_SAMPLES.items()}
+# With those that the official 7.33.0 can only plan.
+ALL_SAMPLES = SAMPLES | {name: Sample(*sample) for name, sample in RESERVATION_SAMPLES.items()}
