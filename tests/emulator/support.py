@@ -41,7 +41,7 @@ class Client:
         """A path is taken to be in project p unless it names one."""
         path = path if path.startswith("projects/") else f"projects/p/{path}"
         payload = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        self._connection.request(verb, f"{self._root}{path}?{urlencode(query)}", payload)
+        self._connection.request(verb, f"{self._root}{path}?{urlencode(query, doseq=True)}", payload)
         response = self._connection.getresponse()
         document = json.loads(response.read())
         if response.status != 200:

@@ -1,12 +1,12 @@
 """Makes a group's members match what its manager asks for."""
 
-from gcefleet.emulator.catalog.machines import family_of
-from gcefleet.emulator.documents import dig
-from gcefleet.emulator.errors import stockout
-from gcefleet.emulator.fleet import ladder, placement, stateful
-from gcefleet.emulator.fleet.blueprint import machine_type_of
+from collections.abc import Mapping
+
+from gcefleet.emulator.documents import Json, dig
+from gcefleet.emulator.errors import ApiError
+from gcefleet.emulator.fleet import ladder, placement, stateful, supply
 from gcefleet.emulator.fleet.members import SCHEDULE_SECONDS, Members
-from gcefleet.emulator.links import zone_scope
+from gcefleet.emulator.links import Link
 from gcefleet.emulator.world import World
 from gcefleet.emulator.world.group import SIZE_FIELDS, Config, Disruption, Group, Member, Spec, Version
 
@@ -46,7 +46,23 @@ class Controller:
             (self.members.abandon if abandon else self.members.delete)(member)
         self.reconcile()
 
+    def queue(self, request: Json, count: int, names: list[str]) -> None:
+        """Take on a resize request. Its members count at once, but get their VMs only when all of them fit."""
+        group = self._group
+        group.manager["targetSize"] += count
+        members = group.requested[request["selfLink"]] = self._enlist("RUNNING", count, dict.fromkeys(names))
+        for member in members:
+            member.run_duration = request.get("requestedRunDuration")
+            self.members.add(member, launch=False)
+        self.reconcile()
+
+    def withdraw(self, request: Link) -> None:
+        self._world.store.get(request).update(state="CANCELLED", status={})
+        self.remove(self._group.requested.pop(request))
+
     def dissolve(self) -> None:
+        for request in list(self._group.requested):
+            self.withdraw(request)
         self._group.manager.update(dict.fromkeys(SIZE_FIELDS.values(), 0))
         self.remove(self._group.active())
 
@@ -86,6 +102,8 @@ class Controller:
     def retry(self) -> None:
         """Try again whatever is stuck. A member without a VM takes the group's latest settings as it does so."""
         group = self._group
+        if group.requested:
+            self._world.clock.after(SCHEDULE_SECONDS, group.link, self._attempt_requests)
         if not group.stalled and not group.bulk_waiting:
             return
         targets = placement.version_targets(group)
@@ -104,8 +122,16 @@ class Controller:
             size = max(group.manager["targetSize"], policy["minNumReplicas"])
             group.manager["targetSize"] = min(size, policy["maxNumReplicas"]) if group.scaling_mode == "ON" else size
 
-    def _grow(self, status: str, count: int, configs: dict[str, Config] | None = None) -> None:
+    def _grow(self, status: str, count: int, configs: Mapping[str, Config] | None = None) -> None:
         group = self._group
+        for member in self._enlist(status, count, configs):
+            self.members.add(member, launch=not group.is_bulk)
+            if group.is_bulk:
+                group.bulk_waiting[member.link.name] = member
+
+    def _enlist(self, status: str, count: int, configs: Mapping[str, Config | None] | None) -> list[Member]:
+        """New members, yet to be added. They take the names of `configs`, if there are any."""
+        group, members = self._group, []
         names = iter(configs) if configs else placement.fresh_names(self._world, group)
         zones = placement.choose_zones(self._world, group, count)
         for zone, version, name in zip(zones, placement.choose_versions(group, count), names, strict=False):
@@ -114,21 +140,44 @@ class Controller:
             # A VM has to be where its preserved disks are.
             home = next((disk["source"].zone for disk in preserved.get("disks", {}).values()), None) or zone
             spec = Spec(version, group.all_instances, preserved)
-            self.members.add(Member(placement.vm_link(group, home, name), spec, status, config), group.is_bulk)
+            members.append(Member(placement.vm_link(group, home, name), spec, status, config))
+        return members
 
     def _attempt_bulk(self) -> None:
         group = self._group
-        waiting = list(group.bulk_waiting.values())
-        if not waiting:
-            return
-        zone = waiting[0].zone
-        group.bulk_check = {"timestamp": self._world.clock.timestamp()}
-        if self._world.capacity.free(zone, family_of(machine_type_of(group, group.versions[0]))) < len(waiting):
-            group.bulk_check["error"] = {"errors": [stockout(zone_scope(group.link.project, zone)).as_entry()]}
-            return
-        group.bulk_waiting.clear()
+        if waiting := list(group.bulk_waiting.values()):
+            group.bulk_check = {"timestamp": self._world.clock.timestamp()}
+            if shortage := self._launch_together(waiting):
+                group.bulk_check["error"] = {"errors": [shortage.as_entry()]}
+            else:
+                group.bulk_waiting.clear()
+
+    def _attempt_requests(self) -> None:
+        for link, waiting in list(self._group.requested.items()):
+            request = self._world.store.get(link)
+            if shortage := self._launch_together(waiting):
+                request["status"] = {"lastAttempt": {"error": {"errors": [shortage.as_entry()]}}}
+                continue
+            del self._group.requested[link]
+            if error := next((member.last_error for member in waiting if member.last_error), None):
+                request.update(state="FAILED", status={"error": {"errors": [error]}})
+                self.remove(waiting)
+            else:
+                request.update(state="SUCCEEDED", status={})
+
+    def _launch_together(self, waiting: list[Member]) -> ApiError | None:
+        """Launch all of them, or none and say why."""
+        world, group = self._world, self._group
+        if len(waiting) == len(group.members) and not any(member.spec.preserved for member in waiting):
+            # Nothing ties the group to a zone yet, so it goes where the room is.
+            zone = max(waiting[0].zone, *group.zones, key=lambda zone: placement.room_in(world, group, zone))
+            for member in waiting:
+                member.link = placement.vm_link(group, zone, member.link.name)
+        if placement.room_in(world, group, waiting[0].zone) < len(waiting):
+            return supply.shortage(world, waiting[0].link.scope, placement.demand_of(group))
         for member in waiting:
             self.members.launch_now(member)
+        return None
 
     def _can_substitute(self, member: Member) -> bool:
         stateless = member.config is None and not self._group.stateful_policy

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
-from gcefleet.emulator.catalog.machines import family_of
 from gcefleet.emulator.documents import dig
-from gcefleet.emulator.errors import ApiError, stockout
-from gcefleet.emulator.fleet import blueprint, stateful, vms
-from gcefleet.emulator.links import zone_scope
+from gcefleet.emulator.errors import ApiError
+from gcefleet.emulator.fleet import blueprint, stateful, supply, vms
 from gcefleet.emulator.world import World
 from gcefleet.emulator.world.group import Disruption, Group, Member, Spec
 
@@ -29,12 +27,10 @@ class Members:
         self._group = group
         self._on_done = on_done
 
-    def add(self, member: Member, in_bulk: bool = False) -> None:
+    def add(self, member: Member, launch: bool = True) -> None:
         self._group.members[member.link.name] = member
         self.adopt(member, member.spec)
-        if in_bulk:
-            self._group.bulk_waiting[member.link.name] = member
-        else:
+        if launch:
             self._after(SCHEDULE_SECONDS, self._launch, member)
 
     def adopt(self, member: Member, spec: Spec) -> None:
@@ -120,10 +116,12 @@ class Members:
 
     def _launch(self, member: Member) -> None:
         properties = blueprint.properties_of(self._group, member)
-        has_room = self._world.capacity.free(member.zone, family_of(properties["machineType"])) >= 1
+        has_room = supply.room(self._world, member.link.scope, properties) >= 1
         queues = dig(properties, "scheduling.provisioningModel") == "FLEX_START"
         if not has_room and not queues:
-            raise stockout(zone_scope(member.link.project, member.zone))
+            raise supply.shortage(self._world, member.link.scope, properties)
+        if member.run_duration:
+            properties["scheduling"].update(maxRunDuration=member.run_duration, instanceTerminationAction="DELETE")
         if member.vm is None:
             member.vm = vms.create(self._world, member.link, properties)
             self._world.group_of_vm[member.link] = self._group
@@ -149,8 +147,7 @@ class Members:
         properties = blueprint.properties_of(self._group, member)
         if member.action == "RESTARTING":
             vms.set_status(self._world, member.vm, "TERMINATED")
-            if self._world.capacity.free(member.zone, family_of(properties["machineType"])) < 1:
-                raise stockout(zone_scope(member.link.project, member.zone))
+            supply.check_room(self._world, member.link.scope, properties)
         vms.update(self._world, member.vm, properties)
         stateful.apply_policy(self._world, self._group, member)
         if member.action == "RESTARTING":

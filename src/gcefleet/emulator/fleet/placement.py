@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from gcefleet.emulator.catalog.machines import family_of
-from gcefleet.emulator.documents import dig
+from gcefleet.emulator.documents import Json, dig
+from gcefleet.emulator.fleet import supply
 from gcefleet.emulator.fleet.blueprint import machine_type_of
 from gcefleet.emulator.links import Link, zone_scope
 from gcefleet.emulator.world import World
@@ -16,13 +16,22 @@ _NUMBERED_NAME = re.compile(r"(.*-)(#+)(?:\[([0-9]+)\])?")
 _SUFFIX_ALPHABET = "0123456789bcdfghjklmnpqrstvwxz"
 
 
+def demand_of(group: Group) -> Json:
+    """The properties that decide which machines the group's next VMs can have."""
+    version = group.versions[0]
+    return {**version.template["properties"], "machineType": machine_type_of(group, version)}
+
+
+def room_in(world: World, group: Group, zone: str) -> float:
+    return supply.room(world, zone_scope(group.link.project, zone), demand_of(group))
+
+
 def choose_zones(world: World, group: Group, count: int) -> list[str]:
     shape = dig(group.manager, "distributionPolicy.targetShape", "EVEN")
-    family = family_of(machine_type_of(group, group.versions[0]))
     active = group.active()
     population = Counter(member.zone for member in active)
     promised = Counter(member.zone for member in active if member.vm is None)
-    room = {zone: world.capacity.free(zone, family) - promised[zone] for zone in group.zones}
+    room = {zone: room_in(world, group, zone) - promised[zone] for zone in group.zones}
     if shape == "ANY_SINGLE_ZONE":
         return [max(room, key=lambda zone: (population[zone], room[zone]))] * count
     chosen = []
@@ -64,8 +73,11 @@ def fresh_names(world: World, group: Group) -> Iterator[str]:
         names = (f"{numbered[1]}{n:0{len(numbered[2])}}" for n in itertools.count(int(numbered[3] or 1)))
     else:
         names = (f"{base}-{''.join(world.random.choices(_SUFFIX_ALPHABET, k=4))}" for _ in itertools.count())
+    given = set()
     for name in names:
-        if name not in group.members and not any(world.store.find(vm_link(group, z, name)) for z in group.zones):
+        taken = name in group.members or name in given
+        if not taken and not any(world.store.find(vm_link(group, z, name)) for z in group.zones):
+            given.add(name)
             yield name
 
 
