@@ -1,5 +1,6 @@
 """Starting and stopping a VM on request. Each change of state is an operation that ends when the state is reached."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -17,7 +18,7 @@ def launch(world: World, vm: Json, patience: float, discard: Callable[[], None])
     """Boot a new VM, which may queue for `patience` seconds. If it finds no room, `discard` takes it away."""
     link = vm["selfLink"]
     operation = world.transitions[link] = world.operations.open("insert", link)
-    deadline = world.clock.millis + patience * 1000
+    deadline = world.clock.millis + int(patience) * 1000
 
     def fail(error: errors.ApiError) -> None:
         if world.store.find(link) is vm:
@@ -32,7 +33,7 @@ def launch(world: World, vm: Json, patience: float, discard: Callable[[], None])
             check_room(world, vm)
         except errors.ApiError as error:
             if error.reason == "zoneResourcePoolExhausted" and world.clock.millis < deadline:
-                world.clock.after(min(_QUEUE_SECONDS, (deadline - world.clock.millis) / 1000), link, attempt)
+                world.clock.after(min(_QUEUE_SECONDS, math.ceil((deadline - world.clock.millis) / 1000)), link, attempt)
             else:
                 world.operations.end(operation, partial(fail, error))
         else:
@@ -62,7 +63,8 @@ def halt(world: World, vm: Json, kind: str, status: str) -> Json:
 
 
 def restart(world: World, vm: Json, kind: str) -> Json:
-    """The VM keeps its capacity and its IPs."""
+    """The VM keeps its IPs, and is booked anew because its shape may have changed."""
+    supply.release(world, vm)
     vms.set_status(world, vm, "STAGING")
     arrive = partial(_arrive, world, vm, "STAGING", "RUNNING")
     return _begin(world, vm, kind, arrive, SHUTDOWN_SECONDS + BOOT_SECONDS)
@@ -75,6 +77,15 @@ def wait_for(world: World, vm: Json) -> None:
 
 def check_room(world: World, vm: Json) -> None:
     supply.check_room(world, vm["selfLink"].scope, vm)
+
+
+def check_room_after_restart(world: World, vm: Json, planned: Json) -> None:
+    """The machine that the VM has now counts as free."""
+    supply.release(world, vm)
+    try:
+        check_room(world, planned)
+    finally:
+        supply.take(world, vm)
 
 
 def _begin(world: World, vm: Json, kind: str, finish: Callable[[], None], seconds: float) -> Json:

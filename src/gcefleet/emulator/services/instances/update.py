@@ -1,7 +1,6 @@
 """`instances.update`, which takes a whole VM and works out what the difference needs."""
 
 from gcefleet.emulator import errors
-from gcefleet.emulator.catalog.machines import family_of
 from gcefleet.emulator.documents import Json, fingerprint, pick
 from gcefleet.emulator.fleet import disks, hardware, keys, power, vms
 from gcefleet.emulator.rules import updates
@@ -26,15 +25,17 @@ class InstanceUpdates(InstanceService):
         vms.check(self.world, vm["selfLink"], planned | pick(body.document, "disks"))
         planned["disks"] = [attachment.entry for attachment in attachments]
 
-        allowed = request.query.get("mostDisruptiveAllowedAction", "REFRESH")
-        if allowed == "NO_EFFECT":
-            return self.acknowledge(request, vm)
         reasons = updates.needing_restart(vm, planned)
         if request.query.get("minimalAction", "").startswith("RESTART"):
             reasons.append("minimalAction")
         restarts = bool(reasons) and vm["status"] != "TERMINATED"
+        if restarts and vm["status"] == "RUNNING":
+            power.check_room_after_restart(self.world, vm, planned)
+        allowed = request.query.get("mostDisruptiveAllowedAction", "REFRESH")
+        if allowed == "NO_EFFECT":
+            return self.acknowledge(request, vm)
         if restarts:
-            self._check_restart(request, vm, planned, allowed, reasons)
+            self._check_restart(request, vm, allowed, reasons)
         changes.commit(self.world, vm, planned)
         vms.set_disks(self.world, vm, attachments)
         return power.restart(self.world, vm, request.verb) if restarts else self.acknowledge(request, vm)
@@ -61,7 +62,7 @@ class InstanceUpdates(InstanceService):
                 attachments.append(disks.plan_attachment(self.world, link, vm["machineType"].name, disk, attachments))
         return attachments
 
-    def _check_restart(self, request: Request, vm: Json, planned: Json, allowed: str, reasons: list[str]) -> None:
+    def _check_restart(self, request: Request, vm: Json, allowed: str, reasons: list[str]) -> None:
         if not allowed.startswith("RESTART"):
             why = f"The update needs the action RESTART, because of: {', '.join(reasons)}."
             raise errors.invalid("mostDisruptiveAllowedAction", allowed, why)
@@ -72,5 +73,3 @@ class InstanceUpdates(InstanceService):
                 "An instance with Local SSD must be stopped before an update that needs a restart."
             )
         keys.check_disks_unlocked(vm, {})
-        if family_of(planned["machineType"]) != family_of(vm["machineType"]):
-            power.check_room(self.world, planned)
