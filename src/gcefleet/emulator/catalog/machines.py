@@ -5,6 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 GPU_FAMILIES = frozenset({"a2", "a3", "a4", "a4x", "g2", "g4"})
+_KINDS = (
+    *("standard", "highcpu", "highmem", "megamem", "ultramem", "hypermem", "custom", "micro", "small", "medium"),
+    *("highgpu", "megagpu", "ultragpu", "edgegpu", "maxgpu", "hightpu"),
+)
 _CUSTOM = re.compile(r"(?:(?:e2|n2|n2d|n4|g2)-)?custom-([0-9]{1,3})-([0-9]{1,7})(?:-ext)?")
 
 # Family: vCPU counts, and GB of memory per vCPU in each class.
@@ -119,6 +123,12 @@ def predefined() -> dict[str, MachineType]:
     for name, count in _LOCAL_SSDS.items():
         by_name[name] = replace(by_name[name.removesuffix("-lssd")], name=name, local_ssds=count)
     return by_name
+
+
+def is_misspelt(name: str) -> bool:
+    """The catalogue is not complete, so only a kind that no family has is surely no machine type."""
+    family, kind, *_ = *name.split("-"), ""
+    return kind not in _KINDS and any(known.startswith(f"{family}-") for known in predefined())
 
 
 def find(name: str) -> MachineType | None:

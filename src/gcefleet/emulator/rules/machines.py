@@ -45,6 +45,8 @@ def has_gpu(properties: Fields) -> bool:
 def check_machine(vm: Fields, policies: list[Json]) -> None:
     machine = last_segment(vm.get("machineType"))
     family = machines.family_of(machine)
+    unknown = machines.find(machine) is None and machines.is_misspelt(machine)
+    vm.refuse("machineType", unknown, f"Machine type with name '{machine}' does not exist in this zone.")
     preemptible = is_preemptible(vm.part("scheduling"))
     migrates = vm.get("scheduling.onHostMaintenance") == "MIGRATE"
     if family == "e2" and not migrates and not preemptible:

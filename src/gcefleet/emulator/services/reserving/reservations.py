@@ -81,7 +81,8 @@ class Reservations(Collection):
             guests.pop(as_number(project), None)
             if (entry := request.fields.get("shareSettings.projectMap", {}).get(project)) is not None:
                 guests[project] = merge_patch({}, entry)
-        fields.keep(reservation, "shareSettings.shareType")
+        if "shareSettings.shareType" in paths and fields.get("shareSettings.shareType") == "LOCAL":
+            guests.clear()
         complete_sharing(fields)
         if fields.get("deleteAfterDuration") and "deleteAtTime" not in paths:
             updated.pop("deleteAtTime", None)
