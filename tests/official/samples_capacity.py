@@ -17,7 +17,7 @@ FULL_POLICY = LIMITS | {
 FLEX_TEMPLATE = {
     "name": "flex",
     "machine_type": "g2-standard-4",
-    "disk": [{"source_image": "debian-cloud/debian-12"}],
+    "disk": [{"source_image": "debian-cloud/debian-12", "disk_type": "pd-balanced"}],
     "network_interface": [{"network": "default"}],
     "reservation_affinity": [{"type": "NO_RESERVATION"}],
     "scheduling": [
@@ -63,7 +63,6 @@ STATELESS_GROUP = {
     "name": "fleet",
     "base_instance_name": "fleet",
     "version": [{"instance_template": f"{API}/global/instanceTemplates/node"}],
-    "distribution_policy_zones": [f"{REGION}-a", f"{REGION}-b"],
 }
 _ZONAL, _REGIONAL, _FLEX = ("template", "group"), ("template", "stateless group"), ("flex template", "flex group")
 
@@ -78,7 +77,7 @@ CAPACITY_SAMPLES = {
     "resize request": ("resize_request", REQUEST | {"zone": ZONE}, _FLEX),
     "full resize request": (
         "resize_request",
-        REQUEST | {"description": "Training", "requested_run_duration": [{"seconds": "3600"}]},
+        REQUEST | {"zone": ZONE, "description": "Training", "requested_run_duration": [{"seconds": "3600"}]},
         _FLEX,
     ),
 }

@@ -1,14 +1,16 @@
 """Both plugins plan the same edits from the same state. Wherever they differ, docs/differences.md must say so."""
 
+import re
+
 import pytest
 
 from gcefleet.plugin.interface import Stored
 from gcefleet.resources.catalogue import RESOURCES
 from gcefleet.values.value import UNKNOWN
-from tests.official.differences import deliberate
+from tests.official.differences import added_to, deliberate
 from tests.official.edits import edits
 from tests.official.planning import as_official, verdict
-from tests.official.samples import SAMPLES
+from tests.official.samples import ALL_SAMPLES as SAMPLES
 
 DELIBERATE = deliberate()
 
@@ -44,13 +46,14 @@ def disagreements(name, driver, official):
         elif our.action == "replace":
             if extra := our.replacing - their.replacing:
                 yield attribute, "replace", "replace", f"{edit}: also for {extra}"
-        elif unequal := _unequal(our.values, their.values, theirs.body):
+        elif unequal := _unequal(our.values, their.values, theirs.body, added_to(type_name)):
             yield attribute, their.action, our.action, f"{edit}: {unequal}"
 
 
-def _unequal(ours, theirs, body):
+def _unequal(ours, theirs, body, added):
     shared = {each.name for each in (*body.attributes, *body.blocks)}
     paths = {path for path in ours.keys() | theirs.keys() if path.partition("[")[0] in shared}
+    paths -= {path for path in paths if re.sub(r"\[\d+\]", "", f"{path}.").startswith(added)}
     # In a new block the official provider plans null for what Google will choose. We say that it is unknown.
     paths -= {path for path in paths if "[" in path and ours.get(path) is UNKNOWN and path not in theirs}
     paths -= {"shielded_instance_config"} - theirs.keys()  # Likewise: it plans no block, and then stores one.

@@ -9,7 +9,7 @@ import pytest
 from gcefleet.emulator.background import BackgroundEmulator
 from gcefleet.resources.catalogue import RESOURCES
 from tests.official.differences import added_to
-from tests.official.samples import SAMPLES
+from tests.official.samples import ALL_SAMPLES, SAMPLES
 from tests.support import tools
 from tests.support.cloud import Cloud
 from tests.support.driver import PREFIX, OfficialDriver
@@ -58,7 +58,7 @@ def settled(resource, emulator):
 def test_every_shared_type_has_a_sample():
     shared = {name for name in RESOURCES if "The type" not in added_to(name)}
 
-    assert {PREFIX + sample.kind for sample in SAMPLES.values()} == shared
+    assert {PREFIX + sample.kind for sample in ALL_SAMPLES.values()} == shared
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -92,14 +92,17 @@ def known_to(body, config):
     }
 
 
-@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize("name", ALL_SAMPLES)
 @pytest.mark.parametrize("version", ["5.42.0", "6.49.2"])
 def test_state_of_an_older_release_plans_no_replacement(version, name, driver, old_plugin):
-    sample = SAMPLES[name]
+    sample = ALL_SAMPLES[name]
     with BackgroundEmulator() as emulator:
         old = OfficialDriver(old_plugin(version), emulator.endpoint)
-        if PREFIX + sample.kind not in old.schema.resources:
-            assert (version, sample.kind) == ("5.42.0", "resize_request")
+        if PREFIX + sample.kind not in old.schema.resources or (version, name) == (
+            "5.42.0",
+            "reservation from a template",
+        ):
+            assert version == "5.42.0"  # It has neither resize requests nor reservations from templates.
             return
         driver.configure(compute_custom_endpoint=emulator.endpoint)
         for needed in sample.needs:

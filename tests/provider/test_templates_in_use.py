@@ -2,7 +2,7 @@
 
 import pytest
 
-from gcefleet.resources.templates import users
+from gcefleet.resources import in_use
 from tests.provider.group_site import site_fixture, summaries
 from tests.provider.template_configs import GLOBAL, KINDS, template
 from tests.support.terraform import PROJECT
@@ -63,7 +63,7 @@ def test_a_delete_outlasts_a_group_that_is_moving_on(driver, emulator, cloud, wh
 
 
 def test_a_delete_gives_up_and_names_the_user(site, driver, monkeypatch):
-    monkeypatch.setattr(users, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(in_use, "PATIENCE_SECONDS", 0.2)
     blue = driver.create(GLOBAL, **template())
     site.group(version=running(blue))
     step = blue.destroy(check=False)

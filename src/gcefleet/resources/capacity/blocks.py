@@ -38,6 +38,9 @@ class Shape(Block):
     min_cpu_platform = Str("Oldest CPU platform allowed.", mode="server")
     guest_accelerators = Many(Accelerators, "GPUs of each VM.")
     local_ssds = Many(LocalSsd, "Local SSDs of each VM.")
+    maintenance_interval = Enum(
+        "How often the hosts are maintained.", ("AS_NEEDED", "PERIODIC", "RECURRENT"), mode="server", beta=True
+    )
     location_hint = Str("Places the capacity near other resources.", mode="output")
 
 

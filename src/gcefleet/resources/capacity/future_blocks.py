@@ -3,10 +3,11 @@
 from datetime import timedelta
 from typing import Self
 
-from gcefleet.declare import Block, Enum, Int, Json, Many, Map, One, SetOf, Str, StrList
+from gcefleet.declare import Block, Enum, Int, Json, Many, Map, One, Place, SetOf, Str, StrList
 from gcefleet.declare.checks import at_most_one
 from gcefleet.resources.capacity.blocks import INSTANT, Accelerators, LocalSsd, Shape, Sharing, Span, instant
 from gcefleet.resources.links import Link
+from gcefleet.values.value import UNKNOWN
 
 
 class TimeWindow(Block):
@@ -62,7 +63,13 @@ class FutureVms(Block):
     def adjust(self, prior: Self | None, config: Self) -> None:
         template = FutureVms.source_instance_template
         if prior and self[template] and self[template] != prior[template] and not config.instance_properties:
-            self.instance_properties = None  # They came from the old template.
+            self[FutureVms.instance_properties] = UNKNOWN
+
+    def to_api(self, place: Place) -> Json:
+        body = super().to_api(place)
+        if self.source_instance_template:
+            body.pop("instanceProperties", None)  # Google filled them in, and takes only one of the two.
+        return body
 
 
 class FutureSharing(Sharing):

@@ -1,5 +1,6 @@
 """Reservations of VMs in one zone."""
 
+from functools import partial
 from typing import Self
 
 from gcefleet.declare import Block, Bool, Enum, Int, Json, One, Place, Plan, Str, StrList
@@ -8,6 +9,7 @@ from gcefleet.resources.capacity.blocks import INSTANT, Shape, Sharing, Span
 from gcefleet.resources.capacity.reserved import Reserved
 from gcefleet.resources.capacity.sharing import sharing_change
 from gcefleet.resources.capacity.status import ResourceStatus
+from gcefleet.resources.in_use import delete_when_unused
 from gcefleet.resources.links import Link
 from gcefleet.resources.lookup import ByName
 from gcefleet.resources.session import Session, Verb
@@ -50,6 +52,7 @@ class Reservation(Reserved):
     specific_reservation = One(ReservedVms, "What is reserved.", mode="required")
     specific_reservation_required = Bool("Only VMs that name it may consume it.", default=False)
     reservation_sharing_policy = One(ServiceSharing, "Use by Google's managed services.", mode="server")
+    enable_emergent_maintenance = Bool("Allow unplanned maintenance to mend hardware.", mode="server", send_zero=True)
     delete_at_time = Str("RFC 3339 time at which Google deletes it.", mode="server", wire=INSTANT)
     delete_after_duration = One(Span, "Time after which Google deletes it.", input_only=True)
 
@@ -78,7 +81,10 @@ class Reservation(Reserved):
         prior.share_settings = self.share_settings  # No read would tell, should a later step fail.
 
     async def share_with_services(self, prior: Self, session: Session) -> None:
-        await self._patch("reservationSharingPolicy", session)
+        await self._patch("reservationSharingPolicy.serviceShareType", session)
+
+    async def set_maintenance(self, prior: Self, session: Session) -> None:
+        await self._patch("enableEmergentMaintenance", session)
 
     async def schedule_deletion(self, prior: Self, session: Session) -> None:
         # The path of a time that is not sent turns the deletion off.
@@ -86,15 +92,17 @@ class Reservation(Reserved):
         await self._patch("deleteAfterDuration" if has_duration else "deleteAtTime", session)
         prior.delete_after_duration = self.delete_after_duration
 
-    async def _patch(self, key: str, session: Session) -> None:
+    async def _patch(self, path: str, session: Session) -> None:
+        key = path.partition(".")[0]
         body = {name: value for name, value in self.to_api(Place(self.project)).items() if name in ("name", key)}
-        await session.call(UPDATE, self.path(), body, {"paths": [key]})
+        await session.call(UPDATE, self.path(), body, {"paths": [path]})
 
     # The resize comes last: it is the one that fails in a stockout.
     updates = (
         Run(schedule_deletion, delete_at_time, delete_after_duration),
         Run(share_with_projects, Reserved.share_settings),
         Run(share_with_services, reservation_sharing_policy),
+        Run(set_maintenance, enable_emergent_maintenance),
         Run(resize, ReservedVms.count),
     )
 
@@ -110,6 +118,10 @@ class Reservation(Reserved):
         if body and body.get("resourceStatus", {}).get("reservationBlockCount"):
             body["blocks"] = await session.compute.list(f"{self.path()}/reservationBlocks")
         return body
+
+    async def delete(self, session: Session) -> None:
+        advice = "Stop or delete the VMs that name it, and apply again."
+        await delete_when_unused(partial(super().delete, session), session, noun="reservation", advice=advice)
 
     def absorb(self, body: Json, prior: Self | None) -> None:
         super().absorb(body, prior)

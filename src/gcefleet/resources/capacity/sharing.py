@@ -11,6 +11,10 @@ from gcefleet.values.diagnostics import DiagnosticError
 async def sharing_change(old: Sharing, new: Sharing, actual: Json, session: Session) -> tuple[Json, list[str]]:
     """The settings to send, and the paths that they replace. A project with a path and no entry is removed."""
     before, after = ({consumer.id for consumer in sharing.project_map} for sharing in (old, new))
+    kind = new.share_type or ("SPECIFIC_PROJECTS" if after else "LOCAL")
+    paths = [] if kind == actual.get("shareType", "LOCAL") else ["shareSettings.shareType"]
+    if kind == "LOCAL" and not after:
+        return {"shareType": kind}, paths
     present = set(actual.get("projectMap", ()))
 
     async def keys(projects: set[str]) -> set[str]:
@@ -19,10 +23,7 @@ async def sharing_change(old: Sharing, new: Sharing, actual: Json, session: Sess
     added, removed = after - before, await keys(before - after)
     if removed:
         removed = (removed & present) - await keys(added)  # An id in place of its number is the same project.
-    paths = [f"shareSettings.projectMap.{project}" for project in sorted(added | removed)]
-    kind = new.share_type or ("SPECIFIC_PROJECTS" if after else "LOCAL")
-    if kind != actual.get("shareType", "LOCAL"):
-        paths.append("shareSettings.shareType")
+    paths += [f"shareSettings.projectMap.{project}" for project in sorted(added | removed)]
     entries = new.to_api(Place()).get("projectMap", {})
     return {"shareType": kind, "projectMap": {project: entries[project] for project in added}}, paths
 

@@ -12,6 +12,7 @@ from gcefleet.declare import Bool, Defaults, Enum, Json, Many, Map, One, Place, 
 from gcefleet.declare.checks import Rule, at_most_long, at_most_one, matches
 from gcefleet.resources import image_names
 from gcefleet.resources.base import Guarded, Named, Regional
+from gcefleet.resources.in_use import delete_when_unused
 from gcefleet.resources.labels import Labelled
 from gcefleet.resources.links import Name, name_of, segment
 from gcefleet.resources.session import Session
@@ -169,7 +170,7 @@ class Template(Labelled, WithMetadata, Named):
         return template
 
     async def delete(self, session: Session) -> None:
-        await users.delete_when_unused(partial(super().delete, session), session)
+        await delete_when_unused(partial(super().delete, session), session, noun="template", advice=users.AFTER_REFUSAL)
 
     def _references(self) -> Iterator[tuple[Path, str]]:
         for index, disk in enumerate(self.disk):

@@ -1,18 +1,19 @@
 """The groups that use a template, which Google will not delete from under them."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 
-from gcefleet.client.errors import ApiError, ClientError, DeadlineError
+from gcefleet.client.errors import ClientError
 from gcefleet.resources.groups.members import GROUPS, some
 from gcefleet.resources.links import relative
 from gcefleet.resources.session import Session
-from gcefleet.values.diagnostics import Diagnostic, DiagnosticError, warning
+from gcefleet.values.diagnostics import Diagnostic, warning
 
 USERS = "used_by"  # The note that a read leaves for the plan.
 LISTING_SECONDS = 20
-PATIENCE_SECONDS = 30  # Enough for a group that the same apply is pointing elsewhere.
 ROTATION = "name_prefix in place of name, and lifecycle { create_before_destroy = true }"
-_IN_USE = ("resourceInUseByAnotherResource", "RESOURCE_IN_USE_BY_ANOTHER_RESOURCE")
+AFTER_REFUSAL = (
+    f"Point that user at another template, and apply again. To replace one in a single apply, use {ROTATION}."
+)
 
 
 async def note_users(path: str, session: Session) -> None:
@@ -41,29 +42,3 @@ def replacement_warning(name: str, users: Sequence[str], *, keeps_name: bool) ->
         "template first. Without it, the delete will fail."
     )
     return warning("A template in use is being replaced", detail)
-
-
-async def delete_when_unused(delete: Callable[[], Awaitable[None]], session: Session) -> None:
-    refusal: ApiError | None = None
-
-    async def deleted() -> bool | None:
-        nonlocal refusal
-        try:
-            await delete()
-        except ApiError as failure:
-            if failure.reason not in _IN_USE:
-                raise
-            refusal = failure
-            return None
-        return True
-
-    try:
-        await session.compute.within(PATIENCE_SECONDS).poll(deleted, "the template to be deleted")
-    except DeadlineError:
-        if refusal is None:
-            raise
-        detail = (
-            f"{refusal}\n\nPoint that user at another template, and apply again. "
-            f"To replace a template in one apply, use {ROTATION}."
-        )
-        raise DiagnosticError("The template is still in use", detail) from None
