@@ -7,7 +7,7 @@ from gcefleet.declare.nested import Nested
 from gcefleet.values.value import UNKNOWN
 
 # Fields whose checks refuse an arbitrary text.
-TEXTS = {"start_time": "07:00", "ipv6_address": "fd20::1", "ip_cidr_range": "10.77.0.0/20"}
+TEXTS = {"start_time": "07:00", "ipv6_address": "fd20::1", "external_ipv6": "2600::1", "ip_cidr_range": "10.77.0.0/20"}
 
 
 def edits(block, body, config, above=""):

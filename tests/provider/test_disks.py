@@ -75,9 +75,7 @@ def test_a_disk_that_grew_outside_terraform_is_not_replaced(driver, cloud):
 
 
 @pytest.mark.parametrize("spelling", ["golden", "family/golden", f"projects/{PROJECT}/global/images/family/golden"])
-def test_a_family_that_moves_on_never_replaces_a_disk(driver, cloud, monkeypatch, spelling):
-    # The driver compares plan and result by name, and this image's name does not show its family.
-    monkeypatch.setattr(driver, "broken_promises", lambda *_: [])
+def test_a_family_that_moves_on_never_replaces_a_disk(driver, cloud, spelling):
     publish(cloud, "build-4711")
     disk = create_sample(driver, "disk", image=spelling)
     assert disk["image"].endswith("/build-4711")

@@ -11,6 +11,7 @@ from gcefleet.declare.nested import Nested
 from gcefleet.plugin.interface import Stored
 from gcefleet.provider.provider import FleetProvider
 from gcefleet.resources.catalogue import RESOURCES
+from gcefleet.resources.disk_image import DiskImage
 from gcefleet.values.value import UNKNOWN, is_known
 from tests.support.plugin_client import complete, proposed
 from tests.support.terraform import PROJECT, REGION, ZONE
@@ -195,11 +196,16 @@ class Tracked:
         return self.driver.run(getattr(self.driver.provider, method)(self.type_name, *copy.deepcopy(arguments)))
 
 
+def _google_completes(field, want):
+    """It resolves a family to one of its images, and some machine types bring their own Local SSD."""
+    return isinstance(field.wire, DiskImage) or (field.name == "scratch_disk" and not want)
+
+
 def _broken_promises(block, planned, actual, place):
     """Settings whose known planned value the apply did not deliver, in any spelling."""
     for field in block.fields:
         want, got = planned[field.name], actual[field.name]
-        if want is UNKNOWN or field.mode == "output":
+        if want is UNKNOWN or field.mode == "output" or _google_completes(field, want):
             continue
         if isinstance(field, Nested) and not field.unordered:
             wants, gots = (field.meant(raw) for raw in (want, got))

@@ -84,7 +84,8 @@ def _demands_replacement(field: Field[Any], old: Any, new: Any) -> bool:
     for index in range(max(len(olds), len(news))):
         before, after = (items[index] if index < len(items) else field.block() for items in (olds, news))
         for inner in differences(before, after):
-            if _demands_replacement(inner.field, inner.old[inner.field], inner.new[inner.field]):
+            was, now = inner.old[inner.field], inner.new[inner.field]
+            if not (inner.field.computed and now is UNKNOWN) and _demands_replacement(inner.field, was, now):
                 return True
     return False
 

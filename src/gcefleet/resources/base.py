@@ -138,8 +138,11 @@ class Collected(Managed):
     def insert_params(self, session: Session) -> Params:
         return {}
 
+    def read_params(self, session: Session) -> Params:
+        return {}
+
     async def fetch(self, session: Session) -> Json | None:
-        return await session.compute.find(self.path())
+        return await session.compute.find(self.path(), self.read_params(session))
 
     async def create(self, session: Session) -> None:
         body = await self.insert_request(session)

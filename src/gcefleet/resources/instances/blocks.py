@@ -5,7 +5,7 @@ from typing import Any, Self
 from gcefleet.declare import Block, Json, Map, One, Place
 from gcefleet.resources.links import Link
 from gcefleet.resources.vm.machine import Accelerator, AdvancedFeatures, Confidential, ReservationAffinity
-from gcefleet.resources.vm.network import AccessConfig, Ipv6AccessConfig, NetworkInterface
+from gcefleet.resources.vm.network import AccessConfig, Ipv6AccessConfig, NetworkInterface, subnetwork_is_in_its_project
 from gcefleet.resources.vm.scheduling import Duration, Scheduling
 from gcefleet.values.value import UNKNOWN
 
@@ -69,6 +69,8 @@ class InstanceInterface(NetworkInterface):
     network_ip = NetworkInterface.network_ip.but(mode="server")
     access_config = NetworkInterface.access_config.holding(InstanceAccess)
     ipv6_access_config = NetworkInterface.ipv6_access_config.holding(InstanceIpv6Access)
+
+    creation_rules = (*NetworkInterface.creation_rules, subnetwork_is_in_its_project)
 
     def has_moved_from(self, prior: Self) -> bool:
         return any((prior[field] or None) != (self[field] or None) for field in _ATTACHMENT)

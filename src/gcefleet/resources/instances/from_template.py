@@ -40,7 +40,7 @@ class _FromTemplate(ManagedVm):
 
     def derive(self, plan: Plan[Self]) -> None:
         if plan.prior is None and plan.config[Vm.labels] is None:
-            self[Vm.labels] = None
+            self.labels = {}
         super().derive(plan)
         if plan.prior is None:
             self[Vm.effective_labels] = UNKNOWN  # The template adds its own.

@@ -42,6 +42,7 @@ class ManagedVm(Vm):
             planning.plan_accelerators,
             planning.keep_built_in_ssds,
             planning.keep_no_service_account,
+            planning.replace_for_a_new_address,
             planning.follow_with_maintenance,
         ):
             with suppress(NotYetKnownError):

@@ -57,6 +57,15 @@ def keep_no_service_account(vm: Vm, plan: Plan[Vm]) -> None:
         vm.service_account = []
 
 
+def replace_for_a_new_address(vm: Vm, plan: Plan[Vm]) -> None:
+    """Unless a stop is allowed, a new address in the same subnetwork replaces, as under the official provider."""
+    prior = plan.prior
+    if prior and not vm.allow_stopping_for_update and "TERMINATED" not in (prior.current_status, vm.desired_status):
+        for index, (old, new) in enumerate(zip(prior.network_interface, vm.network_interface, strict=False)):
+            if not new.has_moved_from(old) and new.network_ip != old.network_ip:
+                plan.replacing.append((Vm.network_interface.name, index, "network_ip"))
+
+
 def follow_with_maintenance(vm: Vm, plan: Plan[Vm]) -> None:
     """An unset on_host_maintenance follows an edit that makes the VM able or unable to migrate."""
     prior, configured = plan.prior, plan.config.scheduling

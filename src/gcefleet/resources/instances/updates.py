@@ -32,7 +32,8 @@ class Put(UpdateStep):
 
     async def run(self, prior: Vm, planned: Vm, changed: Sequence[Field[Any]], session: Session) -> None:
         place = planned.place(session.defaults)
-        body, before, after = await session.compute.get(planned.path()), prior.to_api(place), planned.to_api(place)
+        before, after = prior.to_api(place), planned.to_api(place)
+        body = await session.compute.get(planned.path(), planned.read_params(session))
         for field in changed:
             bury(body, field.api, _changed(*(dig(each, field.api) for each in (body, before, after))))
         await session.call(UPDATE, planned.path(), _without_nulls(body))
@@ -94,7 +95,7 @@ async def _set_policies(vm: Vm, prior: Vm, session: Session) -> None:
 async def _bind_tags(vm: Vm, prior: Vm, session: Session) -> None:
     before, after = ((each.params or Params()).resource_manager_tags for each in (prior, vm))
     if before != after:
-        body = await session.compute.get(vm.path())
+        body = await session.compute.get(vm.path(), vm.read_params(session))
         await session.call(UPDATE, vm.path(), body | {"params": {"resourceManagerTags": after}})
 
 

@@ -21,7 +21,7 @@ class TemplateLookup(Filtered, Template):
         if self.filter:
             return await self.sole_match(f"{self.scope_path()}/{self.collection}", session)
         self.follow(self.name)
-        return await session.compute.get(self.path())
+        return await session.compute.get(self.path(), self.read_params(session))
 
     def follow(self, link: str) -> None:
         """A link says where the template is, whatever the defaults."""
@@ -48,7 +48,7 @@ class InstanceTemplateLookup(TemplateLookup, InstanceTemplate):
             return await super().find(session)
         link, _, unique_id = self.self_link_unique.partition("?uniqueId=")
         self.follow(link)
-        body = await session.compute.get(self.path())
+        body = await session.compute.get(self.path(), self.read_params(session))
         if unique_id and unique_id != body["id"]:
             detail = f"{self.path()} has been made anew: its id is {body['id']}, not {unique_id}."
             raise DiagnosticError("Template not found", detail, ("self_link_unique",))

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Self
 
+from gcefleet.client.compute import Params
 from gcefleet.declare import Codec, Json, Map, NotYetKnownError, Place, Plan, Str
 from gcefleet.declare.codec import bury
-from gcefleet.resources.base import Managed
-from gcefleet.resources.session import IMPORTED
+from gcefleet.resources.base import Named
+from gcefleet.resources.session import IMPORTED, Session
 from gcefleet.values.diagnostics import Diagnostic, error
 
 _SCRIPT = "startup-script"
@@ -49,7 +50,7 @@ def one_startup_script(vm: "WithMetadata") -> Iterator[Diagnostic]:
         yield error("Two startup scripts", detail, ("metadata_startup_script",))
 
 
-class WithMetadata(Managed):
+class WithMetadata(Named):
     metadata = Map("Metadata that the guest can read.", api="metadata.items", wire=_KeyValueItems())
     metadata_fingerprint = Str("Fingerprint of the metadata.", mode="output", api="metadata.fingerprint")
     metadata_startup_script = Str(f"Script to run at each boot. It is the metadata key {_SCRIPT}.", api=None)
@@ -59,6 +60,9 @@ class WithMetadata(Managed):
 
     def all_metadata(self) -> dict[str, str]:
         return self.metadata | ({_SCRIPT: self.metadata_startup_script} if self.metadata_startup_script else {})
+
+    def read_params(self, session: Session) -> Params:
+        return {"view": "FULL"} if session.compute.version == "beta" else {}  # Else partner metadata is left out.
 
     def to_api(self, place: Place) -> Json:
         body, field = super().to_api(place), type(self).metadata

@@ -2,10 +2,10 @@
 
 import ipaddress
 from collections.abc import Iterator
-from typing import Self
+from typing import ClassVar, Self
 
 from gcefleet.declare import Block, Enum, Int, Json, Many, Place, Str
-from gcefleet.declare.checks import between
+from gcefleet.declare.checks import Rule, between
 from gcefleet.declare.codec import Alike
 from gcefleet.resources.links import Link, segment
 from gcefleet.values.diagnostics import Diagnostic, error
@@ -62,6 +62,12 @@ def _attaches_to_something(nic: "NetworkInterface") -> Iterator[Diagnostic]:
         yield error("Missing argument", "Set network, subnetwork or network_attachment.")
 
 
+def subnetwork_is_in_its_project(nic: "NetworkInterface") -> Iterator[Diagnostic]:
+    if nic.subnetwork_project and (linked := segment(nic.subnetwork, "projects")) not in ("", nic.subnetwork_project):
+        detail = f"The link in subnetwork is to project {linked}, not {nic.subnetwork_project}."
+        yield error("Conflicting arguments", detail, ("subnetwork_project",))
+
+
 class NetworkInterface(Block):
     network = Str("Name or link of the network.", mode="server", wire=Link("networks"))
     subnetwork = Str("Name or link of the subnetwork.", mode="server", wire=Link("subnetworks", "regions"))
@@ -86,7 +92,7 @@ class NetworkInterface(Block):
     ipv6_address = Str("Internal IPv6 address.", mode="server", wire=IPV6)
     internal_ipv6_prefix_length = Int("Prefix length of the internal IPv6 range.", mode="server")
 
-    creation_rules = (_attaches_to_something,)
+    creation_rules: ClassVar[tuple[Rule, ...]] = (_attaches_to_something,)
 
     def to_api(self, place: Place) -> Json:
         body = super().to_api(place)

@@ -33,7 +33,7 @@ class GracefulShutdown(Block):
 
 def _spot_does_not_restart(scheduling: "Scheduling") -> Iterator[Diagnostic]:
     """The defaults are the official provider's, and wrong for such a VM."""
-    spot = scheduling.provisioning_model == "SPOT"
+    spot = scheduling[Scheduling.provisioning_model] == "SPOT"
     if spot and not scheduling.preemptible:
         detail = "Google may refuse SPOT beside preemptible = false. Add preemptible = true to scheduling."
         yield warning("Spot VM is not marked preemptible", detail, ("provisioning_model",))
