@@ -20,7 +20,7 @@ FLEET_SERVICES = """
     instanceGroups instanceTemplates instances machineTypes networks projects regionAutoscalers regionDiskTypes
     regionDisks regionHealthChecks regionInstanceGroupManagerResizeRequests regionInstanceGroupManagers
     regionInstanceGroups regionInstanceTemplates regionInstances regionOperations regionZones regions reservations
-    httpHealthChecks resourcePolicies routes snapshots subnetworks targetPools zoneOperations zones
+    httpHealthChecks reservationBlocks resourcePolicies routes snapshots subnetworks targetPools zoneOperations zones
 """
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.emulator.lone_vms import Vm
 from tests.emulator.support import REGION, ManagedGroup, RefusedError, relative
 
 SSH = [{"IPProtocol": "TCP", "ports": ["22"]}]
@@ -82,6 +83,9 @@ def test_internal_ipv6_is_carved_from_the_networks_range(api, network, subnet):
     first, second = (api.get(api.insert(f"{REGION}/addresses", name=name, **body)) for name in "ab")
     assert (first["address"], first["prefixLength"]) == ("fd20:1:2:1:0:1:0:0", 96)
     assert second["address"] != first["address"]
+    nic = {"subnetwork": subnet, "stackType": "IPV4_IPV6", "ipv6Address": second["address"]}
+    Vm.create(api, networkInterfaces=[nic])
+    assert api.get(f"{REGION}/addresses/b")["status"] == "IN_USE"
     api.write("DELETE", f"{REGION}/addresses/a")
     assert api.names(f"{REGION}/addresses") == ["b"]
 

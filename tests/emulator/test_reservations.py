@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.emulator.lone_vms import Vm
 from tests.emulator.support import NO_REPAIRS, REGION, ZONE, ManagedGroup, RefusedError, relative
 
 DAY = 86400
@@ -110,6 +111,22 @@ def test_a_specific_reservation_serves_only_those_that_name_it(api):
     api.write("DELETE", reservation)
 
 
+def test_a_lone_vm_gives_its_place_up_while_it_is_stopped(api):
+    reservation = reserve(api, 1, specificReservationRequired=True)
+    vm = Vm.create(api, reservationAffinity=naming("pool"))
+    assert vm["resourceStatus"]["reservationConsumptionInfo"]["consumedReservation"].endswith("/pool")
+    vm.do("stop")
+    assert in_use(api, reservation) == 0
+    Vm.create(api, name="rival", reservationAffinity=naming("pool"))
+    assert "No available resources" in api.wait(api.call("POST", f"{vm.path}/start"))["error"]["errors"][0]["message"]
+
+
+def test_a_reservation_has_no_blocks(api):
+    assert api.names(f"{reserve(api)}/reservationBlocks") == []
+    with pytest.raises(RefusedError, match="404"):
+        api.get(f"{ZONE}/reservations/missing/reservationBlocks")
+
+
 def test_an_automatic_reservation_cannot_be_named(api):
     reserve(api)
     assert "specificReservationRequired is not set" in failures(fleet(api, 1, reservationAffinity=naming("pool")))[0]
@@ -193,7 +210,7 @@ def test_a_calendar_window_opens_for_the_vms_that_name_it_and_takes_them_when_it
 
 def test_deleting_an_idle_fulfilled_request_waits_out_its_window(api):
     future = book_calendar(api)
-    api.write("DELETE", fleet(api, 1, scheduling=BOUND, reservationAffinity=naming("block")).path)
+    api.write("DELETE", Vm.create(api, scheduling=BOUND, reservationAffinity=naming("block")).path)
     assert api.write("DELETE", future)["endTime"] > in_days(11)
     assert api.names(f"{ZONE}/reservations") == []
 

@@ -21,7 +21,7 @@ from gcefleet.emulator.services.instances.update import InstanceUpdates
 from gcefleet.emulator.services.networks import Networks, Routes
 from gcefleet.emulator.services.operations import Operations
 from gcefleet.emulator.services.reserving.future import FutureReservations
-from gcefleet.emulator.services.reserving.reservations import Reservations
+from gcefleet.emulator.services.reserving.reservations import ReservationBlocks, Reservations
 from gcefleet.emulator.services.resource_policies import ResourcePolicies
 from gcefleet.emulator.services.service import Handler, Service
 from gcefleet.emulator.services.snapshots import Snapshots
@@ -56,6 +56,7 @@ _SERVICES: tuple[type[Service], ...] = (
     PerInstanceConfigs,
     Projects,
     Regions,
+    ReservationBlocks,
     Reservations,
     ResizeRequests,
     ResourcePolicies,

@@ -1,6 +1,6 @@
 """Regional addresses: single IPv4 addresses, /96 ranges of IPv6, and IPv4 ranges set aside in a network."""
 
-from ipaddress import IPv4Network, IPv6Network, ip_address
+from ipaddress import IPv4Network, IPv6Network
 
 from gcefleet.emulator import errors
 from gcefleet.emulator.documents import Json, fill
@@ -71,7 +71,7 @@ class Addresses(Collection):
         others = [self.store.get(other) for other in self.store.users_in(address["subnetwork"], "addresses")]
         taken = [other["address"] for other in others if not _is_single(other)]
         if "address" not in address:  # One that is asked for may be a VM's, which it then makes static.
-            taken += self._ipv6_users(address["subnetwork"])
+            taken += map(str, self.world.ipv6_users)
         parent = IPv6Network(subnetwork["ipv6CidrRange"])
         block = prefixes.choose(parent, 96, taken, address.get("address"), "resource.address")
         address.setdefault("address", block.partition("/")[0])
@@ -101,17 +101,7 @@ class Addresses(Collection):
             return networking.user_of(self.world, address)
         if "subnetwork" not in address:
             return None
-        start = IPv6Network(address["address"]).network_address
-        return next((vm for ip, vm in self._ipv6_users(address["subnetwork"]).items() if ip_address(ip) == start), None)
-
-    def _ipv6_users(self, subnetwork: Link) -> dict[str, Link]:
-        return {
-            ip: vm
-            for vm in self.store.users_in(subnetwork, "instances")
-            for nic in self.store.get(vm)["networkInterfaces"]
-            for ip in (nic.get("ipv6Address"), *(c.get("externalIpv6") for c in nic.get("ipv6AccessConfigs", [])))
-            if ip
-        }
+        return self.world.ipv6_users.get(IPv6Network(address["address"]).network_address)
 
 
 def _is_single(address: Json) -> bool:

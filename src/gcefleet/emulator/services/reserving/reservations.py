@@ -8,10 +8,11 @@ from gcefleet.emulator.fleet import reservations
 from gcefleet.emulator.links import Link, parse_link_or_name, region_scope
 from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.rules.properties import is_compact
-from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection
+from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection, list_response
 from gcefleet.emulator.services.masks import apply_mask, paths_of
 from gcefleet.emulator.services.request import Request
 from gcefleet.emulator.services.reserving.terms import MAX_COUNT, as_number, complete_machines, complete_sharing
+from gcefleet.emulator.services.service import Service
 from gcefleet.emulator.times import settle_end
 
 _GUEST = "shareSettings.projectMap."
@@ -127,6 +128,17 @@ class Reservations(Collection):
             for why, present in obstacles.items():
                 reservation.refuse(field, present, why)
         return [*policies.values()]
+
+
+class ReservationBlocks(Service):
+    """Clients list them whenever they read a reservation. Here none is divided into blocks."""
+
+    names = ("reservationBlocks",)
+    verbs = ("list",)
+
+    def list(self, request: Request) -> Json:
+        self.store.get(request.target)
+        return list_response(request, "reservationBlock", [], None)
 
 
 def _check_not_calendar(reservation: Json) -> None:
