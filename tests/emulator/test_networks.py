@@ -140,6 +140,12 @@ def test_a_health_check_changes_protocol_by_update(api):
     assert api.get(check)["sslHealthCheck"] == {"port": 443, "proxyHeader": "NONE"}
 
 
+def test_a_group_may_heal_by_a_legacy_check(api):
+    check = api.insert("global/httpHealthChecks", name="up")
+    group = ManagedGroup.create(api, autoHealingPolicies=[{"healthCheck": check}])
+    assert group.get()["autoHealingPolicies"][0]["healthCheck"].endswith(check)
+
+
 def test_a_target_pool_lists_its_own_and_its_groups_vms(api):
     pool = api.insert(f"{REGION}/targetPools", name="pool")
     (member,) = ManagedGroup.create(api, targetSize=1, targetPools=[pool]).vms()

@@ -59,7 +59,8 @@ def resolve_links(world: World, manager: Json, link: Link) -> list[Link]:
         if not version.get("targetSize"):
             manager["instanceTemplate"] = version.get("instanceTemplate")
     for policy in fields.each("autoHealingPolicies"):
-        resolve_field(policy, "healthCheck", "healthChecks")
+        legacy = "/httpHealthChecks/" in policy.get("healthCheck", "")
+        resolve_field(policy, "healthCheck", "httpHealthChecks" if legacy else "healthChecks")
     resolve_field(fields.part("resourcePolicies"), "workloadPolicy", "resourcePolicies")
     if workload := fields.get("resourcePolicies.workloadPolicy"):
         wrong_kind = "workloadPolicy" not in world.store.get(workload)
