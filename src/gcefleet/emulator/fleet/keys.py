@@ -47,7 +47,8 @@ def _shown(key: Fields) -> Json:
     if not kinds:
         return {}
     try:
-        secret = base64.b64decode(key.get(kinds[0]), validate=True)
+        text = key.get(kinds[0]).rstrip("=")  # Google takes a key without its padding too.
+        secret = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
     except ValueError:
         secret = b""
     if len(secret) != _KEY_BYTES[kinds[0]]:
