@@ -21,8 +21,8 @@ class Labelled(Managed):
 
     def to_api(self, place: Place) -> Json:
         body = super().to_api(place)
-        if self.effective_labels:
-            bury(body, type(self).effective_labels.api, self.effective_labels)
+        if labels := self.effective_labels | self.terraform_labels:  # The first is unknown where Google adds some.
+            bury(body, type(self).effective_labels.api, labels)
         return body
 
     def absorb(self, body: Json, prior: Self | None) -> None:
