@@ -101,10 +101,13 @@ def _unsettled(plan):
 
 
 def tests_in(options):
-    tests = defaultdict(list)
+    tests, served = defaultdict(list), SERVED
+    if "official" in (options.apply_with, options.plan_with):
+        # It reads a reservation's blocks from Google's own host, whatever its endpoint.
+        served = {name for name in SERVED if not name.endswith("_reservation")}
     for name, case in sorted(json.loads((options.cases / "index.json").read_text()).items()):
         test = name.rpartition("/")[0] if name.startswith("acceptance/") else name
-        if set(case["types"]) <= SERVED and re.search(options.only, test):
+        if set(case["types"]) <= served and re.search(options.only, test):
             tests[test].append((name, case["expects_error"]))
     return list(tests.values())
 
