@@ -119,7 +119,7 @@ def test_customer_supplied_key_is_shown_as_a_hash_and_needed_to_start(api):
         vm.do("start")
     with pytest.raises(RefusedError, match="does not match"):
         start({"rawKey": base64.b64encode(b"x" * 32).decode()})
-    start(KEY)
+    start({"rawKey": KEY["rawKey"].rstrip("=")})
     assert vm["status"] == "RUNNING"
 
 

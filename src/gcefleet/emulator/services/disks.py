@@ -43,8 +43,8 @@ class Disks(Collection):
         if unknown := [path for path in paths if path not in _UPDATABLE]:
             raise errors.invalid("updateMask", mask, f"'{unknown[0]}' is not a field that can be updated.")
         changes = {path: request.body.get(path) for path in paths if path != "sizeGb"}
-        if changes.get("labels"):
-            changes["labels"] = {key: value for key, value in changes["labels"].items() if value is not None}
+        if labels := changes.get("labels"):
+            changes["labels"] = {key: value for key, value in labels.items() if value is not None}
         updated = Fields({key: value for key, value in (disk | changes).items() if value is not None})
         check_labels(updated)
         disks.complete_performance(updated)
