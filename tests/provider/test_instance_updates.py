@@ -221,3 +221,45 @@ def test_leaving_spot_brings_the_standard_model_back(driver):
     [scheduling] = solo.edit(scheduling=[{"automatic_restart": True}]).state["scheduling"]
 
     assert (scheduling["provisioning_model"], scheduling["on_host_maintenance"]) == ("STANDARD", "MIGRATE")
+
+
+def test_graceful_shutdown_changes_with_a_stop(driver, cloud):
+    solo = driver.create("instance", **stoppable())
+
+    solo.edit(scheduling=[{"graceful_shutdown": [{"enabled": True}]}])
+
+    assert cloud.get(SOLO, "beta")["scheduling"]["gracefulShutdown"]["enabled"] is True
+
+
+def test_an_empty_block_takes_the_service_account_off(driver, cloud):
+    solo = driver.create("instance", **stoppable(service_account=[{"email": "a@b.example", "scopes": ["sql"]}]))
+
+    solo.edit(service_account=[{"scopes": []}])
+
+    assert ("serviceAccounts" in cloud.get(SOLO), solo.plan().action) == (False, "no-op")
+
+
+def test_another_disk_in_the_same_block_does_not_inherit_the_key(driver, cloud):
+    key = {"kmsKeyName": "projects/p/locations/global/keyRings/r/cryptoKeys/k"}
+    cloud.write("POST", f"{IN_ZONE}/disks", {"name": "locked", "sizeGb": 10, "diskEncryptionKey": key})
+    cloud.write("POST", f"{IN_ZONE}/disks", {"name": "plain", "sizeGb": 10})
+    solo = driver.create("instance", **vm(attached_disk=[{"source": "locked"}]))
+
+    solo.edit(attached_disk=[{"source": "plain"}])
+
+    assert "diskEncryptionKey" not in cloud.calls("instances.attachDisk")[0].body
+
+
+def test_a_vm_moves_into_a_dual_stack_subnetwork_and_out_again(driver, cloud):
+    cloud.write("POST", "global/networks", {"name": "dual", "autoCreateSubnetworks": False})
+    subnet = {"name": "dual", "network": "global/networks/dual", "ipCidrRange": "10.9.0.0/24"}
+    cloud.write("POST", f"{IN_REGION}/subnetworks", subnet | {"stackType": "IPV4_IPV6", "ipv6AccessType": "EXTERNAL"})
+    solo = driver.create("instance", **stoppable())
+    dual = {"subnetwork": "dual", "stack_type": "IPV4_IPV6", "ipv6_access_config": [{"network_tier": "PREMIUM"}]}
+
+    for nic in (dual, NIC | {"stack_type": "IPV4_ONLY"}):
+        solo.edit(network_interface=[nic])
+        assert (at(cloud.get(SOLO), "networkInterfaces.0.stackType"), solo.plan().action) == (
+            nic["stack_type"],
+            "no-op",
+        )

@@ -11,6 +11,7 @@ from gcefleet.declare.walk import chains, given_fields
 from gcefleet.engine import timeouts
 from gcefleet.provider.failures import explain
 from gcefleet.resources.base import DataSource, Guarded, Managed
+from gcefleet.resources.disk_image import ONCE_CREATED
 from gcefleet.resources.session import IMPORTED, Session
 from gcefleet.values.diagnostics import DiagnosticError
 from gcefleet.values.value import without_unknowns
@@ -65,6 +66,7 @@ class Lifecycle:
 
     async def create(self, planned: M) -> M | None:
         resource = _copy(planned)
+        self.session.notes.update(self.session.notes.pop(ONCE_CREATED, {}))
         self._begin(_version_for(resource), timeouts.allowed_seconds(resource, "create"))
         try:
             await resource.create(self.session)

@@ -8,6 +8,9 @@ from gcefleet.resources.image_names import PUBLIC_PROJECTS
 from gcefleet.resources.links import as_v1, name_of, relative, segment
 from gcefleet.resources.session import Session
 
+# Notes that hold only for a new resource. The old one is left with the plan's notes if its delete fails.
+ONCE_CREATED = "once_created"
+
 _ABBREVIATIONS = {"ent": "enterprise", "std": "standard", "exp": "express", "win": "windows"}
 _NOT_IN_IMAGE_NAMES = {"lts", "amd64", "arm64"}
 _FAMILIES_NAMED_OTHERWISE = ("fedora-", "sles-")
@@ -29,7 +32,7 @@ class DiskImage(Codec):
 def is_as_before(spelling: str, image: str, notes: Json) -> bool:
     """Whether the configured spelling is the one that gave `image`, or names its family. Notes the spelling."""
     written_before = notes.get("image_spelling")
-    notes["image_spelling"] = spelling
+    notes[ONCE_CREATED] = {"image_spelling": spelling}
     noted_image, family = notes.get("image_family", ("", ""))
     return spelling == written_before or (
         noted_image == image and name_of(spelling) == family and _same_owner(image, spelling)

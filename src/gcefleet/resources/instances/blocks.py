@@ -18,6 +18,16 @@ class InstanceScheduling(Scheduling):
     # These two models say how the VM got its capacity, which no update can change.
     provisioning_model = Scheduling.provisioning_model.but(replace=_involves("FLEX_START", "RESERVATION_BOUND"))
 
+    def adjust(self, prior: Self | None, config: Self) -> None:
+        if prior and not config[Scheduling.provisioning_model] and self[Scheduling.preemptible] is UNKNOWN:
+            self[Scheduling.provisioning_model] = UNKNOWN
+        super().adjust(prior, config)
+        if prior and prior.preemptible and not self.preemptible and config.provisioning_model != "SPOT":
+            # A VM from a template keeps what is unset, and Google refuses an action that nothing can set off.
+            limited = self.max_run_duration or self.termination_time
+            if self.instance_termination_action and not (limited or config.instance_termination_action):
+                self.instance_termination_action = ""
+
 
 class InstanceAffinity(ReservationAffinity):
     type = ReservationAffinity.type.but(replace=_involves("SPECIFIC_RESERVATION"))

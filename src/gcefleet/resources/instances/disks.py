@@ -7,6 +7,7 @@ from gcefleet.declare.checks import at_least, at_most_long, at_most_one
 from gcefleet.declare.codec import Wrapped
 from gcefleet.resources.disk_image import DiskImage
 from gcefleet.resources.links import KmsKeyName, Link
+from gcefleet.values.value import UNKNOWN
 
 _MODES = ("READ_WRITE", "READ_ONLY")
 _INTERFACES = ("SCSI", "NVME")
@@ -88,6 +89,13 @@ class PersistentDisk(Block):
     )
 
     rules = (at_most_one(disk_encryption_key_raw, disk_encryption_key_rsa, kms_key_self_link),)
+
+    def adjust(self, prior: Self | None, config: Self) -> None:
+        # Another disk in this block's place inherits the device name, but not the key.
+        if prior and prior[PersistentDisk.source] != self[PersistentDisk.source]:
+            for field in (PersistentDisk.kms_key_self_link, PersistentDisk.disk_encryption_key_sha256):
+                if prior[field] and not config[field]:
+                    self[field] = UNKNOWN
 
 
 class BootDisk(PersistentDisk):

@@ -15,12 +15,14 @@ from gcefleet.values.value import UNKNOWN
 
 B = TypeVar("B", bound=Block)
 
+_NEVER_KEPT = (Vm.local_ssd_on_stop,)  # Consent to lose data ends when its line is removed.
+
 
 def _left_to_template(block: type[B], also: tuple[Field[Any], ...] = ()) -> type[B]:
     """The same block with no defaults, in which every optional field is Google's to choose."""
     variants = {}
     for field in block.fields:
-        optional = field.mode == "optional" or field in also
+        optional = (field.mode == "optional" and field not in _NEVER_KEPT) or field in also
         variant = field.but(default=None, mode="server") if optional else field.but()
         variants[field.name] = (
             variant.holding(_left_to_template(variant.block)) if isinstance(variant, Nested) else variant

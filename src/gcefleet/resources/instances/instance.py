@@ -25,7 +25,8 @@ _IMAGE = ("boot_disk", 0, "initialize_params", 0, "image")
 
 
 class ManagedVm(Vm):
-    updates = (*WHILE_RUNNING, *WHILE_STOPPED, UpdateStep(Vm.desired_status))
+    # The steps name each field of scheduling, which does not cover a block that is unknown as a whole.
+    updates = (*WHILE_RUNNING, *WHILE_STOPPED, UpdateStep(Vm.desired_status, Vm.scheduling))
     creation_rules: ClassVar[tuple[Rule, ...]] = (planning.maintenance_fits_the_machine,)
 
     def new_disk(self) -> NewDisk | None:
@@ -41,7 +42,7 @@ class ManagedVm(Vm):
             _keep_image,
             planning.plan_accelerators,
             planning.keep_built_in_ssds,
-            planning.keep_no_service_account,
+            planning.plan_service_account,
             planning.replace_for_a_new_address,
             planning.follow_with_maintenance,
         ):
@@ -72,8 +73,9 @@ class ManagedVm(Vm):
 
     async def read(self, session: Session) -> Self | None:
         if (vm := await super().read(session)) is not None:
-            if vm.current_status != "TERMINATED":
+            if vm.current_status in ("RUNNING", "SUSPENDED"):  # Not while our stop is under way.
                 session.notes.pop(_OWED_STATUS, None)
+            planning.forget_removed_gpus(vm, session.notes)
             if disk := vm.new_disk():
                 await disk_image.note_family(disk.image, session)
         return vm

@@ -34,17 +34,29 @@ async def move_interfaces(vm: Vm, prior: Vm, session: Session) -> None:
             body["network"] = relative((await session.compute.get(body["subnetwork"]))["network"])
         # Alias ranges belong to the subnetwork, so they move in the same call.
         await _update(vm, old, body | {"aliasIpRanges": request.get("aliasIpRanges", [])}, session)
+        if _settings_follow_move(old, new):
+            await _send_settings(vm, old, new, session)
 
 
 async def change_settings(vm: Vm, prior: Vm, session: Session) -> None:
     for old, new in _pairs(prior, vm):
-        changed = [field for field in SETTINGS if field.essence(old[field]) != field.essence(new[field])]
-        request = new.to_api(vm.place(session.defaults))
-        body = {field.api[0]: request[field.api[0]] for field in changed if field.api[0] in request}
-        if _Nic.ipv6_access_config in changed:
-            body.setdefault("ipv6AccessConfigs", [])
-        if body:
-            await _update(vm, old, body, session)
+        if not _settings_follow_move(old, new):
+            await _send_settings(vm, old, new, session)
+
+
+def _settings_follow_move(old: InstanceInterface, new: InstanceInterface) -> bool:
+    """IPv6 is given up before a move and taken up after it, since only one of the subnetworks may have it."""
+    return new.has_moved_from(old) and new.stack_type != "IPV4_ONLY"
+
+
+async def _send_settings(vm: Vm, old: InstanceInterface, new: InstanceInterface, session: Session) -> None:
+    changed = [field for field in SETTINGS if field.essence(old[field]) != field.essence(new[field])]
+    request = new.to_api(vm.place(session.defaults))
+    body = {field.api[0]: request[field.api[0]] for field in changed if field.api[0] in request}
+    if _Nic.ipv6_access_config in changed:
+        body.setdefault("ipv6AccessConfigs", [])
+    if body:
+        await _update(vm, old, body, session)
 
 
 async def change_aliases(vm: Vm, prior: Vm, session: Session) -> None:

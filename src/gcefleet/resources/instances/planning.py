@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from gcefleet.declare import Plan
+from gcefleet.declare import Json, Plan
 from gcefleet.declare.walk import Difference
 from gcefleet.resources.disk_calls import refuse_shrinking
 from gcefleet.resources.instances.declaration import Vm
 from gcefleet.resources.instances.disks import NewDisk
 from gcefleet.resources.instances.updates import WHILE_STOPPED
 from gcefleet.resources.vm.families import comes_with_gpus, comes_with_local_ssd, family_of
+from gcefleet.resources.vm.machine import Accelerator
 from gcefleet.resources.vm.scheduling import Scheduling, cannot_migrate
 from gcefleet.resources.vm.service_account import ServiceAccount
 from gcefleet.values.diagnostics import Diagnostic, error, warning
@@ -18,16 +19,27 @@ from gcefleet.values.value import UNKNOWN, is_known
 _DECLARES_GPUS = "declares_gpus"
 
 
+def forget_removed_gpus(vm: Vm, notes: Json) -> None:
+    """A plan cannot drop the note: if its apply failed, the removal would never be tried again."""
+    if not Vm.guest_accelerator.meant(vm[Vm.guest_accelerator]):
+        notes.pop(_DECLARES_GPUS, None)
+
+
 def plan_accelerators(vm: Vm, plan: Plan[Vm]) -> None:
     field, prior = Vm.guest_accelerator, plan.prior
     configured = plan.config[field]
-    declared_before = plan.notes.get(_DECLARES_GPUS)
-    plan.notes[_DECLARES_GPUS] = declares = field.essence(configured) is not None
-    if prior is None or declares:
+    if field.essence(configured) is not None:
+        plan.notes[_DECLARES_GPUS] = True
+        if prior and any(card[Accelerator.count] is UNKNOWN for card in field.items(configured)):
+            vm[field] = UNKNOWN  # A count of 0 would change the number of blocks.
         return
-    if comes_with_gpus(prior.machine_type) or comes_with_gpus(vm.machine_type):
+    if prior is None:
+        return
+    if vm[Vm.machine_type] is UNKNOWN:
+        vm[field] = UNKNOWN
+    elif comes_with_gpus(prior.machine_type) or comes_with_gpus(vm.machine_type):
         vm[field] = prior[field] if vm.machine_type == prior.machine_type else UNKNOWN
-    elif declared_before:
+    elif plan.notes.get(_DECLARES_GPUS):
         vm[field] = []
     else:
         # The official provider ignores this edit, so a configuration that has settled under it may look like this.
@@ -45,15 +57,12 @@ def keep_built_in_ssds(vm: Vm, plan: Plan[Vm]) -> None:
         vm[Vm.scratch_disk] = plan.prior[Vm.scratch_disk]
 
 
-def keep_no_service_account(vm: Vm, plan: Plan[Vm]) -> None:
+def plan_service_account(vm: Vm, plan: Plan[Vm]) -> None:
     """Under the official provider, an empty block is how an account is taken off a VM."""
     blocks = plan.config.service_account
-    if (
-        plan.prior
-        and not plan.prior.service_account
-        and blocks
-        and not (blocks[0].scopes or blocks[0][ServiceAccount.email])
-    ):
+    empty = blocks and not (blocks[0].scopes or blocks[0][ServiceAccount.email])
+    # At creation the same block gives the default account with no scopes, which must not be drift.
+    if empty and plan.prior and all(account.scopes for account in plan.prior.service_account):
         vm.service_account = []
 
 
@@ -70,6 +79,12 @@ def follow_with_maintenance(vm: Vm, plan: Plan[Vm]) -> None:
     """An unset on_host_maintenance follows an edit that makes the VM able or unable to migrate."""
     prior, configured = plan.prior, plan.config.scheduling
     if not (prior and vm.scheduling) or (configured and configured[Scheduling.on_host_maintenance]):
+        return
+    causes = [vm[Vm.machine_type], plan.config[Vm.guest_accelerator]]
+    causes += [configured[Scheduling.preemptible], configured[Scheduling.provisioning_model]] if configured else []
+    if not is_known(causes):
+        # The plan during apply must not contradict this one.
+        vm[Vm.scheduling] = [vm.scheduling.raw | {Scheduling.on_host_maintenance.name: UNKNOWN}]
         return
     was, now = (cannot_migrate(each.machine_type, each[Vm.guest_accelerator], each.scheduling) for each in (prior, vm))
     if was != now:

@@ -110,7 +110,6 @@ _LIVE_SCHEDULING = (
     Scheduling.instance_termination_action,
     Scheduling.availability_domain,
     Scheduling.host_error_timeout_seconds,
-    Scheduling.graceful_shutdown,
     Scheduling.skip_guest_os_shutdown,
 )
 STOPPED_PUT = _StoppedPut(
