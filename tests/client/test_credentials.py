@@ -41,13 +41,13 @@ async def test_an_access_token_wins_over_credentials():
     assert bearers(fake) == ["Bearer given"]
 
 
-@pytest.mark.parametrize("form", ["json", "path"])
+@pytest.mark.parametrize("form", ["json", "utf-8", "utf-8-sig", "utf-16"])
 async def test_concurrent_calls_share_one_token(form, tmp_path, monkeypatch):
     monkeypatch.delenv("NO_PROXY")  # The proxy refuses everything, and must be left out.
     async with serving(token("one")) as tokens:
         credentials = service_account(tokens.origin)
-        if form == "path":
-            (tmp_path / "key.json").write_text(credentials)
+        if form != "json":
+            (tmp_path / "key.json").write_text(credentials + "\r\n", encoding=form)
             credentials = str(tmp_path / "key.json")
         async with api({}, credentials=credentials, scopes=("scope-a", "scope-b")) as (compute, fake):
             await asyncio.gather(*(compute.get(PATH) for _ in range(3)))

@@ -33,7 +33,7 @@ def test_api_errors_and_a_timeout(workspace, emulator):
     workspace.write(
         template(GLOBAL, "fine")
         + template(GLOBAL, "image", 'disk {\nsource_image = "nothing"\n}')
-        + template(REGIONAL, "spot", "scheduling {\npreemptible = true\n}")
+        + template(REGIONAL, "limit", "scheduling {\nmax_run_duration {\nseconds = 600\n}\n}")
         + template(REGIONAL, "slow", 'timeouts { create = "3s" }')
         + 'resource "google_compute_resource_policy" "wide" {\nname = "wide"\n'
         + "group_placement_policy {\navailability_domain_count = 99\n}\n}"
@@ -41,7 +41,7 @@ def test_api_errors_and_a_timeout(workspace, emulator):
     errors = by_line(workspace.apply(check=False))
     assert len(errors) == 4
     assert "No image or family" in errors['source_image = "nothing"']
-    assert "preemptible be false when AutomaticRestart is true" in errors["preemptible = true"]
+    assert "instanceTerminationAction" in errors["scheduling {"]
     assert "Invalid value for field" in errors["availability_domain_count = 99"]
     assert "Timed out" in errors[f'resource "{REGIONAL}" "slow" {{']
     assert workspace.state().keys() == {f"{GLOBAL}.fine", f"{REGIONAL}.slow"}

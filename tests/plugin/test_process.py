@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 from grpclib.exceptions import StreamTerminatedError
@@ -47,7 +48,8 @@ def test_ctrl_c_is_left_to_terraform(plugin):
 def test_it_closes_the_provider_and_leaves_nothing_behind(toy_command, how):
     with PluginClient(toy_command) as plugin:
         if how == "shutdown":
-            plugin.call("/plugin.GRPCController/Shutdown", pb.Empty(), pb.Empty)
+            with suppress(StreamTerminatedError):  # It may hang up before its answer is read, as Go plugins do.
+                plugin.call("/plugin.GRPCController/Shutdown", pb.Empty(), pb.Empty)
         else:
             plugin.process.terminate()
         assert plugin.process.wait(60) == 0

@@ -161,7 +161,7 @@ def test_a_vm_from_a_template_overrides_one_kind_of_disk_and_can_be_imported(dri
     disks = [{"source_image": "debian-cloud/debian-12"}, {"device_name": "data", "disk_size_gb": 100}]
     node = driver.create("instance_template", **template(disk=disks, tags=["ssh"], can_ip_forward=True))
     config = {"name": "login", "source_instance_template": node["self_link_unique"], "can_ip_forward": False}
-    login = driver.create("instance_from_template", **config, boot_disk=boot(size=40))
+    login = driver.create("instance_from_template", **config, boot_disk=boot(size=40), labels={"team": "ml"})
 
     assert cloud.get(f"{IN_ZONE}/disks/login")["sizeGb"] == "40"
     assert ([disk["device_name"] for disk in login["attached_disk"]], login["tags"]) == (["data"], ["ssh"])

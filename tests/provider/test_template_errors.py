@@ -97,3 +97,12 @@ def test_a_create_that_times_out_stays_in_state(driver, emulator, kind):
     [error] = web.apply(template(timeouts={"create": "1s"}), check=False).errors
     assert "Timed out" in error.detail
     assert web["name"] == "web"
+
+
+def test_a_key_that_google_quotes_is_hidden(driver, emulator):
+    emulator.fail("instanceTemplates.insert", message="Invalid value for field 'resource.x': 'c2VjcmV0'.")
+    disk = BOOT | {"source_image_encryption_key": [{"raw_key": "c2VjcmV0"}]}
+
+    [problem] = driver.resource("instance_template").apply(template(disk=[disk]), check=False).errors
+
+    assert "'resource.x': '(sensitive value)'" in problem.detail

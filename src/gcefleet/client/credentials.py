@@ -3,6 +3,7 @@
 import json
 import os
 import warnings
+from pathlib import Path
 from typing import Any
 
 import google.auth
@@ -76,12 +77,10 @@ def _own_credentials(settings: Settings, scopes: list[str]) -> Credentials:
 
 def _read(path_or_json: str) -> dict[str, Any]:
     """No message quotes the value: whatever it was meant to be, it may be a key."""
-    text = path_or_json.strip()
+    text = path_or_json.removeprefix("\ufeff").strip()
     try:
-        if not text.startswith("{"):
-            with open(os.path.expanduser(text), encoding="utf-8") as file:
-                text = file.read()
-        info = json.loads(text)
+        # Given bytes, json.loads also reads a BOM and UTF-16, which Windows tools write.
+        info = json.loads(text if text.startswith("{") else Path(os.path.expanduser(text)).read_bytes())
     except OSError as failure:
         raise CredentialsError(f"The credentials are neither JSON nor a readable file ({failure.strerror}).") from None
     except ValueError:

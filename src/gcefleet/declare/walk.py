@@ -34,17 +34,17 @@ def chains(block: type[Block], above: Chain = ()) -> Iterator[Chain]:
             yield from chains(field.block, (*above, field))
 
 
-def given_fields(block: Block) -> Iterator[Field[Any]]:
-    """The fields, at any depth, that hold something other than zero."""
+def given_values(block: Block) -> Iterator[tuple[Field[Any], Any]]:
+    """The fields, at any depth, that hold something other than zero, each with its raw value."""
     for field in block.fields:
         if isinstance(field, Nested):
             items = field.meant(block[field])
             if items:
-                yield field
+                yield field, block[field]
             for item in items:
-                yield from given_fields(item)
+                yield from given_values(item)
         elif block[field]:
-            yield field
+            yield field, block[field]
 
 
 def differences(old: Block, new: Block, path: Path = (), above: Chain = ()) -> Iterator[Difference]:

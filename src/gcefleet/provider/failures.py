@@ -5,7 +5,7 @@ import logging
 
 from gcefleet.client.errors import ApiError, ClientError
 from gcefleet.declare import Resource
-from gcefleet.declare.walk import attribute_at
+from gcefleet.declare.walk import attribute_at, given_values
 from gcefleet.resources import shortage
 from gcefleet.values.diagnostics import Diagnostic, DiagnosticError, error
 
@@ -13,6 +13,16 @@ log = logging.getLogger(__name__)
 
 
 def explain(failure: BaseException, action: str, resource: Resource) -> Diagnostic:
+    found = _diagnose(failure, action, resource)
+    detail = found.detail
+    # Google quotes the value that it refuses, and Terraform does not hide a key inside a message.
+    for field, value in given_values(resource):
+        if field.sensitive and isinstance(value, str):
+            detail = detail.replace(value, "(sensitive value)")
+    return found._replace(detail=detail)
+
+
+def _diagnose(failure: BaseException, action: str, resource: Resource) -> Diagnostic:
     summary = f"Could not {action} {resource.terraform}"
     if isinstance(failure, DiagnosticError):
         return failure.diagnostic

@@ -7,7 +7,7 @@ from typing import TypeVar
 from gcefleet.client.compute import Compute, Version
 from gcefleet.client.errors import ApiError, ClientError
 from gcefleet.declare import Defaults, Json, Resource
-from gcefleet.declare.walk import chains, given_fields
+from gcefleet.declare.walk import chains, given_values
 from gcefleet.engine import timeouts
 from gcefleet.provider.failures import explain
 from gcefleet.resources.base import DataSource, Guarded, Managed
@@ -168,7 +168,7 @@ def _copy(resource: M) -> M:
 
 
 def _version_for(*states: Resource) -> Version:
-    uses_beta = any(field.beta for state in states for field in given_fields(state))
+    uses_beta = any(field.beta for state in states for field, _ in given_values(state))
     return "beta" if uses_beta or states[0].always_beta else "v1"
 
 
