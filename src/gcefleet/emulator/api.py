@@ -42,7 +42,6 @@ class Emulator:
         self._strict = strict
         self._record = record
         self._handlers = handlers(self.world)
-        self._operations_by_request: dict[tuple[str, str, str], Json] = {}
 
     def handle(self, http_method: str, path: str, query: dict[str, str], payload: bytes) -> tuple[int, Json]:
         call = Call(http_method, path, query)
@@ -93,10 +92,10 @@ class Emulator:
         if not _UUID.fullmatch(request_id) or not request_id.strip("0-"):
             raise invalid("requestId", request_id, "Must be a valid UUID other than the zero UUID.")
         key = (request.method.id, request.path, request_id)
-        if key not in self._operations_by_request:
-            operation = self._operations_by_request[key] = handler(request)
+        if key not in self.world.request_ids:
+            operation = self.world.request_ids[key] = handler(request)
             operation["clientOperationId"] = request_id
-        return self._operations_by_request[key]
+        return self.world.request_ids[key]
 
 
 def _route(call: Call) -> tuple[Api, Method, dict[str, str]]:

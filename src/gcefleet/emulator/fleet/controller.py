@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from gcefleet.emulator.documents import Json, dig
 from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.fleet import ladder, placement, stateful, supply
-from gcefleet.emulator.fleet.members import SCHEDULE_SECONDS, Members
+from gcefleet.emulator.fleet.members import SCHEDULE_SECONDS, Members, Step
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.world import World
 from gcefleet.emulator.world.group import SIZE_FIELDS, Config, Disruption, Group, Member, Spec, Version
+from gcefleet.emulator.world.tasks import task
 
 
 class Controller:
@@ -17,7 +18,7 @@ class Controller:
     def __init__(self, world: World, group: Group) -> None:
         self._world = world
         self._group = group
-        self.members = Members(world, group, self._member_done)
+        self.members = Members(world, group, self._member_done, _step)
 
     def reconcile(self) -> None:
         """Call this after any change to the manager, its size or its configs."""
@@ -103,7 +104,7 @@ class Controller:
         """Try again whatever is stuck. A member without a VM takes the group's latest settings as it does so."""
         group = self._group
         if group.requested:
-            self._world.clock.after(SCHEDULE_SECONDS, group.link, self._attempt_requests)
+            self._world.clock.after(SCHEDULE_SECONDS, group.link, _attempt_requests(group))
         if not group.stalled and not group.bulk_waiting:
             return
         targets = placement.version_targets(group)
@@ -113,7 +114,7 @@ class Controller:
         for member in list(group.stalled.values()):
             self.members.retry(member)
         if group.bulk_waiting:
-            self._world.clock.after(SCHEDULE_SECONDS, group.link, self._attempt_bulk)
+            self._world.clock.after(SCHEDULE_SECONDS, group.link, _attempt_bulk(group))
 
     def _autoscale(self) -> None:
         group = self._group
@@ -143,7 +144,7 @@ class Controller:
             members.append(Member(placement.vm_link(group, home, name), spec, status, config))
         return members
 
-    def _attempt_bulk(self) -> None:
+    def attempt_bulk(self) -> None:
         group = self._group
         if waiting := list(group.bulk_waiting.values()):
             group.bulk_check = {"timestamp": self._world.clock.timestamp()}
@@ -152,7 +153,7 @@ class Controller:
             else:
                 group.bulk_waiting.clear()
 
-    def _attempt_requests(self) -> None:
+    def attempt_requests(self) -> None:
         for link, waiting in list(self._group.requested.items()):
             request = self._world.store.get(link)
             if shortage := self._launch_together(waiting):
@@ -193,7 +194,7 @@ class Controller:
                 for member, version in placement.version_targets(group).items()
                 if self._rollout_disruption(member, version) is not None
             )
-            self._continue_rollout()
+            self.continue_rollout()
 
     def _rollout_disruption(self, member: Member, version: Version) -> Disruption | None:
         """What the update policy does to a member: None if it is up to date or needs more than is allowed."""
@@ -206,7 +207,7 @@ class Controller:
         disruption = max(ladder.needed(member, spec), Disruption[policy["minimalAction"]])
         return disruption if disruption <= Disruption[policy.get("mostDisruptiveAllowedAction", "REPLACE")] else None
 
-    def _continue_rollout(self) -> None:
+    def continue_rollout(self) -> None:
         group, rollout = self._group, self._group.rollout
         max_surge, max_unavailable = (
             group.amount(group.manager["updatePolicy"][limit]) for limit in ("maxSurge", "maxUnavailable")
@@ -233,4 +234,24 @@ class Controller:
         if member in rollout.surging or member in rollout.unavailable:
             rollout.surging.discard(member)
             rollout.unavailable.discard(member)
-            self._world.clock.after(0, self._group.link, self._continue_rollout)
+            self._world.clock.after(0, self._group.link, _continue_rollout(self._group))
+
+
+@task("member.step")
+def _step(world: World, group: Group, step: Step, member: Member) -> None:
+    Controller(world, group).members.attempt(step, member)
+
+
+@task("group.attempt_requests")
+def _attempt_requests(world: World, group: Group) -> None:
+    Controller(world, group).attempt_requests()
+
+
+@task("group.attempt_bulk")
+def _attempt_bulk(world: World, group: Group) -> None:
+    Controller(world, group).attempt_bulk()
+
+
+@task("group.continue_rollout")
+def _continue_rollout(world: World, group: Group) -> None:
+    Controller(world, group).continue_rollout()

@@ -1,13 +1,14 @@
 """The life of one member: each action is a chain of steps on the clock."""
 
 from collections.abc import Callable
-from functools import partial
+from typing import Literal, TypeAlias
 
 from gcefleet.emulator.documents import dig
 from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.fleet import blueprint, stateful, supply, vms
 from gcefleet.emulator.world import World
 from gcefleet.emulator.world.group import Disruption, Group, Member, Spec
+from gcefleet.emulator.world.tasks import Task
 
 # Each is longer than an operation takes, so that a finished operation says nothing about the VMs.
 SCHEDULE_SECONDS = 5
@@ -18,20 +19,32 @@ SHUTDOWN_SECONDS = 30
 _VM_STATUS = {"RUNNING": "RUNNING", "STOPPED": "TERMINATED", "SUSPENDED": "SUSPENDED"}
 _APPLYING = {"UNAPPLIED": "APPLYING", "UNAPPLIED_DELETION": "DELETING"}
 
+Step: TypeAlias = Literal["launch", "boot", "converge", "rebuild", "remove", "let_go"]  # State files keep these names.
+
 
 class Members:
-    """Acts on the members of one group. `on_done` hears of each member that comes to rest or is sent away."""
+    """Acts on the members of one group.
 
-    def __init__(self, world: World, group: Group, on_done: Callable[[Member], None]) -> None:
+    `on_done` hears of each member that comes to rest or is sent away. `later` makes the task that calls `attempt`.
+    """
+
+    def __init__(
+        self,
+        world: World,
+        group: Group,
+        on_done: Callable[[Member], None],
+        later: Callable[[Group, Step, Member], Task],
+    ) -> None:
         self._world = world
         self._group = group
         self._on_done = on_done
+        self._later = later
 
     def add(self, member: Member, launch: bool = True) -> None:
         self._group.members[member.link.name] = member
         self.adopt(member, member.spec)
         if launch:
-            self._after(SCHEDULE_SECONDS, self._launch, member)
+            self._after(SCHEDULE_SECONDS, "launch", member)
 
     def adopt(self, member: Member, spec: Spec) -> None:
         member.spec = spec
@@ -50,33 +63,33 @@ class Members:
             self.retry(member)
 
     def recreate(self, member: Member) -> None:
-        self._begin(member, "RECREATING", SHUTDOWN_SECONDS, self._rebuild, vm_status="STOPPING")
+        self._begin(member, "RECREATING", SHUTDOWN_SECONDS, "rebuild", vm_status="STOPPING")
 
     def delete(self, member: Member) -> None:
-        self._depart(member, "DELETING", SHUTDOWN_SECONDS, self._remove, vm_status="STOPPING")
+        self._depart(member, "DELETING", SHUTDOWN_SECONDS, "remove", vm_status="STOPPING")
 
     def abandon(self, member: Member) -> None:
-        self._depart(member, "ABANDONING", REFRESH_SECONDS, self._let_go)
+        self._depart(member, "ABANDONING", REFRESH_SECONDS, "let_go")
 
     def launch_now(self, member: Member) -> None:
-        self._attempt(self._launch, member)
+        self.attempt("launch", member)
 
     def retry(self, member: Member) -> None:
         del self._group.stalled[member.link.name]
         if member.vm is not None and member.queued == Disruption.REPLACE:
             self.recreate(member)
         elif member.vm is None or member.vm["status"] == "PENDING":
-            self._after(SCHEDULE_SECONDS, self._launch, member)
+            self._after(SCHEDULE_SECONDS, "launch", member)
         else:
-            self._after(SCHEDULE_SECONDS, self._converge, member)
+            self._after(SCHEDULE_SECONDS, "converge", member)
 
-    def _after(self, seconds: float, step: Callable[[Member], None], member: Member) -> None:
+    def _after(self, seconds: float, step: Step, member: Member) -> None:
         self._world.clock.cancel(member.next_step)
-        member.next_step = self._world.clock.after(seconds, self._group.link, partial(self._attempt, step, member))
+        member.next_step = self._world.clock.after(seconds, self._group.link, self._later(self._group, step, member))
 
-    def _attempt(self, step: Callable[[Member], None], member: Member) -> None:
+    def attempt(self, step: Step, member: Member) -> None:
         try:
-            step(member)
+            getattr(self, f"_{step}")(member)
         except ApiError as error:
             self._stall(member, error)
 
@@ -94,9 +107,7 @@ class Members:
                 }
             )
 
-    def _begin(
-        self, member: Member, action: str, seconds: float, step: Callable[[Member], None], vm_status: str | None = None
-    ) -> None:
+    def _begin(self, member: Member, action: str, seconds: float, step: Step, vm_status: str | None = None) -> None:
         member.action = action
         member.queued = Disruption.NONE
         self._group.stalled.pop(member.link.name, None)
@@ -108,9 +119,9 @@ class Members:
         if disruption == Disruption.REPLACE:
             self.recreate(member)
         elif disruption == Disruption.RESTART:
-            self._begin(member, "RESTARTING", SHUTDOWN_SECONDS, self._converge, vm_status="STOPPING")
+            self._begin(member, "RESTARTING", SHUTDOWN_SECONDS, "converge", vm_status="STOPPING")
         elif disruption == Disruption.REFRESH:
-            self._begin(member, "REFRESHING", REFRESH_SECONDS, self._converge)
+            self._begin(member, "REFRESHING", REFRESH_SECONDS, "converge")
         else:
             self._come_to_rest(member)
 
@@ -128,7 +139,7 @@ class Members:
             stateful.apply_policy(self._world, self._group, member)
         if has_room:
             vms.set_status(self._world, member.vm, "STAGING")
-            self._after(BOOT_SECONDS, self._boot, member)
+            self._after(BOOT_SECONDS, "boot", member)
         else:
             self._group.stalled[member.link.name] = member
 
@@ -152,7 +163,7 @@ class Members:
         stateful.apply_policy(self._world, self._group, member)
         if member.action == "RESTARTING":
             vms.set_status(self._world, member.vm, "STAGING")
-            self._after(BOOT_SECONDS, self._boot, member)
+            self._after(BOOT_SECONDS, "boot", member)
         else:
             self._come_to_rest(member)
 
@@ -179,9 +190,7 @@ class Members:
             vms.destroy(self._world, member.vm)
             member.vm = None
 
-    def _depart(
-        self, member: Member, action: str, seconds: float, step: Callable[[Member], None], vm_status: str | None = None
-    ) -> None:
+    def _depart(self, member: Member, action: str, seconds: float, step: Step, vm_status: str | None = None) -> None:
         self._group.bulk_waiting.pop(member.link.name, None)
         if member.config:
             member.config.status = "DELETING"

@@ -1,47 +1,51 @@
 """Starting and stopping a VM on request. Each change of state is an operation that ends when the state is reached."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 
 from gcefleet.emulator import errors
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.fleet import networking, supply, vms
 from gcefleet.emulator.fleet.members import BOOT_SECONDS, SHUTDOWN_SECONDS
 from gcefleet.emulator.world import World
+from gcefleet.emulator.world.operations import fail
+from gcefleet.emulator.world.tasks import Task, task
 
 _QUEUE_SECONDS = 30  # Between a queued VM's looks at the capacity.
 _ON_THE_WAY_TO = {"TERMINATED": "STOPPING", "SUSPENDED": "SUSPENDING"}
 
 
-def launch(world: World, vm: Json, patience: float, discard: Callable[[], None]) -> Json:
+def launch(world: World, vm: Json, patience: float, discard: Task) -> Json:
     """Boot a new VM, which may queue for `patience` seconds. If it finds no room, `discard` takes it away."""
     link = vm["selfLink"]
     operation = world.transitions[link] = world.operations.open("insert", link)
-    deadline = world.clock.millis + int(patience) * 1000
-
-    def fail(error: errors.ApiError) -> None:
-        if world.store.find(link) is vm:
-            discard()
-        raise error
-
-    def attempt() -> None:
-        try:
-            if world.store.find(link) is not vm or vm["status"] != "PENDING":
-                world.operations.end(operation, partial(_raise, errors.not_found(link)))
-                return
-            check_room(world, vm)
-        except errors.ApiError as error:
-            if error.reason == "zoneResourcePoolExhausted" and world.clock.millis < deadline:
-                world.clock.after(min(_QUEUE_SECONDS, math.ceil((deadline - world.clock.millis) / 1000)), link, attempt)
-            else:
-                world.operations.end(operation, partial(fail, error))
-        else:
-            vms.set_status(world, vm, "STAGING")
-            world.operations.end(operation, partial(_arrive, world, vm, "STAGING", "RUNNING"), BOOT_SECONDS)
-
-    attempt()
+    _attempt_launch(vm, operation, world.clock.millis + int(patience) * 1000, discard).run(world)
     return operation
+
+
+@task("vm.attempt_launch")
+def _attempt_launch(world: World, vm: Json, operation: Json, deadline: int, discard: Task) -> None:
+    link = vm["selfLink"]
+    try:
+        if world.store.find(link) is not vm or vm["status"] != "PENDING":
+            world.operations.end(operation, fail(errors.not_found(link)))
+            return
+        check_room(world, vm)
+    except errors.ApiError as error:
+        if error.reason == "zoneResourcePoolExhausted" and world.clock.millis < deadline:
+            seconds = min(_QUEUE_SECONDS, math.ceil((deadline - world.clock.millis) / 1000))
+            world.clock.after(seconds, link, _attempt_launch(vm, operation, deadline, discard))
+        else:
+            world.operations.end(operation, _fail_launch(vm, error, discard))
+    else:
+        vms.set_status(world, vm, "STAGING")
+        world.operations.end(operation, _arrive(vm, "STAGING", "RUNNING"), BOOT_SECONDS)
+
+
+@task("vm.fail_launch")
+def _fail_launch(world: World, vm: Json, error: errors.ApiError, discard: Task) -> None:
+    if world.store.find(vm["selfLink"]) is vm:
+        discard.run(world)
+    raise error
 
 
 def start(world: World, vm: Json, kind: str) -> Json:
@@ -53,20 +57,20 @@ def start(world: World, vm: Json, kind: str) -> Json:
         return world.operations.start_doomed(kind, link, error)
     vms.set_interfaces(world, vm, interfaces)
     vms.set_status(world, vm, "STAGING")
-    return _begin(world, vm, kind, partial(_arrive, world, vm, "STAGING", "RUNNING"), BOOT_SECONDS)
+    return _begin(world, vm, kind, _arrive(vm, "STAGING", "RUNNING"), BOOT_SECONDS)
 
 
 def halt(world: World, vm: Json, kind: str, status: str) -> Json:
     """`status` is TERMINATED or SUSPENDED."""
     vms.set_status(world, vm, _ON_THE_WAY_TO[status])
-    return _begin(world, vm, kind, partial(_arrive, world, vm, _ON_THE_WAY_TO[status], status), SHUTDOWN_SECONDS)
+    return _begin(world, vm, kind, _arrive(vm, _ON_THE_WAY_TO[status], status), SHUTDOWN_SECONDS)
 
 
 def restart(world: World, vm: Json, kind: str) -> Json:
     """The VM keeps its IPs, and is booked anew because its shape may have changed."""
     supply.release(world, vm)
     vms.set_status(world, vm, "STAGING")
-    arrive = partial(_arrive, world, vm, "STAGING", "RUNNING")
+    arrive = _arrive(vm, "STAGING", "RUNNING")
     return _begin(world, vm, kind, arrive, SHUTDOWN_SECONDS + BOOT_SECONDS)
 
 
@@ -88,11 +92,12 @@ def check_room_after_restart(world: World, vm: Json, planned: Json) -> None:
         supply.take(world, vm)
 
 
-def _begin(world: World, vm: Json, kind: str, finish: Callable[[], None], seconds: float) -> Json:
+def _begin(world: World, vm: Json, kind: str, finish: Task, seconds: float) -> Json:
     operation = world.transitions[vm["selfLink"]] = world.operations.start(kind, vm["selfLink"], finish, seconds)
     return operation
 
 
+@task("vm.arrive")
 def _arrive(world: World, vm: Json, passing: str, status: str) -> None:
     link = vm["selfLink"]
     if world.store.find(link) is not vm or link in world.being_deleted or vm["status"] != passing:
@@ -101,7 +106,3 @@ def _arrive(world: World, vm: Json, passing: str, status: str) -> None:
     if status != "RUNNING":
         interfaces = [networking.without_ephemeral_ips(world, nic) for nic in vm["networkInterfaces"]]
         vms.set_interfaces(world, vm, interfaces)
-
-
-def _raise(error: errors.ApiError) -> None:
-    raise error

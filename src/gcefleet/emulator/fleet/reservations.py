@@ -1,7 +1,5 @@
 """The life of a reservation: its machines in the ledger, and its end."""
 
-from functools import partial
-
 from gcefleet.emulator.catalog.machines import family_of
 from gcefleet.emulator.documents import Json, dig, fill
 from gcefleet.emulator.fleet import supply, vms
@@ -9,6 +7,7 @@ from gcefleet.emulator.fleet.controller import Controller
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.times import millis_of
 from gcefleet.emulator.world import World
+from gcefleet.emulator.world.tasks import task
 
 _CHIPS_PER_VM = 4
 
@@ -46,7 +45,7 @@ def book(world: World, reservation: Json) -> None:
     for vm in _candidates(world, reservation)[: world.capacity.unused(link)]:
         supply.seat(world, vm, link)
     if end := reservation.get("deleteAtTime"):
-        world.clock.at(millis_of(end), partial(_expire, world, reservation, end))
+        world.clock.at(millis_of(end), _expire(reservation, end))
 
 
 def close(world: World, reservation: Json) -> None:
@@ -64,6 +63,7 @@ def _candidates(world: World, reservation: Json) -> list[Json]:
     return [vm for vm in running if supply.takes_unasked(reservation, vm["selfLink"].project, vm)]
 
 
+@task("reservation.expire")
 def _expire(world: World, reservation: Json, end: str) -> None:
     if world.store.find(reservation["selfLink"]) is not reservation or reservation.get("deleteAtTime") != end:
         return

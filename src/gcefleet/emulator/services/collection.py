@@ -2,7 +2,6 @@
 
 import builtins
 from collections import defaultdict
-from functools import partial
 from typing import ClassVar
 
 from gcefleet.emulator import errors
@@ -13,7 +12,9 @@ from gcefleet.emulator.rules.basics import check_labels, check_name
 from gcefleet.emulator.services.paging import page
 from gcefleet.emulator.services.request import Request
 from gcefleet.emulator.services.service import Service
+from gcefleet.emulator.world import World
 from gcefleet.emulator.world.operations import OPERATION_SECONDS
+from gcefleet.emulator.world.tasks import task
 
 STANDARD_VERBS = ("insert", "get", "list", "aggregatedList", "delete")
 _SCOPES = {
@@ -21,6 +22,7 @@ _SCOPES = {
     "regions": [f"regions/{region}" for region in ZONES_BY_REGION],
     "zones": [f"zones/{zone}" for zone in sorted(ZONES)],
 }
+_DELETERS: dict[str, type["Collection"]] = {}  # By the API's name for the service, which a task can keep.
 
 
 class Collection(Service):
@@ -30,6 +32,10 @@ class Collection(Service):
     kind: ClassVar[str]
     scopes: ClassVar[tuple[str, ...]]  # Which of global, regions and zones an aggregated list covers.
     delete_seconds: ClassVar[float] = OPERATION_SECONDS
+
+    def __init_subclass__(cls) -> None:
+        if "delete" in cls.verbs:
+            _DELETERS.update(dict.fromkeys(getattr(cls, "names", ()), cls))
 
     # What a collection may override.
 
@@ -87,7 +93,7 @@ class Collection(Service):
         resource = self.world.lookup(request.target)
         self.begin_delete(resource)
         self.world.being_deleted.add(resource["selfLink"])
-        finish = partial(self._end_delete, resource)
+        finish = _end_delete(request.method.id.partition(".")[0], resource)
         return self.world.operations.start("delete", resource["selfLink"], finish, self.delete_seconds)
 
     def set_labels(self, request: Request) -> Json:
@@ -99,17 +105,19 @@ class Collection(Service):
         resource["labels"] = request.body.get("labels", {})
         return self.acknowledge(request, resource)
 
-    def _end_delete(self, resource: Json) -> None:
-        self.world.being_deleted.discard(resource["selfLink"])
-        # A disk or a VM may have gone with its owner in the meantime.
-        if self.store.find(resource["selfLink"]) is resource:
-            self.finish_delete(resource)
-
     def _page(self, request: Request, resources: builtins.list[Json]) -> tuple[builtins.list[Json], str | None]:
         items, token = page(request, {resource["selfLink"]: resource for resource in resources}, self.view)
         for item in items:
             self.polled(request, item)
         return items, token
+
+
+@task("resource.delete")
+def _end_delete(world: World, service: str, resource: Json) -> None:
+    world.being_deleted.discard(resource["selfLink"])
+    # A disk or a VM may have gone with its owner in the meantime.
+    if world.store.find(resource["selfLink"]) is resource:
+        _DELETERS[service](world).finish_delete(resource)
 
 
 def list_response(request: Request, kind: str, items: object, token: str | None) -> Json:

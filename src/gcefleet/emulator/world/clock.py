@@ -1,29 +1,34 @@
-"""Virtual time, which passes only when asked to."""
+"""Virtual time, which passes only when asked to. What it runs are tasks: see `tasks.py`."""
 
 import heapq
-import itertools
 import time
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+from typing import TYPE_CHECKING
+
+from gcefleet.emulator.world.tasks import Task
+
+if TYPE_CHECKING:
+    from gcefleet.emulator.world.world import World
 
 _PACIFIC = timezone(timedelta(hours=-8))
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Event:
     due: int
     owner: str | None
-    action: Callable[[], None]
+    task: Task
     pending: bool = True
 
 
 class Clock:
-    def __init__(self) -> None:
+    def __init__(self, world: "World") -> None:
+        self._world = world
         self.millis = int(time.time() * 1000)
         self._queue: list[tuple[int, int, Event]] = []
-        self._sequence = itertools.count()
+        self._sequence = 0
         self._pending = Counter[str]()
 
     def now(self) -> datetime:
@@ -36,14 +41,14 @@ class Clock:
         """Let a millisecond pass, so that successive writes get successive timestamps."""
         self.millis += 1
 
-    def after(self, seconds: float, owner: str, action: Callable[[], None]) -> Event:
-        """Schedule an action on behalf of `owner`, the link of whatever a client might wait for."""
+    def after(self, seconds: float, owner: str, task: Task) -> Event:
+        """Schedule a task on behalf of `owner`, the link of whatever a client might wait for."""
         self._pending[owner] += 1
-        return self._enqueue(Event(self.millis + int(seconds * 1000), owner, action))
+        return self._enqueue(Event(self.millis + int(seconds * 1000), owner, task))
 
-    def at(self, millis: int, action: Callable[[], None]) -> Event:
-        """Schedule an action that nobody waits for: it runs only if time comes to pass that moment."""
-        return self._enqueue(Event(millis, None, action))
+    def at(self, millis: int, task: Task) -> Event:
+        """Schedule a task that nobody waits for: it runs only if time comes to pass that moment."""
+        return self._enqueue(Event(millis, None, task))
 
     def cancel(self, event: Event | None) -> None:
         if event and event.pending:
@@ -58,7 +63,7 @@ class Clock:
         if event.pending:
             self.cancel(event)
             self.millis = max(self.millis, event.due)
-            event.action()
+            event.task.run(self._world)
 
     def run_until(self, millis: int) -> None:
         while self._queue and self._queue[0][0] <= millis:
@@ -75,7 +80,8 @@ class Clock:
             self._step()
 
     def _enqueue(self, event: Event) -> Event:
-        heapq.heappush(self._queue, (event.due, next(self._sequence), event))
+        self._sequence += 1
+        heapq.heappush(self._queue, (event.due, self._sequence, event))
         return event
 
     def _step(self) -> None:

@@ -1,15 +1,21 @@
 """Operations: the receipts of writes."""
 
-from collections.abc import Callable
-from functools import partial
 from http.client import responses
 from random import Random
+from typing import TYPE_CHECKING
 
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.world.clock import Clock
 from gcefleet.emulator.world.store import Store
+from gcefleet.emulator.world.tasks import Task, task
+
+if TYPE_CHECKING:
+    pass
+
+if TYPE_CHECKING:
+    from gcefleet.emulator.world.world import World
 
 OPERATION_SECONDS = 1
 _WAIT_SECONDS = 120
@@ -21,9 +27,7 @@ class Operations:
         self._clock = clock
         self._random = random
 
-    def start(
-        self, kind: str, target: Link, finish: Callable[[], None] | None = None, seconds: float = OPERATION_SECONDS
-    ) -> Json:
+    def start(self, kind: str, target: Link, finish: Task | None = None, seconds: float = OPERATION_SECONDS) -> Json:
         """`finish` runs when the time is up; if it raises an ApiError, the operation fails with that."""
         operation = self.open(kind, target)
         self.end(operation, finish, seconds)
@@ -49,29 +53,38 @@ class Operations:
         self._clock.tick()
         return operation
 
-    def end(self, operation: Json, finish: Callable[[], None] | None, seconds: float = OPERATION_SECONDS) -> None:
-        self._clock.after(seconds, operation["selfLink"], partial(self._finish, operation, finish))
+    def end(self, operation: Json, finish: Task | None, seconds: float = OPERATION_SECONDS) -> None:
+        self._clock.after(seconds, operation["selfLink"], _finish(operation, finish))
 
     def wait(self, operation: Json) -> None:
         """Jump to the operation's end or, if that is still open, by as long as Google lets one `wait` take."""
         link = operation["selfLink"]
         self._clock.run_for(link)
         if operation["status"] != "DONE":
-            self._clock.after(_WAIT_SECONDS, link, lambda: None)
+            self._clock.after(_WAIT_SECONDS, link, _idle())
             self._clock.run_for(link)
 
     def start_doomed(self, kind: str, target: Link, error: ApiError) -> Json:
-        def fail() -> None:
-            raise error
+        return self.start(kind, target, fail(error))
 
-        return self.start(kind, target, fail)
 
-    def _finish(self, operation: Json, finish: Callable[[], None] | None) -> None:
-        try:
-            if finish:
-                finish()
-        except ApiError as error:
-            operation["error"] = {"errors": [error.as_entry()]}
-            operation["httpErrorStatusCode"] = error.status
-            operation["httpErrorMessage"] = responses.get(error.status, "Error").upper()
-        operation.update(status="DONE", progress=100, endTime=self._clock.timestamp())
+@task("operation.fail")
+def fail(world: "World", error: ApiError) -> None:
+    raise error
+
+
+@task("operation.idle")
+def _idle(world: "World") -> None:
+    """Only the time that passes matters."""
+
+
+@task("operation.finish")
+def _finish(world: "World", operation: Json, finish: Task | None) -> None:
+    try:
+        if finish:
+            finish.run(world)
+    except ApiError as error:
+        operation["error"] = {"errors": [error.as_entry()]}
+        operation["httpErrorStatusCode"] = error.status
+        operation["httpErrorMessage"] = responses.get(error.status, "Error").upper()
+    operation.update(status="DONE", progress=100, endTime=world.clock.timestamp())

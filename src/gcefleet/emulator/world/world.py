@@ -20,7 +20,7 @@ from gcefleet.emulator.world.store import Store
 class World:
     def __init__(self, seed: int = 0) -> None:
         self.random = Random(seed)
-        self.clock = Clock()
+        self.clock = Clock(self)
         self.store = Store(self.clock, self.random)
         self.operations = Operations(self.store, self.clock, self.random)
         self.capacity = Capacity()
@@ -34,6 +34,7 @@ class World:
         self.groups: dict[Link, Group] = {}
         self.group_of_vm: dict[Link, Group] = {}
         self.being_deleted: set[Link] = set()
+        self.request_ids: dict[tuple[str, str, str], Json] = {}  # Operations, by method, path and `requestId`.
         self.projects: dict[str, str] = {}  # When each was first used.
 
     def open_project(self, project: str) -> None:

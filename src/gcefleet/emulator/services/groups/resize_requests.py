@@ -1,7 +1,5 @@
 """Resize requests: members that a group gets all at once, whenever there is room."""
 
-from functools import partial
-
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import bad_request, not_found
 from gcefleet.emulator.fleet.controller import Controller
@@ -11,8 +9,10 @@ from gcefleet.emulator.rules.groups import check_queueing, check_size
 from gcefleet.emulator.services.collection import Collection
 from gcefleet.emulator.services.groups.defaults import is_placed
 from gcefleet.emulator.services.request import Request
+from gcefleet.emulator.world import World
 from gcefleet.emulator.world.group import Group
 from gcefleet.emulator.world.operations import OPERATION_SECONDS
+from gcefleet.emulator.world.tasks import task
 
 
 class ResizeRequests(Collection):
@@ -39,7 +39,7 @@ class ResizeRequests(Collection):
 
         resource = self.store.add(link, self.kind, request.body | {"state": "CREATING", "status": {}})
         resource["selfLinkWithId"] = link.parent / resource["id"]
-        self.world.clock.after(OPERATION_SECONDS, group.link, partial(_accept, resource))
+        self.world.clock.after(OPERATION_SECONDS, group.link, _accept(resource))
         Controller(self.world, group).queue(resource, count, names)
 
     def list(self, request: Request) -> Json:
@@ -70,7 +70,8 @@ class ResizeRequests(Collection):
         return self.world.groups[link]
 
 
-def _accept(resource: Json) -> None:
+@task("resize_request.accept")
+def _accept(world: World, resource: Json) -> None:
     if resource["state"] == "CREATING":
         resource["state"] = "ACCEPTED"
 

@@ -1,7 +1,5 @@
 """Making, reading and deleting VMs."""
 
-from functools import partial
-
 from gcefleet.emulator import errors
 from gcefleet.emulator.documents import Json, clone, omit
 from gcefleet.emulator.fleet import power, vms
@@ -12,6 +10,8 @@ from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection
 from gcefleet.emulator.services.instances.base import view_of
 from gcefleet.emulator.services.instances.properties import patience_of, properties_of
 from gcefleet.emulator.services.request import Request
+from gcefleet.emulator.world import World
+from gcefleet.emulator.world.tasks import task
 
 
 class Instances(Collection):
@@ -28,7 +28,7 @@ class Instances(Collection):
         patience = patience_of(request.fields, properties)
         existing = {disk["source"] for disk in properties["disks"] if "source" in disk}
         vm = vms.create(self.world, link, properties)
-        return power.launch(self.world, vm, patience, partial(self._discard, vm, existing))
+        return power.launch(self.world, vm, patience, _discard(vm, existing))
 
     def get(self, request: Request) -> Json:
         """The clock jumps only after the answer is fixed, as it does for a group."""
@@ -57,8 +57,10 @@ class Instances(Collection):
         else:
             vms.destroy(self.world, resource)
 
-    def _discard(self, vm: Json, existing: set[Link]) -> None:
-        """A VM that never ran takes the disks that were made for it along, and no others."""
-        for entry in vm["disks"]:
-            entry["autoDelete"] = entry.get("source") not in existing
-        vms.destroy(self.world, vm)
+
+@task("vm.discard")
+def _discard(world: World, vm: Json, existing: set[Link]) -> None:
+    """A VM that never ran takes the disks that were made for it along, and no others."""
+    for entry in vm["disks"]:
+        entry["autoDelete"] = entry.get("source") not in existing
+    vms.destroy(world, vm)

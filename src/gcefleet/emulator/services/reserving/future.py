@@ -1,7 +1,5 @@
 """Future reservations: requests that are reviewed at once, and become reservations at their start time."""
 
-from functools import partial
-
 from gcefleet.emulator import errors
 from gcefleet.emulator.documents import Json, clone, dig, fill, omit, overwrite, pick
 from gcefleet.emulator.fleet import reservations
@@ -12,6 +10,8 @@ from gcefleet.emulator.services.masks import apply_mask, paths_of
 from gcefleet.emulator.services.request import Request
 from gcefleet.emulator.services.reserving.terms import complete_machines, complete_sharing
 from gcefleet.emulator.times import millis_of, read_moment, settle_end
+from gcefleet.emulator.world import World
+from gcefleet.emulator.world.tasks import task
 
 _AUTO_DELETE = "autoDeleteAutoCreatedReservations"
 _DELETE_TIME = "autoCreatedReservationsDeleteTime"
@@ -108,19 +108,21 @@ class FutureReservations(Collection):
             return
         start = future["timeWindow"]["startTime"]
         future["status"].update(procurementStatus="APPROVED", lockTime=start)
-        self.world.deliveries[link] = self.world.clock.at(millis_of(start), partial(self._deliver, future))
+        self.world.deliveries[link] = self.world.clock.at(millis_of(start), _deliver(future))
 
     def _withdraw(self, future: Json) -> None:
         if _state(future) == "APPROVED":
             self.world.clock.cancel(self.world.deliveries.pop(_delivery_link(future), None))
 
-    def _deliver(self, future: Json) -> None:
-        link = _delivery_link(future)
-        del self.world.deliveries[link]
-        reservation = self.store.add(link, "reservation", _reservation_for(future))
-        reservations.book(self.world, reservation)
-        count = str(reservations.machines_of(reservation)[1])
-        future["status"].update(procurementStatus="FULFILLED", autoCreatedReservations=[link], fulfilledCount=count)
+
+@task("future_reservation.deliver")
+def _deliver(world: World, future: Json) -> None:
+    link = _delivery_link(future)
+    del world.deliveries[link]
+    reservation = world.store.add(link, "reservation", _reservation_for(future))
+    reservations.book(world, reservation)
+    count = str(reservations.machines_of(reservation)[1])
+    future["status"].update(procurementStatus="FULFILLED", autoCreatedReservations=[link], fulfilledCount=count)
 
 
 def _state(future: Json) -> str:
