@@ -3,17 +3,19 @@
 import asyncio
 import signal
 import socket
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 
 import msgspec
 from aiohttp import web
 
+from gcefleet.emulator import batch
 from gcefleet.emulator.api import Emulator
-from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import ApiError, bad_request
 
 MAX_BODY_BYTES = 16 * 2**20
+MAX_BATCH_ANSWER_BYTES = 64 * 2**20
+MAX_LINE_BYTES = 2**15  # Room for the longest filter, percent-encoded.
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -30,17 +32,32 @@ def endpoint_of(listener: socket.socket) -> str:
 async def serving(emulator: Emulator, listener: socket.socket) -> AsyncIterator[None]:
     """Calls are handled one at a time on the running loop, so the world needs no locks."""
 
+    def call(http_method: str, path: str, parameters: Iterable[tuple[str, str]], payload: bytes) -> tuple[int, bytes]:
+        status, document = emulator.handle(http_method, _valid_text(path), _query(parameters), payload)
+        return status, msgspec.json.encode(document)
+
+    async def call_each(parts: list[batch.Part]) -> web.Response:
+        answers, size = [], 0
+        for part in parts:
+            if size > MAX_BATCH_ANSWER_BYTES:
+                status, body = _refusal(ApiError(413, "responseTooLarge", "The batch's answers are too large."))
+            else:
+                status, body = call(part.http_method, part.path, part.query, part.payload)
+            answers.append((part, status, body))
+            size += len(body)
+            await asyncio.sleep(0)  # Other clients need not wait for a whole batch.
+        return web.Response(body=batch.write_answers(answers), headers={"Content-Type": batch.ANSWER_TYPE})
+
     async def handle(request: web.BaseRequest) -> web.Response:
         try:
             payload = await _read_body(request)
+            if request.method == "POST" and (root := batch.PATHS.get(request.path.rstrip("/"))):
+                return await call_each(batch.read_parts(request.headers.get("Content-Type", ""), payload, root))
         except ApiError as error:
-            return _response(error.status, error.as_response())
-        query = {_valid_text(name): _valid_text(value) for name, value in request.query.items()}
-        if "paths" in query:  # The one parameter that clients repeat.
-            query["paths"] = _valid_text(",".join(request.query.getall("paths")))
-        return _response(*emulator.handle(request.method, _valid_text(request.path), query, payload))
+            return _response(*_refusal(error))
+        return _response(*call(request.method, request.path, request.query.items(), payload))
 
-    runner = web.ServerRunner(web.Server(handle, access_log=None), shutdown_timeout=1)
+    runner = web.ServerRunner(web.Server(handle, access_log=None, max_line_size=MAX_LINE_BYTES), shutdown_timeout=1)
     await runner.setup()
     try:
         await web.SockSite(runner, listener, backlog=1024).start()
@@ -75,11 +92,23 @@ async def _read_body(request: web.BaseRequest) -> bytes:
     return bytes(payload)
 
 
+def _query(parameters: Iterable[tuple[str, str]]) -> dict[str, str]:
+    query, paths = {}, []
+    for name, value in parameters:
+        query[_valid_text(name)] = _valid_text(value)
+        if name == "paths":  # The one parameter that clients repeat.
+            paths.append(query[name])
+    return query | {"paths": ",".join(paths)} if paths else query
+
+
 def _valid_text(text: str) -> str:
     """Bytes that are not UTF-8 arrive as lone surrogates, which an error message could not quote."""
     return text.encode(errors="replace").decode()
 
 
-def _response(status: int, document: Json) -> web.Response:
-    body = msgspec.json.encode(document)
+def _refusal(error: ApiError) -> tuple[int, bytes]:
+    return error.status, msgspec.json.encode(error.as_response())
+
+
+def _response(status: int, body: bytes) -> web.Response:
     return web.Response(status=status, body=body, content_type="application/json", charset="UTF-8")
