@@ -69,7 +69,7 @@ class Emulator:
             raise fault.error
         reader = Reader(api, method, self._strict)
         request = Request(api.version, method, parameters, reader.query(call.query), reader.body(call.body), call.body)
-        request.check_location()
+        request.check_location(self.world.catalog)
         self.world.open_project(request.project)
         if fault and fault.when == "operation":
             result = self.world.operations.start_doomed(request.verb, request.target, fault.error)

@@ -1,6 +1,7 @@
 """Public images. The families are Google's; the date in the name of each family's newest image is made up."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.links import global_scope
@@ -80,31 +81,53 @@ _RETIRED = {
     "cos-cloud": {"cos-stable-109-17800-147-54": "cos-stable"},
 }
 
-PUBLIC_PROJECTS = frozenset(_PROJECTS)
+
+@dataclass(frozen=True, slots=True)
+class ImageFamily:
+    newest: str  # The name of its image.
+    license: str
+    size_gb: int
+    architecture: str
 
 
-def public_images(project: str) -> Iterator[Json]:
-    size, families = _PROJECTS[project]
-    for name, family in _RETIRED.get(project, {}).items():
-        yield _image(project, name, family, size, "2024-01-10") | {"deprecated": {"state": "DEPRECATED"}}
-    for family, stem in families.items():
-        name = stem if project == "cos-cloud" else f"{stem}-{_RELEASE}"
-        yield _image(project, name, family, size, "2026-11-10")
-
-
-def _image(project: str, name: str, family: str, size: int, day: str) -> Json:
-    features = ["UEFI_COMPATIBLE", "VIRTIO_SCSI_MULTIQUEUE", "GVNIC"] + ["WINDOWS"] * (project == "windows-cloud")
+def public_families() -> dict[str, dict[str, ImageFamily]]:
+    """By project, and then by name."""
     return {
-        "name": name,
+        project: {family: _family(project, family, stem, size) for family, stem in families.items()}
+        for project, (size, families) in _PROJECTS.items()
+    }
+
+
+def public_images(project: str, families: dict[str, ImageFamily]) -> Iterator[Json]:
+    for name, family in _RETIRED.get(project, {}).items():
+        traits = families.get(family) or _family(project, family, family, _PROJECTS[project][0])
+        yield _image(project, family, traits, "2024-01-10") | {"name": name, "deprecated": {"state": "DEPRECATED"}}
+    for family, traits in families.items():
+        yield _image(project, family, traits, "2026-11-10")
+
+
+def dated(stem: str) -> str:
+    return f"{stem}-{_RELEASE}"
+
+
+def _family(project: str, family: str, stem: str, size: int) -> ImageFamily:
+    newest = stem if project == "cos-cloud" else dated(stem)
+    return ImageFamily(newest, stem, size, "ARM64" if "arm64" in family else "X86_64")
+
+
+def _image(project: str, family: str, traits: ImageFamily, day: str) -> Json:
+    features = ["UEFI_COMPATIBLE", "VIRTIO_SCSI_MULTIQUEUE", "GVNIC"] + ["WINDOWS"] * project.startswith("windows-")
+    return {
+        "name": traits.newest,
         "family": family,
         "description": f"Public image of the {family} family",
         "creationTimestamp": f"{day}T09:00:00.000-08:00",
         "status": "READY",
         "sourceType": "RAW",
-        "architecture": "ARM64" if "arm64" in family else "X86_64",
-        "diskSizeGb": str(size),
-        "archiveSizeBytes": str(size * 2**27),
+        "architecture": traits.architecture,
+        "diskSizeGb": str(traits.size_gb),
+        "archiveSizeBytes": str(traits.size_gb * 2**27),
         "guestOsFeatures": [{"type": feature} for feature in features],
-        "licenses": [global_scope(project) / "licenses" / _PROJECTS[project][1].get(family, family)],
+        "licenses": [global_scope(project) / "licenses" / traits.license],
         "storageLocations": ["asia", "eu", "us"],
     }

@@ -16,4 +16,8 @@ ZONES_BY_REGION = {
     region: tuple(f"{region}-{letter}" for letter in _ZONE_LETTERS.get(region, "abc")) for region in _REGIONS.split()
 }
 ZONES = frozenset(zone for zones in ZONES_BY_REGION.values() for zone in zones)
-AUTO_MODE_RANGES = {region: f"10.{128 + 2 * index}.0.0/20" for index, region in enumerate(ZONES_BY_REGION)}
+MAX_REGIONS = 64  # Auto mode gives each a /15 of 10.128.0.0/9.
+
+
+def auto_mode_range(region_index: int) -> str:
+    return f"10.{128 + 2 * region_index}.0.0/20"

@@ -131,7 +131,10 @@ def is_misspelt(name: str) -> bool:
     return kind not in _KINDS and any(known.startswith(f"{family}-") for known in predefined())
 
 
+def custom(name: str) -> MachineType | None:
+    shape = _CUSTOM.fullmatch(name)
+    return MachineType(name, int(shape[1]), int(shape[2])) if shape else None
+
+
 def find(name: str) -> MachineType | None:
-    if custom := _CUSTOM.fullmatch(name):
-        return MachineType(name, int(custom[1]), int(custom[2]))
-    return predefined().get(name)
+    return custom(name) or predefined().get(name)

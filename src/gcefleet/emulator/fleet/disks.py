@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gcefleet.emulator import errors
-from gcefleet.emulator.catalog.disk_types import DISK_TYPES, default_performance
-from gcefleet.emulator.catalog.locations import ZONES_BY_REGION
+from gcefleet.emulator.catalog.disk_types import default_performance
 from gcefleet.emulator.documents import Json, clone, dig, fill, omit, pick
 from gcefleet.emulator.fleet import keys
 from gcefleet.emulator.fleet.images import resolve_image
@@ -36,7 +35,7 @@ def complete_disk(world: World, link: Link, disk: Fields) -> list[Link]:
     """Fill in what the server adds to a new disk, and return the resources that it uses."""
     document = disk.document
     reference = disk.get("type", "pd-standard")
-    kind = DISK_TYPES.get(last_segment(reference))
+    kind = world.catalog.disk_types.get(last_segment(reference))
     disk.refuse("type", kind is None, "The referenced diskType resource cannot be found.")
     assert kind is not None
     disk.refuse("type", last_segment(reference) == "local-ssd", "Cannot create local SSD as persistent disk.")
@@ -48,7 +47,7 @@ def complete_disk(world: World, link: Link, disk: Fields) -> list[Link]:
     document.setdefault("physicalBlockSizeBytes", "4096")
     disk.one_of("physicalBlockSizeBytes", ("4096", "16384"), "Must be 4096 or 16384.")
     complete_performance(disk)
-    _complete_replicas(link, disk)
+    _complete_replicas(world, link, disk)
     for field in ("diskEncryptionKey", "sourceImageEncryptionKey", "sourceSnapshotEncryptionKey"):
         keys.seal(disk, field)
     policies = find_policies(world, link, disk)
@@ -188,12 +187,12 @@ def _union(inherited: list[Json | str], own: list[Json | str]) -> list[Json | st
     return list((merged | {last_segment(str(item)): clone(item) for item in inherited}).values())
 
 
-def _complete_replicas(link: Link, disk: Fields) -> None:
+def _complete_replicas(world: World, link: Link, disk: Fields) -> None:
     zones = [last_segment(zone) for zone in disk.get("replicaZones", [])]
     if link.zone:
         disk.refuse("replicaZones", zones, "Only a regional disk has replica zones.")
         return
-    valid = len(zones) == len(set(zones).intersection(ZONES_BY_REGION[str(link.region)])) == 2
+    valid = len(zones) == len(set(zones).intersection(world.catalog.regions[str(link.region)])) == 2
     disk.refuse("replicaZones", not valid, "Exactly two zones of the disk's region are required.")
     disk.document["replicaZones"] = [zone_scope(link.project, zone) for zone in zones]
 

@@ -60,7 +60,7 @@ def close(world: World, reservation: Json) -> None:
 def _candidates(world: World, reservation: Json) -> list[Json]:
     holders = world.capacity.unreserved_in(reservation["selfLink"].zone)
     running = (world.store.get(holder) for holder in holders)
-    return [vm for vm in running if supply.takes_unasked(reservation, vm["selfLink"].project, vm)]
+    return [vm for vm in running if supply.takes_unasked(world, reservation, vm["selfLink"].project, vm)]
 
 
 @task("reservation.expire")

@@ -65,10 +65,10 @@ def release(world: World, vm: Json) -> None:
     vm["resourceStatus"].pop("reservationConsumptionInfo", None)
 
 
-def takes_unasked(reservation: Json, project: str, properties: Json) -> bool:
+def takes_unasked(world: World, reservation: Json, project: str, properties: Json) -> bool:
     """Whether a VM would consume a reservation without naming it."""
     automatic = _affinity(properties) in _TAKE_ANY and not reservation["specificReservationRequired"]
-    return automatic and _is_open_to(reservation, project) and _fits(reservation, properties)
+    return automatic and _is_open_to(reservation, project) and _fits(world, reservation, properties)
 
 
 def tpu_family(reservation: Json) -> str:
@@ -101,9 +101,9 @@ def _reservations(world: World, zone: Link, properties: Json) -> list[Link]:
             world.clock.skip_to(world.deliveries[link])
         offer = world.store.find(link)
         if offer and offer["specificReservationRequired"] and _is_open_to(offer, zone.project):
-            found += [offer["selfLink"]] if _fits(offer, properties) else []
+            found += [offer["selfLink"]] if _fits(world, offer, properties) else []
     nearby = sorted(world.capacity.reservations_in(zone.name), key=lambda link: link.project != zone.project)
-    return found + [link for link in nearby if takes_unasked(world.store.get(link), zone.project, properties)]
+    return found + [link for link in nearby if takes_unasked(world, world.store.get(link), zone.project, properties)]
 
 
 def _is_open_to(reservation: Json, project: str) -> bool:
@@ -112,7 +112,7 @@ def _is_open_to(reservation: Json, project: str) -> bool:
     return everyone or reservation["selfLink"].project == project or project_number(project) in guests
 
 
-def _fits(reservation: Json, properties: Json) -> bool:
+def _fits(world: World, reservation: Json, properties: Json) -> bool:
     scheduling, machine = properties.get("scheduling", {}), last_segment(properties["machineType"])
     if scheduling.get("provisioningModel") in ("SPOT", "FLEX_START"):
         return False
@@ -127,7 +127,7 @@ def _fits(reservation: Json, properties: Json) -> bool:
         last_segment(reserved["machineType"]) == machine
         and reserved.get("minCpuPlatform") == properties.get("minCpuPlatform")
         and (family_of(machine) in GPU_FAMILIES or _gpus(reserved) == _gpus(properties))
-        and (bundled_ssds(machine) > 0 or len(reserved.get("localSsds", [])) == ssds)
+        and (bundled_ssds(world.catalog, machine) > 0 or len(reserved.get("localSsds", [])) == ssds)
         and all(policy.name in policies for policy in reservation.get("resourcePolicies", {}).values())
     )
 

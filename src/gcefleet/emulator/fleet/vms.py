@@ -28,7 +28,9 @@ def create(world: World, link: Link, properties: Json) -> Json:
         networking.plan_interface(world, link, nic, f"resource.networkInterfaces[{index}]")
         for index, nic in enumerate(properties["networkInterfaces"])
     ]
-    attachments = disks.plan_attachments(world, link, properties["machineType"], hardware.disks_of(properties))
+    attachments = disks.plan_attachments(
+        world, link, properties["machineType"], hardware.disks_of(world.catalog, properties)
+    )
 
     vm: Json = clone(omit(properties, "disks", "networkInterfaces", "resourceManagerTags"))
     vm.update(
@@ -38,7 +40,7 @@ def create(world: World, link: Link, properties: Json) -> Json:
         startRestricted=False,
         resourceStatus={"scheduling": {}},
     )
-    complete(link, vm, policies)
+    complete(world, link, vm, policies)
     world.store.add(link, "instance", vm)
     set_interfaces(world, vm, interfaces)
     record_uses(world, vm)
@@ -56,7 +58,7 @@ def update(world: World, vm: Json, properties: Json) -> None:
         )
     ]
     attached = {entry["deviceName"]: entry for entry in vm["disks"]}
-    wanted_disks = hardware.disks_of(properties)
+    wanted_disks = hardware.disks_of(world.catalog, properties)
     kept = {
         wanted["deviceName"]: entry | pick(wanted, "autoDelete", "mode", "index")
         for wanted in wanted_disks
@@ -69,7 +71,7 @@ def update(world: World, vm: Json, properties: Json) -> None:
     vm["disks"] = sorted(entries, key=lambda entry: entry["index"])
     vm.update({key: clone(properties.get(key, {})) for key in ("metadata", "labels", "tags")})
     vm.update(machineType=properties["machineType"], guestAccelerators=properties.get("guestAccelerators", []))
-    _complete_machine(link, vm)
+    _complete_machine(world, link, vm)
     set_interfaces(world, vm, interfaces)
     record_uses(world, vm)
     for device, entry in attached.items():
@@ -112,7 +114,7 @@ def check(world: World, link: Link, properties: Json) -> list[Json]:
     fields = Fields(properties | {"disks": [disks.with_type(world, link, entry) for entry in properties["disks"]]})
     policies = disks.find_policies(world, link, fields)
     check_placement(fields, policies)
-    check_machine(fields, policies)
+    check_machine(fields, policies, world.catalog)
     for policy in policies:
         spreads = "groupPlacementPolicy" in policy and not is_compact(policy["groupPlacementPolicy"])
         full = world.store.count_users(policy["selfLink"]) >= _MAX_VMS_IN_SPREAD_POLICY
@@ -121,9 +123,9 @@ def check(world: World, link: Link, properties: Json) -> list[Json]:
     return policies
 
 
-def complete(link: Link, vm: Json, policies: list[Json]) -> None:
+def complete(world: World, link: Link, vm: Json, policies: list[Json]) -> None:
     """Turn names into links, and add what the server works out from the other fields."""
-    _complete_machine(link, vm)
+    _complete_machine(world, link, vm)
     vm["resourcePolicies"] = [policy["selfLink"] for policy in policies]
     vm.setdefault("deletionProtection", False)
     vm["metadata"] = {"items": dig(vm, "metadata.items", [])}
@@ -153,10 +155,10 @@ def _keeping_ips(wanted: Json, current: Json) -> Json:
     return nic
 
 
-def _complete_machine(link: Link, vm: Json) -> None:
+def _complete_machine(world: World, link: Link, vm: Json) -> None:
     if vm.get("minCpuPlatform", "").lower() == "automatic":
         del vm["minCpuPlatform"]
-    vm["guestAccelerators"] = hardware.accelerators(link, vm)
+    vm["guestAccelerators"] = hardware.accelerators(world.catalog, link, vm)
     vm["machineType"] = link.scope / "machineTypes" / last_segment(vm["machineType"])
     vm["cpuPlatform"] = vm.get("minCpuPlatform") or cpu_platform(family_of(vm["machineType"]))
 

@@ -4,6 +4,7 @@ Only families known to lack a feature are named, so that a newer one gets throug
 """
 
 from gcefleet.emulator.catalog import machines
+from gcefleet.emulator.catalog.offer import Catalog
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import bad_request
 from gcefleet.emulator.links import last_segment
@@ -42,10 +43,11 @@ def has_gpu(properties: Fields) -> bool:
     return attached or machines.family_of(properties.get("machineType")) in machines.GPU_FAMILIES
 
 
-def check_machine(vm: Fields, policies: list[Json]) -> None:
+def check_machine(vm: Fields, policies: list[Json], catalog: Catalog) -> None:
     machine = last_segment(vm.get("machineType"))
     family = machines.family_of(machine)
-    unknown = machines.find(machine) is None and machines.is_misspelt(machine)
+    shape = catalog.machine(machine)
+    unknown = shape is None and machines.is_misspelt(machine)
     vm.refuse("machineType", unknown, f"Machine type with name '{machine}' does not exist in this zone.")
     preemptible = is_preemptible(vm.part("scheduling"))
     migrates = vm.get("scheduling.onHostMaintenance") == "MIGRATE"
@@ -53,7 +55,7 @@ def check_machine(vm: Fields, policies: list[Json]) -> None:
         raise bad_request("e2 instances do not support onHostMaintenance=TERMINATE unless they are preemptible.")
     if preemptible and (family == "a4x" or machine.endswith("-metal")):
         raise bad_request("Preemptible VMs are not supported for this VM family.")
-    if migrates and has_gpu(vm):
+    if migrates and (has_gpu(vm) or (shape and shape.accelerator)):
         raise bad_request("Instances with guest accelerators do not support live migration.")
     for accelerator in vm.each("guestAccelerators"):
         gpu = last_segment(accelerator.get("acceleratorType"))
@@ -65,7 +67,7 @@ def check_machine(vm: Fields, policies: list[Json]) -> None:
         f"Machine type {machine} does not support compact placement.",
     )
     _check_confidential(vm, machine, migrates)
-    _check_local_ssds(vm, machine, family)
+    _check_local_ssds(vm, machine, family, shape)
     _check_disk_types(vm, machine, family)
 
 
@@ -92,13 +94,13 @@ def _check_confidential(vm: Fields, machine: str, migrates: bool) -> None:
         disk.refuse("interface", disk.get("interface") == "SCSI", "Confidential VMs need NVME disks.")
 
 
-def _check_local_ssds(vm: Fields, machine: str, family: str) -> None:
+def _check_local_ssds(vm: Fields, machine: str, family: str, shape: machines.MachineType | None) -> None:
     count = sum(disk.get("type") == "SCRATCH" for disk in vm.each("disks"))
     if not count:
         return
     if family in _NO_LOCAL_SSD or (family in _LOCAL_SSD_ONLY_ON_LSSD_TYPES and "-lssd" not in machine):
         raise bad_request(f"[{machine}, local-ssd] features are not compatible for creating instance.")
-    if family in _LOCAL_SSD_COUNTS and (shape := machines.find(machine)):
+    if family in _LOCAL_SSD_COUNTS and shape:
         counts, floors = _LOCAL_SSD_COUNTS[family]
         floor = max((least for cpus, least in floors.items() if shape.cpus >= cpus), default=1)
         allowed = [0, *(option for option in counts if option >= floor)]

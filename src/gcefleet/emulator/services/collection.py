@@ -5,7 +5,6 @@ from collections import defaultdict
 from typing import ClassVar
 
 from gcefleet.emulator import errors
-from gcefleet.emulator.catalog.locations import ZONES, ZONES_BY_REGION
 from gcefleet.emulator.documents import Json, fingerprint
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.rules.basics import check_labels, check_name
@@ -17,11 +16,6 @@ from gcefleet.emulator.world.operations import OPERATION_SECONDS
 from gcefleet.emulator.world.tasks import task
 
 STANDARD_VERBS = ("insert", "get", "list", "aggregatedList", "delete")
-_SCOPES = {
-    "global": ["global"],
-    "regions": [f"regions/{region}" for region in ZONES_BY_REGION],
-    "zones": [f"zones/{zone}" for zone in sorted(ZONES)],
-}
 _DELETERS: dict[str, type["Collection"]] = {}  # By the API's name for the service, which a task can keep.
 
 
@@ -78,7 +72,9 @@ class Collection(Service):
 
     def aggregated_list(self, request: Request) -> Json:
         collection = request.path.name
-        scopes = [scope for kind in self.scopes for scope in _SCOPES[kind]]
+        catalog = self.world.catalog
+        places = {"global": [""], "regions": sorted(catalog.regions), "zones": catalog.zones}
+        scopes = [f"{kind}/{name}".rstrip("/") for kind in self.scopes for name in places[kind]]
         project = Link(f"projects/{request.project}")
         items, token = self._page(request, [r for s in scopes for r in self.store.all(project / s / collection)])
         by_scope = defaultdict(list)

@@ -1,7 +1,6 @@
 """VPC networks and their routes."""
 
 from gcefleet.emulator import errors
-from gcefleet.emulator.catalog.locations import ZONES_BY_REGION
 from gcefleet.emulator.documents import Json, merge_patch, overwrite
 from gcefleet.emulator.links import Link, parse_link_or_name, region_scope
 from gcefleet.emulator.rules.basics import Fields
@@ -23,7 +22,7 @@ class Networks(Collection):
     def create(self, request: Request, link: Link) -> None:
         network = request.body
         if network.setdefault("autoCreateSubnetworks", True):
-            for region in ZONES_BY_REGION:
+            for region in self.world.catalog.regions:
                 if taken := self.store.find(region_scope(link.project, region) / "subnetworks" / link.name):
                     raise errors.already_exists(taken["selfLink"])
         self._complete(network, link)

@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from gcefleet.discovery import Method
-from gcefleet.emulator.catalog.images import PUBLIC_PROJECTS
-from gcefleet.emulator.catalog.locations import ZONES, ZONES_BY_REGION
+from gcefleet.emulator.catalog.offer import Catalog
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import ApiError, invalid, not_found
 from gcefleet.emulator.links import Link
@@ -51,14 +50,14 @@ class Request:
     def wait_for(self, group: Group) -> None:
         self.awaited[group.link] = group
 
-    def check_location(self) -> None:
+    def check_location(self, catalog: Catalog) -> None:
         if not _PROJECT.fullmatch(self.project):
             raise invalid("project", self.project, "Must be a project id or number.")
-        for kind, known in (("zone", ZONES), ("region", ZONES_BY_REGION)):
-            if kind in self.parameters and self.parameters[kind] not in known:
+        for kind, known in (("zone", catalog.has_zone), ("region", catalog.regions.get)):
+            if kind in self.parameters and not known(self.parameters[kind]):
                 if self.method.id == f"{kind}s.get":
                     raise not_found(self.path)
                 raise invalid(kind, self.parameters[kind], f"Unknown {kind}.")
-        if self.project in PUBLIC_PROJECTS and self.method.verb != "GET":
+        if self.project in catalog.image_families and self.method.verb != "GET":
             message = f"Required 'compute.{self.method.id}' permission for 'projects/{self.project}'"
             raise ApiError(403, "forbidden", message)

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from gcefleet.emulator.catalog.locations import ZONES
+from gcefleet.emulator.catalog.offer import Catalog
 from gcefleet.emulator.links import Link
 
 
@@ -20,7 +20,8 @@ class _Block:
 class Capacity:
     """Unlimited until a limit is set. All projects, provisioning models and reservations draw on the same pools."""
 
-    def __init__(self) -> None:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
         self._limits: dict[tuple[str, str], int] = {}
         self._used = Counter[tuple[str, str]]()
         self._holders: dict[Link, tuple[str, str]] = {}  # The VMs that run outside reservations.
@@ -29,7 +30,7 @@ class Capacity:
 
     def limit(self, zone: str, family: str, vms: int | None) -> None:
         """VMs and reservations that already go beyond a new limit stay."""
-        if zone not in ZONES:
+        if not self._catalog.has_zone(zone):
             raise ValueError(f"Unknown zone {zone!r}")
         if vms is None:
             self._limits.pop((zone, family.lower()), None)

@@ -5,8 +5,8 @@ from ipaddress import IPv4Network, IPv6Address
 from random import Random
 
 from gcefleet.emulator import errors
-from gcefleet.emulator.catalog.images import PUBLIC_PROJECTS, public_images
-from gcefleet.emulator.catalog.locations import AUTO_MODE_RANGES
+from gcefleet.emulator.catalog.images import public_images
+from gcefleet.emulator.catalog.offer import Catalog
 from gcefleet.emulator.documents import Json, fill
 from gcefleet.emulator.links import Link, global_scope, parse_link, region_scope
 from gcefleet.emulator.world.capacity import Capacity
@@ -18,12 +18,13 @@ from gcefleet.emulator.world.store import Store
 
 
 class World:
-    def __init__(self, seed: int = 0) -> None:
+    def __init__(self, seed: int = 0, catalog: Catalog | None = None) -> None:
+        self.catalog = catalog or Catalog()
         self.random = Random(seed)
         self.clock = Clock(self)
         self.store = Store(self.clock, self.random)
         self.operations = Operations(self.store, self.clock, self.random)
-        self.capacity = Capacity()
+        self.capacity = Capacity(self.catalog)
         # Set aside for benchmarks (RFC 2544), so a script that connects to an emulated VM reaches nobody.
         self.external_ips = IpPool("external addresses", "198.18.0.0/15")
         self.internal_ips: dict[Link, IpPool] = {}  # By subnetwork.
@@ -43,8 +44,8 @@ class World:
             return
         self.projects[project] = self.clock.timestamp()
         scope = global_scope(project)
-        if project in PUBLIC_PROJECTS:
-            for image in public_images(project):
+        if project in self.catalog.image_families:
+            for image in public_images(project, self.catalog.image_families[project]):
                 self.store.add(scope / "images" / image["name"], "image", image)
         else:
             network = {"description": "Default network for the project", "autoCreateSubnetworks": True}
@@ -77,7 +78,7 @@ class World:
         }
         self.store.add(link.scope / f"routes/default-route-{int(network['id']):016x}", "route", route, uses=[link])
         if network.get("autoCreateSubnetworks"):
-            for region, cidr in AUTO_MODE_RANGES.items():
+            for region, cidr in self.catalog.auto_mode_ranges().items():
                 subnetwork = region_scope(link.project, region) / "subnetworks" / link.name
                 self.add_subnetwork(subnetwork, {"network": link, "ipCidrRange": cidr})
 

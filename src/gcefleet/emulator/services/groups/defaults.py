@@ -1,6 +1,6 @@
 """Completes a group manager: server defaults, and links that are resolved."""
 
-from gcefleet.emulator.catalog.locations import ZONES_BY_REGION
+from gcefleet.emulator.catalog.offer import Catalog
 from gcefleet.emulator.documents import Json, dig, fill
 from gcefleet.emulator.links import Link, last_segment, region_scope, zone_scope
 from gcefleet.emulator.rules.basics import Fields
@@ -10,7 +10,7 @@ from gcefleet.emulator.world.group import stateful_policy_of, zones_of
 from gcefleet.emulator.world.world import project_number
 
 
-def fill_defaults(manager: Json, link: Link) -> None:
+def fill_defaults(catalog: Catalog, manager: Json, link: Link) -> None:
     manager.pop("params", None)
     fill(manager, baseInstanceName=link.name[:58], listManagedInstancesResults="PAGELESS")
     fill(manager, targetSize=0, targetStoppedSize=0, targetSuspendedSize=0)
@@ -32,7 +32,7 @@ def fill_defaults(manager: Json, link: Link) -> None:
     if link.zone:
         Fields(manager).refuse("distributionPolicy", manager.get("distributionPolicy"), "The group is not regional.")
     else:
-        _fill_distribution(manager, link)
+        _fill_distribution(manager, link, catalog.regions[link.scope.name])
     _fill_update_policy(manager, link)
 
 
@@ -82,8 +82,7 @@ def is_placed(world: World, link: Link, templates: list[Json]) -> bool:
     )
 
 
-def _fill_distribution(manager: Json, link: Link) -> None:
-    offered = ZONES_BY_REGION[link.scope.name]
+def _fill_distribution(manager: Json, link: Link, offered: tuple[str, ...]) -> None:
     policy = fill(manager.setdefault("distributionPolicy", {}), targetShape="EVEN")
     policy.setdefault("zones", [{"zone": zone} for zone in offered[:3]])
     seen = set()

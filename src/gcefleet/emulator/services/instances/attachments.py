@@ -30,7 +30,7 @@ class InstanceDisks(InstanceService):
         read_disk(self.world, link, disk, index)
 
         attachments = [disks.Attachment(entry) for entry in vm["disks"]]
-        wanted = hardware.disks_of(vm | {"disks": [disk.document]})[0]
+        wanted = hardware.disks_of(self.world.catalog, vm | {"disks": [disk.document]})[0]
         attachments.append(disks.plan_attachment(self.world, link, vm["machineType"].name, wanted, attachments))
         vms.check(self.world, link, vm | {"disks": [attachment.entry for attachment in attachments]})
         vms.set_disks(self.world, vm, attachments)

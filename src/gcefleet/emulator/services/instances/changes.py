@@ -11,21 +11,23 @@ from gcefleet.emulator.world import World
 
 def plan(world: World, vm: Json, changes: Json) -> Json:
     """The VM as it would be. Each change replaces a field whole; None removes it."""
-    link = vm["selfLink"]
+    link, catalog = vm["selfLink"], world.catalog
     planned: Json = clone({key: value for key, value in (vm | changes).items() if value is not None})
     fields = Fields(planned)
     planned["machineType"] = last_segment(fields.need("machineType"))
     if planned["machineType"] != vm["machineType"].name:
-        bundled = hardware.bundled_ssds(planned["machineType"]) != hardware.bundled_ssds(vm["machineType"])
+        bundled = hardware.bundled_ssds(catalog, planned["machineType"]) != hardware.bundled_ssds(
+            catalog, vm["machineType"]
+        )
         fields.refuse("machineType", bundled, "The number of Local SSDs of an instance cannot be changed.")
         # The GPUs that came with the old machine type go with it.
-        built_in = hardware.accelerators(link, omit(vm, "guestAccelerators"))
-        if hardware.accelerators(link, planned | pick(vm, "machineType")) == built_in:
+        built_in = hardware.accelerators(catalog, link, omit(vm, "guestAccelerators"))
+        if hardware.accelerators(catalog, link, planned | pick(vm, "machineType")) == built_in:
             planned.pop("guestAccelerators", None)
     check_annotations(fields)
     ends_as_before = fields.get("scheduling.terminationTime") == vm["scheduling"].get("terminationTime")
     read_scheduling(fields, vm["scheduling"], None if ends_as_before else world.clock.now())
-    vms.complete(link, planned, vms.check(world, link, planned))
+    vms.complete(world, link, planned, vms.check(world, link, planned))
     return planned
 
 

@@ -53,7 +53,7 @@ class InstanceUpdates(InstanceService):
         body.refuse("disks", before != after, "The Local SSDs of an instance cannot be changed.")
         body.refuse("disks", not any(disk.get("boot") for disk in body.each("disks")), "A boot disk is required.")
         attachments: list[disks.Attachment] = []
-        for disk in hardware.disks_of(vm | pick(body.document, "disks")):
+        for disk in hardware.disks_of(self.world.catalog, vm | pick(body.document, "disks")):
             if entry := attached.get((disk["deviceName"], disk.get("source"))):
                 why = "The mode of an attached disk cannot be changed."
                 Fields(disk, f"resource.disks[{disk['index']}]").refuse("mode", disk["mode"] != entry["mode"], why)
