@@ -23,6 +23,7 @@ def disks(api):
         ("name=a OR name=b AND sizeGb>10", "b"),
         ("NOT (name=a OR name=b)", "c"),
         ("name eq [ab]", "ab"),
+        (r'name eq ".*(^(a|c)+[0-9]*.*$).*"', "ac"),
         ("(name ne 'a') (zone eq .*/us-central1-a)", "bc"),
     ],
 )
@@ -35,7 +36,7 @@ def test_filters(api, expression, names):
     [
         {"filter": "name ="},
         {"filter": "(name eq a) (sizeGb > 1)"},
-        {"filter": "name eq (a+)+b"},
+        {"filter": r"name eq (a)\1"},
         {"filter": "name eq ["},
         {"filter": "(" * 500 + "name=a" + ")" * 500},
         {"filter": "name=a", "orderBy": "name"},

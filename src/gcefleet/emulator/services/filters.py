@@ -2,10 +2,12 @@
 
 import operator
 import re
-import warnings
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
+
+import re2
 
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import invalid
@@ -15,6 +17,10 @@ Predicate: TypeAlias = Callable[[Json], bool]
 
 MAX_LENGTH = 8192
 MAX_NESTING = 16
+MAX_CPU_SECONDS = 2
+MAX_PATTERN_BYTES = 2**18  # Compiled.
+MAX_MATCH_STEPS = 50_000_000  # One match cannot be interrupted, so its worst case is bounded beforehand.
+_TOO_COSTLY = "The filter takes too long to evaluate."
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _TOKEN = re.compile(
     rf"\s*(?:(?P<field>[\w.-]+)\s*(?P<operator>!=|<=|>=|[=<>:])\s*(?P<value>{_QUOTED}|[^\s()\"']+)"
@@ -36,10 +42,11 @@ def parse_filter(text: str, version: str) -> Predicate:
             raise _MalformedError(f"It is longer than {MAX_LENGTH} characters.")
         if not text:
             return lambda _: True
+        budget = _Budget(text)
         if _REGEX_TERM.match(text.lstrip("( ")):
             terms = re.split(r"\)\s*\(", text[1:-1]) if text[0] + text[-1] == "()" else [text]
-            return _every([_regex_term(term.strip(), version) for term in terms])
-        return _Comparisons(text, version).parse()
+            return _every([budget.charged(_regex_term(term.strip(), version)) for term in terms])
+        return budget.charged(_Comparisons(text, version).parse())
     except _MalformedError as error:
         raise invalid("filter", text, f"Invalid list filter expression. {error}".strip()) from None
 
@@ -135,18 +142,41 @@ def _regex_term(text: str, version: str) -> Predicate:
     term = _REGEX_TERM.fullmatch(text)
     if term is None:
         raise _MalformedError("The two dialects cannot be mixed.")
-    path, pattern = term[1].split("."), _compile(_unquote(term[3]))
-    return lambda document: (term[2] == "ne") != any(map(pattern.fullmatch, _values(document, path, version)))
+    path, matches = term[1].split("."), _compile(_unquote(term[3]))
+    return lambda document: (term[2] == "ne") != any(map(matches, _values(document, path, version)))
 
 
-def _compile(pattern: str) -> re.Pattern[str]:
-    """Google matches in linear time and Python backtracks, so patterns that could take long are refused."""
-    bare = re.sub(r"\\[^0-9]", "x", pattern)
-    repeats, choices = len(re.findall(r"[*+{]", bare)), bare.count("?") + bare.count("(")
-    if re.search(r"\)[*+{]|\\[0-9]|\(\?(?!:|i\))", bare) or repeats > 3 or choices > 6 or bare.count("|") > 32:
-        raise _MalformedError("The regular expression is too complex for the emulator.")
+def _compile(pattern: str) -> Callable[[str], bool]:
+    """RE2 is Google's own dialect, and takes linear time where Python's `re` could backtrack for hours."""
+    options = re2.Options()
+    options.log_errors, options.never_capture, options.max_mem = False, True, MAX_PATTERN_BYTES
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return re.compile(pattern)
-    except (re.error, OverflowError) as error:
-        raise _MalformedError(str(error)) from None
+        compiled = re2.compile(pattern, options)
+    except re2.error as error:
+        raise _MalformedError(error.args[0].decode(errors="replace")) from None
+
+    def matches(value: str) -> bool:
+        if len(value) * compiled.programsize > MAX_MATCH_STEPS:
+            raise invalid("filter", pattern, _TOO_COSTLY)
+        return compiled.fullmatch(value) is not None
+
+    return matches
+
+
+class _Budget:
+    """Every term runs on every item, so a short filter can still be hours of work on a long list."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._seconds_left: float = MAX_CPU_SECONDS
+
+    def charged(self, term: Predicate) -> Predicate:
+        def run(document: Json) -> bool:
+            start = time.thread_time()
+            holds = term(document)
+            self._seconds_left -= time.thread_time() - start
+            if self._seconds_left < 0:
+                raise invalid("filter", self._text, _TOO_COSTLY)
+            return holds
+
+        return run
