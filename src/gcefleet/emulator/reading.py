@@ -40,7 +40,7 @@ class Reader:
                     query[name] = float(text)
                 elif text:
                     query[name] = self._value(text, shape, name, merging=False)
-            elif name not in self._api.common_query:
+            elif name not in self._api.common_query and not self._is_unlisted(name):
                 self._unknown(name, "query")
         return query
 
@@ -97,6 +97,10 @@ class Reader:
             elif checked != {} or isinstance(field.shape, Object):
                 result[name] = checked
         return result
+
+    def _is_unlisted(self, parameter: str) -> bool:
+        """The v1 discovery document no longer has this parameter of lists, but gcloud sends it."""
+        return parameter == "returnPartialSuccess" and "pageToken" in self._method.query
 
     def _unknown(self, name: str, path: str, beta_only: bool = False) -> None:
         problem = f"Unknown name \"{name[:100]}\" at '{path}'" + (" (only the beta API has it)" if beta_only else "")

@@ -1,5 +1,7 @@
 """Finds the image that a name or a family stands for."""
 
+import re
+
 from gcefleet.emulator.documents import Json, dig
 from gcefleet.emulator.errors import not_found
 from gcefleet.emulator.links import global_scope, parse_link
@@ -16,6 +18,8 @@ def newest_of_family(world: World, project: str, family: str) -> Json:
 
 
 def resolve_image(world: World, reference: str, project: str, field: str) -> Json:
+    # gcloud names a family by its view from a zone. Here all zones see the same image.
+    reference = re.sub(r"\bzones/[^/]+/imageFamilyViews/", "global/images/family/", reference)
     link = parse_link(reference, "images", project, field)
     if link.parent.name == "family":
         return newest_of_family(world, link.project, link.name)
