@@ -102,7 +102,7 @@ def test_a_specific_reservation_serves_only_those_that_name_it(api):
     assert in_use(api, reservation) == 0
     group = fleet(api, 3, reservationAffinity=naming("pool"))
     assert in_use(api, reservation) == 2
-    assert "No available resources in specified reservations [pool]" in failures(group)[0]
+    assert "'pool' does not have available resources" in failures(group)[0]
     with pytest.raises(RefusedError, match="resourceInUse"):
         api.write("DELETE", reservation)
     with pytest.raises(RefusedError, match="less than the number of VMs"):
@@ -118,7 +118,7 @@ def test_a_lone_vm_gives_its_place_up_while_it_is_stopped(api):
     vm.do("stop")
     assert in_use(api, reservation) == 0
     Vm.create(api, name="rival", reservationAffinity=naming("pool"))
-    assert "No available resources" in api.wait(api.call("POST", f"{vm.path}/start"))["error"]["errors"][0]["message"]
+    assert "not have available" in api.wait(api.call("POST", f"{vm.path}/start"))["error"]["errors"][0]["message"]
 
 
 def test_a_reservation_has_no_blocks(api):

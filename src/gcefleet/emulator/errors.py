@@ -13,11 +13,12 @@ _OPERATION_CODES = {
 
 
 class ApiError(Exception):
-    def __init__(self, status: int, reason: str, message: str) -> None:
+    def __init__(self, status: int, reason: str, message: str, details: list[Json] | None = None) -> None:
         super().__init__(message)
         self.status = status
         self.reason = reason
         self.message = message
+        self.details = details
 
     def as_response(self) -> Json:
         entry = {"message": self.message, "domain": "global", "reason": self.reason}
@@ -28,7 +29,7 @@ class ApiError(Exception):
     def as_entry(self) -> Json:
         """As operations and managed instances report it."""
         code = _OPERATION_CODES.get(self.reason) or re.sub(r"(?<=[a-z])(?=[A-Z])", "_", self.reason).upper()
-        return {"code": code, "message": self.message}
+        return {"code": code, "message": self.message} | ({"errorDetails": self.details} if self.details else {})
 
 
 def bad_request(message: str) -> ApiError:

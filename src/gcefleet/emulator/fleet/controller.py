@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from gcefleet.emulator.documents import Json, dig
+from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.fleet import ladder, placement, stateful, supply
 from gcefleet.emulator.fleet.members import SCHEDULE_SECONDS, Members, Step
@@ -18,7 +18,7 @@ class Controller:
     def __init__(self, world: World, group: Group) -> None:
         self._world = world
         self._group = group
-        self.members = Members(world, group, self._member_done, _step)
+        self.members = Members(world, group, self._member_done, _step, _expire)
 
     def reconcile(self) -> None:
         """Call this after any change to the manager, its size or its configs."""
@@ -88,17 +88,27 @@ class Controller:
     def vm_deleted(self, member: Member) -> None:
         """Someone deleted a member's VM behind the group's back."""
         self.members.destroy_vm(member)
-        if member.departing:
+        self.vm_failed(member)
+
+    def vm_failed(self, member: Member) -> None:
+        """A member's VM was stopped, suspended or deleted, and not by the group."""
+        policy = self._group.manager["instanceLifecyclePolicy"]
+        if member.departing or (member.vm is not None and member.target_status != "RUNNING"):
             return
-        if dig(self._group.manager, "instanceLifecyclePolicy.defaultActionOnFailure") != "REPAIR":
-            self.remove([member])
-            return
-        if dig(self._group.manager, "instanceLifecyclePolicy.forceUpdateOnRepair") == "YES":
-            version = placement.version_targets(self._group).get(member, member.spec.version)
+        if policy["defaultActionOnFailure"] == "REPAIR" and not member.superseded:
+            if policy["forceUpdateOnRepair"] == "YES":
+                version = placement.version_targets(self._group)[member]
+                self.members.adopt(member, ladder.wanted_spec(self._group, member, version))
+            self.members.recreate(member)
+        elif policy["defaultActionOnFailure"] != "DO_NOTHING" or member.vm is None:
+            self.give_up(member)
+
+    def give_up(self, member: Member) -> None:
+        """Delete a member for good. The group shrinks, unless a successor has taken the member's place."""
+        if member.superseded:
+            self.members.delete(member)
         else:
-            version = member.spec.version
-        self.members.adopt(member, ladder.wanted_spec(self._group, member, version))
-        self.members.recreate(member)
+            self.remove([member])
 
     def retry(self) -> None:
         """Try again whatever is stuck. A member without a VM takes the group's latest settings as it does so."""
@@ -240,6 +250,11 @@ class Controller:
 @task("member.step")
 def _step(world: World, group: Group, step: Step, member: Member) -> None:
     Controller(world, group).members.attempt(step, member)
+
+
+@task("member.expire")
+def _expire(world: World, group: Group, member: Member) -> None:
+    Controller(world, group).give_up(member)
 
 
 @task("group.attempt_requests")

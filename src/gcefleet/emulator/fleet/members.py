@@ -5,7 +5,9 @@ from typing import Literal, TypeAlias
 
 from gcefleet.emulator.documents import dig
 from gcefleet.emulator.errors import ApiError
-from gcefleet.emulator.fleet import blueprint, stateful, supply, vms
+from gcefleet.emulator.fleet import blueprint, stateful, supply, termination, vms
+from gcefleet.emulator.rules.basics import Fields
+from gcefleet.emulator.rules.scheduling import check_termination_time
 from gcefleet.emulator.world import World
 from gcefleet.emulator.world.group import Disruption, Group, Member, Spec
 from gcefleet.emulator.world.tasks import Task
@@ -19,13 +21,15 @@ SHUTDOWN_SECONDS = 30
 _VM_STATUS = {"RUNNING": "RUNNING", "STOPPED": "TERMINATED", "SUSPENDED": "SUSPENDED"}
 _APPLYING = {"UNAPPLIED": "APPLYING", "UNAPPLIED_DELETION": "DELETING"}
 
-Step: TypeAlias = Literal["launch", "boot", "converge", "rebuild", "remove", "let_go"]  # State files keep these names.
+# State files keep these names.
+Step: TypeAlias = Literal["launch", "boot", "come_to_rest", "converge", "rebuild", "remove", "let_go"]
 
 
 class Members:
     """Acts on the members of one group.
 
-    `on_done` hears of each member that comes to rest or is sent away. `later` makes the task that calls `attempt`.
+    `on_done` hears of each member that comes to rest or is sent away. `later` makes the task that calls `attempt`,
+    and `at_time_limit` the one that ends a member.
     """
 
     def __init__(
@@ -34,11 +38,13 @@ class Members:
         group: Group,
         on_done: Callable[[Member], None],
         later: Callable[[Group, Step, Member], Task],
+        at_time_limit: Callable[[Group, Member], Task],
     ) -> None:
         self._world = world
         self._group = group
         self._on_done = on_done
         self._later = later
+        self._at_time_limit = at_time_limit
 
     def add(self, member: Member, launch: bool = True) -> None:
         self._group.members[member.link.name] = member
@@ -70,6 +76,17 @@ class Members:
 
     def abandon(self, member: Member) -> None:
         self._depart(member, "ABANDONING", REFRESH_SECONDS, "let_go")
+
+    def start_countdown(self, member: Member) -> None:
+        """Its VM has started to run."""
+        assert member.vm is not None
+        self._stop_countdown(member)
+        if end := termination.start_countdown(self._world, member.vm):
+            member.expiry = self._world.clock.at(end, self._at_time_limit(self._group, member))
+
+    def _stop_countdown(self, member: Member) -> None:
+        self._world.clock.cancel(member.expiry)
+        member.expiry = None
 
     def launch_now(self, member: Member) -> None:
         self.attempt("launch", member)
@@ -111,7 +128,9 @@ class Members:
         member.action = action
         member.queued = Disruption.NONE
         self._group.stalled.pop(member.link.name, None)
-        if member.vm is not None and vm_status:
+        if action != "REFRESHING":
+            self._stop_countdown(member)
+        if member.vm is not None and vm_status and member.vm["status"] != "TERMINATED":
             vms.set_status(self._world, member.vm, vm_status)
         self._after(seconds, step, member)
 
@@ -127,6 +146,7 @@ class Members:
 
     def _launch(self, member: Member) -> None:
         properties = blueprint.properties_of(self._group, member)
+        check_termination_time(Fields(properties).part("scheduling"), self._world.clock.now())
         has_room = supply.room(self._world, member.link.scope, properties) >= 1
         queues = dig(properties, "scheduling.provisioningModel") == "FLEX_START"
         if not has_room and not queues:
@@ -147,6 +167,8 @@ class Members:
         assert member.vm is not None
         vms.set_status(self._world, member.vm, "RUNNING")
         vms.set_status(self._world, member.vm, _VM_STATUS[member.target_status])
+        if member.target_status == "RUNNING":
+            self.start_countdown(member)
         self._come_to_rest(member)
 
     def _converge(self, member: Member) -> None:
@@ -158,7 +180,8 @@ class Members:
         properties = blueprint.properties_of(self._group, member)
         if member.action == "RESTARTING":
             vms.set_status(self._world, member.vm, "TERMINATED")
-            supply.check_room(self._world, member.link.scope, properties)
+            check_termination_time(Fields(properties).part("scheduling"), self._world.clock.now())
+            supply.check_room(self._world, member.link.scope, properties | {"selfLink": member.link})
         vms.update(self._world, member.vm, properties)
         stateful.apply_policy(self._world, self._group, member)
         if member.action == "RESTARTING":
@@ -215,4 +238,5 @@ class Members:
             metadata["items"] = [item for item in metadata["items"] if item["key"] not in blueprint.MEMBERSHIP_KEYS]
             if member.vm["status"] in ("STAGING", "STOPPING"):
                 vms.set_status(self._world, member.vm, "RUNNING")
+                termination.start_countdown(self._world, member.vm)
         del self._group.members[member.link.name]

@@ -4,7 +4,8 @@ import math
 
 from gcefleet.emulator import errors
 from gcefleet.emulator.documents import Json
-from gcefleet.emulator.fleet import networking, supply, vms
+from gcefleet.emulator.fleet import networking, supply, termination, vms
+from gcefleet.emulator.fleet.controller import Controller
 from gcefleet.emulator.fleet.members import BOOT_SECONDS, SHUTDOWN_SECONDS
 from gcefleet.emulator.world import World
 from gcefleet.emulator.world.operations import fail
@@ -31,7 +32,7 @@ def _attempt_launch(world: World, vm: Json, operation: Json, deadline: int, disc
             return
         check_room(world, vm)
     except errors.ApiError as error:
-        if error.reason == "zoneResourcePoolExhausted" and world.clock.millis < deadline:
+        if error.reason in ("zoneResourcePoolExhausted", "quotaExceeded") and world.clock.millis < deadline:
             seconds = min(_QUEUE_SECONDS, math.ceil((deadline - world.clock.millis) / 1000))
             world.clock.after(seconds, link, _attempt_launch(vm, operation, deadline, discard))
         else:
@@ -46,6 +47,11 @@ def _fail_launch(world: World, vm: Json, error: errors.ApiError, discard: Task) 
     if world.store.find(vm["selfLink"]) is vm:
         discard.run(world)
     raise error
+
+
+def boot_staged(world: World, vm: Json) -> Json:
+    """The insert of a new VM that already holds its machine."""
+    return _begin(world, vm, "insert", _arrive(vm, "STAGING", "RUNNING"), BOOT_SECONDS)
 
 
 def start(world: World, vm: Json, kind: str) -> Json:
@@ -102,7 +108,14 @@ def _arrive(world: World, vm: Json, passing: str, status: str) -> None:
     link = vm["selfLink"]
     if world.store.find(link) is not vm or link in world.being_deleted or vm["status"] != passing:
         return  # A delete or the VM's group came in between.
-    vms.set_status(world, vm, status)
+    group = world.group_of_vm.get(link)
     if status != "RUNNING":
-        interfaces = [networking.without_ephemeral_ips(world, nic) for nic in vm["networkInterfaces"]]
-        vms.set_interfaces(world, vm, interfaces)
+        vms.power_off(world, vm, status)
+        if group:
+            Controller(world, group).vm_failed(group.members[link.name])
+        return
+    vms.set_status(world, vm, status)
+    if group:
+        Controller(world, group).members.start_countdown(group.members[link.name])
+    else:
+        termination.start_countdown(world, vm)

@@ -1,12 +1,14 @@
 """The life of a reservation: its machines in the ledger, and its end."""
 
+from gcefleet.emulator import errors
 from gcefleet.emulator.catalog.machines import family_of
-from gcefleet.emulator.documents import Json, dig, fill
-from gcefleet.emulator.fleet import supply, vms
+from gcefleet.emulator.documents import Json, fill
+from gcefleet.emulator.fleet import metrics, supply, termination
 from gcefleet.emulator.fleet.controller import Controller
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.times import millis_of
 from gcefleet.emulator.world import World
+from gcefleet.emulator.world.quota import Demand
 from gcefleet.emulator.world.tasks import task
 
 _CHIPS_PER_VM = 4
@@ -28,11 +30,13 @@ def machines_of(reservation: Json) -> tuple[str, int]:
     return supply.tpu_family(reservation), chips // _CHIPS_PER_VM
 
 
-def has_room(world: World, link: Link, reservation: Json) -> bool:
-    """Whether the zone has the machines that the reservation lacks. VMs that would join it bring their own."""
+def shortage(world: World, link: Link, reservation: Json) -> errors.ApiError | None:
+    """Why the reservation cannot have the machines that it lacks. VMs that would join it bring their own."""
     family, count = machines_of(reservation)
     lacking = count - world.capacity.size(link) - len(_candidates(world, reservation | {"selfLink": link}))
-    return lacking <= max(0, world.capacity.free(link.scope.name, family))
+    if lacking > world.quota.headroom(link.scope, _demand(world, reservation)):
+        return world.quota.refusal(link.scope, _demand(world, reservation))
+    return errors.stockout(link.scope) if lacking > max(0, world.capacity.free(link.scope.name, family)) else None
 
 
 def book(world: World, reservation: Json) -> None:
@@ -42,6 +46,7 @@ def book(world: World, reservation: Json) -> None:
     for holder in world.capacity.consumers(link)[count:]:
         supply.seat(world, world.store.get(holder), None)
     world.capacity.reserve(link, link.zone, family, count)
+    world.quota.charge(link, {pool: amount * count for pool, amount in _demand(world, reservation).items()})
     for vm in _candidates(world, reservation)[: world.capacity.unused(link)]:
         supply.seat(world, vm, link)
     if end := reservation.get("deleteAtTime"):
@@ -54,7 +59,13 @@ def close(world: World, reservation: Json) -> None:
     for holder in world.capacity.consumers(link):
         supply.seat(world, world.store.get(holder), None)
     world.capacity.unreserve(link)
+    world.quota.charge(link, {})
     world.store.remove(link)
+
+
+def _demand(world: World, reservation: Json) -> Demand:
+    sku = reservation.get("specificReservation")
+    return metrics.of_machine(world.catalog, sku["instanceProperties"]) if sku else {}
 
 
 def _candidates(world: World, reservation: Json) -> list[Json]:
@@ -77,7 +88,5 @@ def _expire(world: World, reservation: Json, end: str) -> None:
 def _terminate(world: World, vm: Json) -> None:
     if group := world.group_of_vm.get(vm["selfLink"]):
         Controller(world, group).vm_deleted(group.members[vm["name"]])
-    elif dig(vm, "scheduling.instanceTerminationAction") == "DELETE":
-        vms.destroy(world, vm)
     else:
-        vms.set_status(world, vm, "TERMINATED")
+        termination.terminate(world, vm)

@@ -1,4 +1,4 @@
-"""Where a VM's machine comes from: a reservation, or what its zone has left.
+"""Where a VM's machine comes from: a reservation, or what its zone has left and its project's quota allows.
 
 Properties may be a template's or a VM's, and `zone` is a zone's link within the VM's project.
 """
@@ -6,9 +6,11 @@ Properties may be a template's or a VM's, and `zone` is a zone's link within the
 from gcefleet.emulator import errors
 from gcefleet.emulator.catalog.machines import GPU_FAMILIES, family_of
 from gcefleet.emulator.documents import Json, dig
+from gcefleet.emulator.fleet import metrics
 from gcefleet.emulator.fleet.hardware import bundled_ssds
 from gcefleet.emulator.links import Link, last_segment, zone_scope
 from gcefleet.emulator.world import World
+from gcefleet.emulator.world.quota import Demand
 from gcefleet.emulator.world.world import project_number
 
 _FIELD = "resource.reservationAffinity"
@@ -18,15 +20,17 @@ _RESERVED_ONLY = ("SPECIFIC_RESERVATION", "ANY_RESERVATION_THEN_FAIL")
 
 def room(world: World, zone: Link, properties: Json) -> float:
     """How many such VMs could start now."""
-    reserved = sum(world.capacity.unused(link) for link in _reservations(world, zone, properties))
-    if _affinity(properties) in _RESERVED_ONLY:
-        return reserved
-    return reserved + max(0, world.capacity.free(zone.name, family_of(properties["machineType"])))
+    return min(_machines(world, zone, properties), world.quota.headroom(zone, _as_new(world, properties)))
 
 
 def shortage(world: World, zone: Link, properties: Json) -> errors.ApiError:
-    """Why there is not enough room."""
+    """Why there is not enough room: the limit that leaves the least."""
+    if world.quota.headroom(zone, _as_new(world, properties)) <= _machines(world, zone, properties):
+        return world.quota.refusal(zone, metrics.INSTANCE)
     if _affinity(properties) not in _RESERVED_ONLY:
+        demand = metrics.of_machine(world.catalog, properties)
+        if world.quota.headroom(zone, demand) <= _free(world, zone, properties):
+            return world.quota.refusal(zone, demand)
         return errors.stockout(zone)
     named = _named(zone, properties)
     for link in named:
@@ -35,6 +39,9 @@ def shortage(world: World, zone: Link, properties: Json) -> errors.ApiError:
             return errors.invalid(_FIELD, None, f"Specified reservation '{link}' does not exist.")
         if not reservation["specificReservationRequired"]:
             why = f"Reservation '{link}' can not be targeted as specificReservationRequired is not set."
+            return errors.invalid(_FIELD, None, why)
+        if _fits(world, reservation, properties):
+            why = f"Specified reservation '{link.name}' does not have available resources for the request."
             return errors.invalid(_FIELD, None, why)
     names = ", ".join(link.name for link in named)
     return errors.invalid(_FIELD, None, f"No available resources in specified reservations [{names}].")
@@ -56,12 +63,18 @@ def seat(world: World, vm: Json, reservation: Link | None) -> None:
     """Book a VM on a reservation, or on the zone itself."""
     release(world, vm)
     world.capacity.hold(vm["selfLink"], vm["selfLink"].zone, family_of(vm["machineType"]), reservation)
+    # A reservation has paid for its machines already.
+    machine = {} if reservation else metrics.of_machine(world.catalog, vm)
+    world.quota.charge(vm["selfLink"], metrics.INSTANCE | machine)
     if reservation:
         vm["resourceStatus"]["reservationConsumptionInfo"] = {"consumedReservation": str(reservation)}
 
 
 def release(world: World, vm: Json) -> None:
+    """A stopped VM still counts as an instance."""
     world.capacity.release(vm["selfLink"])
+    if world.quota.charged(vm["selfLink"]):
+        world.quota.charge(vm["selfLink"], metrics.INSTANCE)
     vm["resourceStatus"].pop("reservationConsumptionInfo", None)
 
 
@@ -74,6 +87,23 @@ def takes_unasked(world: World, reservation: Json, project: str, properties: Jso
 def tpu_family(reservation: Json) -> str:
     """Of an aggregate reservation, which names no machine type."""
     return str(reservation["aggregateReservation"]["vmFamily"]).rpartition("_")[2].lower()
+
+
+def _machines(world: World, zone: Link, properties: Json) -> float:
+    reserved = sum(world.capacity.unused(link) for link in _reservations(world, zone, properties))
+    if _affinity(properties) in _RESERVED_ONLY:
+        return reserved
+    allowed = world.quota.headroom(zone, metrics.of_machine(world.catalog, properties))
+    return reserved + min(allowed, _free(world, zone, properties))
+
+
+def _free(world: World, zone: Link, properties: Json) -> float:
+    return max(0, world.capacity.free(zone.name, family_of(properties["machineType"])))
+
+
+def _as_new(world: World, properties: Json) -> Demand:
+    """A VM that has run before is counted already."""
+    return {} if world.quota.charged(properties.get("selfLink")) else metrics.INSTANCE
 
 
 def _affinity(properties: Json) -> str:
@@ -97,7 +127,7 @@ def _reservations(world: World, zone: Link, properties: Json) -> list[Link]:
     found = []
     for link in _named(zone, properties):
         # To name a reservation that is yet to be delivered is to wait for it.
-        if link in world.deliveries:
+        if link in world.deliveries and world.clock.jumps:
             world.clock.skip_to(world.deliveries[link])
         offer = world.store.find(link)
         if offer and offer["specificReservationRequired"] and _is_open_to(offer, zone.project):

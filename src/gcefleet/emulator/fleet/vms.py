@@ -94,15 +94,24 @@ def set_status(world: World, vm: Json, status: str) -> None:
     vm["status"] = status
     if status in _STATUS_TIMESTAMPS:
         vm[_STATUS_TIMESTAMPS[status]] = world.clock.timestamp()
+    if status != "RUNNING":
+        vm["resourceStatus"]["scheduling"].pop("terminationTimestamp", None)
     if status in ("STAGING", "RUNNING"):
         supply.take(world, vm)
     elif status in ("TERMINATED", "SUSPENDED"):
         supply.release(world, vm)
 
 
+def power_off(world: World, vm: Json, status: str) -> None:
+    """`status` is TERMINATED or SUSPENDED."""
+    set_status(world, vm, status)
+    set_interfaces(world, vm, [networking.without_ephemeral_ips(world, nic) for nic in vm["networkInterfaces"]])
+
+
 def destroy(world: World, vm: Json) -> None:
     set_interfaces(world, vm, [])
     supply.release(world, vm)
+    world.quota.charge(vm["selfLink"], {})
     world.store.remove(vm["selfLink"])
     world.transitions.pop(vm["selfLink"], None)
     for entry in vm["disks"]:

@@ -67,6 +67,7 @@ class Member:
     last_error: Json | None = None
     replaces: "Member | None" = None  # Goes once this one runs.
     superseded: bool = False
+    expiry: Event | None = None  # Outlasts a VM that fails: the group still deletes it on time.
     run_duration: Json | None = None  # From a resize request; it wins over the template's.
 
     @property

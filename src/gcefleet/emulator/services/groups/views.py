@@ -4,6 +4,7 @@ from collections import Counter
 
 from gcefleet.emulator.documents import Json, dig, fingerprint, omit
 from gcefleet.emulator.fleet.placement import version_targets
+from gcefleet.emulator.times import text_of
 from gcefleet.emulator.world.group import Group, Member
 
 _ACTIONS = (
@@ -44,6 +45,7 @@ def member_view(group: Group, member: Member) -> Json:
         "version": {"name": version.name, "instanceTemplate": version.template["selfLink"]},
         "preservedStateFromConfig": member.spec.preserved or None,
         "preservedStateFromPolicy": member.from_policy or None,
+        "scheduling": member.expiry and {"terminationTimestamp": text_of(member.expiry.due)},
         "lastAttempt": member.last_error and {"errors": {"errors": [member.last_error]}},
     }
     if member.vm is not None:

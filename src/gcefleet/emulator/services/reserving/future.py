@@ -74,7 +74,8 @@ class FutureReservations(Collection):
         """A fulfilled one can go only after its end time. Once nothing consumes it, the clock jumps there."""
         if _state(resource) == "FULFILLED":
             end = millis_of(resource["timeWindow"]["endTime"])
-            if end > self.world.clock.millis and self.world.capacity.consumers(_delivery_link(resource)):
+            held = not self.world.clock.jumps or self.world.capacity.consumers(_delivery_link(resource))
+            if end > self.world.clock.millis and held:
                 raise _wrong_state(resource, "deleted before its end time")
             self.world.clock.run_until(end)
         self._withdraw(resource)
@@ -103,7 +104,7 @@ class FutureReservations(Collection):
             return
         link = _delivery_link(future)
         taken = link in self.world.deliveries or self.store.find(link)
-        if taken or not reservations.has_room(self.world, link, _reservation_for(future)):
+        if taken or reservations.shortage(self.world, link, _reservation_for(future)):
             future["status"]["procurementStatus"] = "DECLINED"
             return
         start = future["timeWindow"]["startTime"]

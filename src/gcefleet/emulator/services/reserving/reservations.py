@@ -32,7 +32,7 @@ class Reservations(Collection):
         try:
             return super().insert(request)
         except errors.ApiError as error:
-            if error.reason != "zoneResourcePoolExhausted":
+            if error.reason not in ("zoneResourcePoolExhausted", "quotaExceeded"):
                 raise
             return self.world.operations.start_doomed("insert", request.target, error)
 
@@ -46,8 +46,8 @@ class Reservations(Collection):
         complete_sharing(fields)
         settle_end(fields, "deleteAtTime", "deleteAfterDuration", self.world.clock.millis)
         policies = self._resolve_policies(fields, link)
-        if not reservations.has_room(self.world, link, reservation):
-            raise errors.stockout(link.scope)
+        if shortage := reservations.shortage(self.world, link, reservation):
+            raise shortage
         reservations.book(self.world, self.store.add(link, self.kind, reservation, policies))
 
     def view(self, resource: Json) -> Json:
@@ -66,8 +66,8 @@ class Reservations(Collection):
         too_few = reservation["specificReservationRequired"] and int(count) < len(self.world.capacity.consumers(link))
         fields.refuse("specificSkuCount", too_few, "It is less than the number of VMs that consume the reservation.")
         resized = merge_patch(reservation, {"specificReservation": {"count": count}})
-        if not reservations.has_room(self.world, link, resized):
-            return self.world.operations.start_doomed("compute.allocations.resize", link, errors.stockout(link.scope))
+        if shortage := reservations.shortage(self.world, link, resized):
+            return self.world.operations.start_doomed("compute.allocations.resize", link, shortage)
         return self._store(request, reservation, resized)
 
     def update(self, request: Request) -> Json:
