@@ -1,5 +1,7 @@
 """gcefleet emulator: serve a local Compute Engine API."""
 
+from pathlib import Path
+
 import click
 
 
@@ -7,11 +9,22 @@ import click
 @click.option("--port", type=click.IntRange(0, 65535), default=8787, show_default=True, help="0 picks a free one.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="Address to listen on.")
 @click.option("--strict", is_flag=True, help="Refuse unknown fields and parameters instead of ignoring them.")
-def emulator(port: int, host: str, strict: bool) -> None:
+@click.option("--scenario", type=click.Path(path_type=Path), help="A TOML file that sets capacity, time and faults.")
+@click.option("--seed", type=click.IntRange(0, 2**63 - 1), help="Make ids, names, chance and timestamps repeatable.")
+def emulator(port: int, host: str, strict: bool, scenario: Path | None, seed: int | None) -> None:
     """Serve a local Compute Engine API until interrupted."""
     import logging
 
+    from gcefleet.emulator.api import Emulator
     from gcefleet.emulator.http import endpoint_of, listen, serve_until_signalled
+    from gcefleet.emulator.rehearsal.reading import ScenarioError
+    from gcefleet.emulator.rehearsal.scenario import stage
+
+    api = Emulator(strict)
+    try:
+        stage(api.world, scenario, seed)
+    except ScenarioError as error:
+        raise click.ClickException(str(error)) from None
 
     try:
         listener = listen(host, port)
@@ -24,4 +37,4 @@ def emulator(port: int, host: str, strict: bool) -> None:
         click.echo("The emulator has no authentication: whoever reaches this address can change everything.", err=True)
 
     logging.basicConfig(level=logging.WARNING, format="%(message)s")
-    serve_until_signalled(listener, strict=strict, on_ready=announce)
+    serve_until_signalled(api, listener, on_ready=announce)

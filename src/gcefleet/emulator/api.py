@@ -2,18 +2,25 @@
 
 import logging
 import re
+import time
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gcefleet.discovery import VERSIONS, Api, Method, Object, load
+from gcefleet.emulator import faults
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import ApiError, invalid
-from gcefleet.emulator.faults import Faults
-from gcefleet.emulator.fleet.waiting import wait_for
+from gcefleet.emulator.fleet.waiting import pass_time, wait_for
 from gcefleet.emulator.reading import Reader, decode
+from gcefleet.emulator.rehearsal import control
 from gcefleet.emulator.rendering import render
 from gcefleet.emulator.services import handlers
 from gcefleet.emulator.services.request import Request
 from gcefleet.emulator.world import World
+
+if TYPE_CHECKING:
+    from gcefleet.emulator.state.file import StateFile
 
 log = logging.getLogger("gcefleet.emulator")
 
@@ -23,7 +30,7 @@ _UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 
 @dataclass(slots=True)
 class Call:
-    """One exchange. `method_id` and `version` stay empty if the path matches no route."""
+    """One exchange. `method_id` and `version` stay empty if the path matches no route. A drop has status 0."""
 
     http_method: str
     path: str
@@ -37,25 +44,62 @@ class Call:
 class Emulator:
     def __init__(self, strict: bool = False, record: bool = False) -> None:
         self.world = World()
-        self.faults = Faults()
+        self._caught_up = time.monotonic()
         self.calls: list[Call] = []
         self._strict = strict
         self._record = record
         self._handlers = handlers(self.world)
+        self._state: StateFile | None = None
+
+    def keep_in(self, path: Path) -> "StateFile":
+        """Before the first call: take up the world in the file, if it has one, and save every change from now on."""
+        from gcefleet.emulator.state.file import StateFile
+
+        self._state = StateFile(path, self.world)
+        return self._state
 
     def handle(self, http_method: str, path: str, query: dict[str, str], payload: bytes) -> tuple[int, Json]:
+        """Raises DroppedError if the caller is to get no answer."""
         call = Call(http_method, path, query)
+        is_control = path.startswith("/control")
         try:
-            answer = self._answer(call, payload)
+            try:
+                self.catch_up()
+                if is_control:
+                    answer = control.answer(self.world, http_method, path, query, payload)
+                else:
+                    answer = self._answer(call, payload)
+            finally:
+                self.save()  # A read or a refusal may have changed the world too.
+        except faults.DroppedError:
+            call.status = 0
+            raise
         except ApiError as error:
             call.status, answer = error.status, error.as_response()
         except Exception as error:
             log.exception("%s %s failed", http_method, path)
             call.status = 500
             answer = ApiError(500, "internalError", f"The emulator has a bug: {error!r}").as_response()
-        if self._record:
-            self.calls.append(call)
+        finally:
+            if self._record and not is_control:
+                self.calls.append(call)
         return call.status, answer
+
+    def save(self) -> None:
+        if self._state:
+            self._state.save()
+
+    def catch_up(self) -> None:
+        """Run what has fallen due. Only a call can see the world, so real time needs no timer."""
+        clock, now = self.world.clock, time.monotonic()
+        if clock.mode == "real":
+            millis = int((now - self._caught_up) * clock.speed * 1000)
+            self._caught_up += millis / clock.speed / 1000  # The fraction is kept for the next call.
+            pass_time(self.world, clock.millis + millis)
+            return
+        self._caught_up = now
+        if clock.mode == "manual":
+            clock.run_until(clock.millis)
 
     def _answer(self, call: Call, payload: bytes) -> Json:
         api, method, parameters = _route(call)
@@ -64,15 +108,17 @@ class Emulator:
         if method.id not in self._handlers:
             raise ApiError(501, "notImplemented", f"The emulator does not implement compute.{method.id}.")
 
-        fault = self.faults.strike(method)
+        project = parameters.get("project", "")
+        faults.count_call(self.world, method, project)
+        fault = faults.strike(self.world, method)
         if fault and fault.when == "before":
-            raise fault.error
+            raise faults.failure_of(fault, project)
         reader = Reader(api, method, self._strict)
         request = Request(api.version, method, parameters, reader.query(call.query), reader.body(call.body), call.body)
         request.check_location(self.world.catalog)
         self.world.open_project(request.project)
         if fault and fault.when == "operation":
-            result = self.world.operations.start_doomed(request.verb, request.target, fault.error)
+            result = self.world.operations.start_doomed(request.verb, request.target, faults.error_of(fault, project))
         else:
             result = self._execute_once(request)
 
@@ -81,7 +127,7 @@ class Emulator:
         for group in request.awaited.values():
             wait_for(self.world, group)
         if fault and fault.when == "after":
-            raise fault.error
+            raise faults.failure_of(fault, project)
         return answer
 
     def _execute_once(self, request: Request) -> Json:

@@ -4,14 +4,19 @@ import asyncio
 import threading
 from collections.abc import Callable
 from contextlib import AsyncExitStack
-from typing import Self, get_args
+from pathlib import Path
+from typing import Literal, Self, TypeAlias, TypeVar, get_args
 
 from gcefleet.discovery import load
 from gcefleet.emulator.api import Call, Emulator
-from gcefleet.emulator.errors import ApiError
-from gcefleet.emulator.faults import Fault, Moment
-from gcefleet.emulator.fleet.waiting import settle
+from gcefleet.emulator.documents import Json
 from gcefleet.emulator.http import endpoint_of, listen, serving
+from gcefleet.emulator.rehearsal import control
+from gcefleet.emulator.rehearsal.scenario import stage
+from gcefleet.emulator.world.conditions import Fault
+
+T = TypeVar("T")
+Moment: TypeAlias = Literal["before", "after", "operation"]
 
 
 class BackgroundEmulator:
@@ -19,8 +24,9 @@ class BackgroundEmulator:
 
     endpoint: str
 
-    def __init__(self, strict: bool = False) -> None:
+    def __init__(self, strict: bool = False, scenario: Path | None = None, seed: int | None = None) -> None:
         self._emulator = Emulator(strict, record=True)
+        stage(self._emulator.world, scenario, seed)
         self._cleanup = AsyncExitStack()
 
     def __enter__(self) -> Self:
@@ -63,8 +69,12 @@ class BackgroundEmulator:
             raise ValueError(f"The Compute Engine API has no method {method_id!r}")
         if when not in get_args(Moment):
             raise ValueError(f"when must be one of {get_args(Moment)}, not {when!r}")
-        fault = Fault(method_id, ApiError(status, reason, message), when, times, skip)
-        self._between_calls(lambda: self._emulator.faults.arm(fault))
+        fault = Fault(method_id or "*", status, reason, message, when, times, skip)
+        self._between_calls(lambda: self._emulator.world.conditions.faults.append(fault))
+
+    def control(self, command: str, keys: Json) -> Json:
+        """A command of the control API."""
+        return self._between_calls(lambda: control.carry_out(self._emulator.world, command, keys))
 
     def set_capacity(self, zone: str, machine_family: str, vms: int | None) -> None:
         """Let a zone run at most `vms` VMs of a family such as "n2". None lifts the limit."""
@@ -72,15 +82,15 @@ class BackgroundEmulator:
 
     def settle(self) -> None:
         """Finish everything that can finish."""
-        self._between_calls(lambda: settle(self._emulator.world))
+        self.control("settle", {})
 
     def advance(self, seconds: float) -> None:
         """Let time pass, as for a reservation to start or end."""
-        clock = self._emulator.world.clock
-        self._between_calls(lambda: clock.run_until(clock.millis + int(seconds * 1000)))
+        self.control("advance", {"by": seconds})
 
-    def _between_calls(self, action: Callable[[], None]) -> None:
-        async def run() -> None:
-            action()
+    def _between_calls(self, action: Callable[[], T]) -> T:
+        async def run() -> T:
+            self._emulator.catch_up()
+            return action()
 
-        asyncio.run_coroutine_threadsafe(run(), self._loop).result()
+        return asyncio.run_coroutine_threadsafe(run(), self._loop).result()

@@ -12,6 +12,7 @@ from aiohttp import web
 from gcefleet.emulator import batch
 from gcefleet.emulator.api import Emulator
 from gcefleet.emulator.errors import ApiError, bad_request
+from gcefleet.emulator.faults import DroppedError
 
 MAX_BODY_BYTES = 16 * 2**20
 MAX_BATCH_ANSWER_BYTES = 64 * 2**20
@@ -57,7 +58,18 @@ async def serving(emulator: Emulator, listener: socket.socket) -> AsyncIterator[
             return _response(*_refusal(error))
         return _response(*call(request.method, request.path, request.query.items(), payload))
 
-    runner = web.ServerRunner(web.Server(handle, access_log=None, max_line_size=MAX_LINE_BYTES), shutdown_timeout=1)
+    async def transmit(request: web.BaseRequest) -> web.Response:
+        """The network between the client and the API, as the scenario has it."""
+        if (delay := emulator.world.conditions.round_trip_seconds) and not request.path.startswith("/control"):
+            await asyncio.sleep(delay)
+        try:
+            return await handle(request)
+        except DroppedError:
+            if request.transport:
+                request.transport.abort()
+            return web.Response()  # It has nowhere to go.
+
+    runner = web.ServerRunner(web.Server(transmit, access_log=None, max_line_size=MAX_LINE_BYTES), shutdown_timeout=1)
     await runner.setup()
     try:
         await web.SockSite(runner, listener, backlog=1024).start()
@@ -66,12 +78,12 @@ async def serving(emulator: Emulator, listener: socket.socket) -> AsyncIterator[
         await runner.cleanup()
 
 
-def serve_until_signalled(listener: socket.socket, strict: bool, on_ready: Callable[[], None]) -> None:
+def serve_until_signalled(emulator: Emulator, listener: socket.socket, on_ready: Callable[[], None]) -> None:
     async def serve() -> None:
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with serving(Emulator(strict), listener):
+        async with serving(emulator, listener):
             on_ready()
             await stop.wait()
 

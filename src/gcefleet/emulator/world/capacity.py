@@ -20,9 +20,12 @@ class _Block:
 class Capacity:
     """Unlimited until a limit is set. All projects, provisioning models and reservations draw on the same pools."""
 
+    UNSAVED = ("_catalog",)
+
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._limits: dict[tuple[str, str], int] = {}
+        self.stockouts = Counter[tuple[str, str | None]]()  # Counted, as they may overlap. None is every family.
         self._used = Counter[tuple[str, str]]()
         self._holders: dict[Link, tuple[str, str]] = {}  # The VMs that run outside reservations.
         self._blocks = defaultdict[str | None, dict[Link, _Block]](dict)  # By zone, then by reservation.
@@ -39,6 +42,8 @@ class Capacity:
 
     def free(self, zone: str, family: str) -> float:
         """What is neither running nor reserved."""
+        if self.stockouts[zone, family] or self.stockouts[zone, None]:
+            return 0
         return self._limits.get((zone, family), math.inf) - self._used[zone, family]
 
     def hold(self, holder: Link, zone: str, family: str, reservation: Link | None = None) -> None:

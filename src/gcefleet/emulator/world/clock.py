@@ -24,12 +24,26 @@ class Event:
 
 
 class Clock:
+    UNSAVED = ("_world", "_queue", "_sequence")
+
     def __init__(self, world: "World") -> None:
         self._world = world
         self.millis = int(time.time() * 1000)
+        self.mode = "jumping"  # Or "manual", or "real".
+        self.speed = 1.0  # Of real time.
+        self._events: dict[Event, None] = {}  # The pending ones, in the order of their scheduling.
         self._queue: list[tuple[int, int, Event]] = []
         self._sequence = 0
         self._pending = Counter[str]()
+
+    def restored(self) -> None:
+        self._queue = sorted((event.due, sequence, event) for sequence, event in enumerate(self._events))
+        self._sequence = len(self._queue)
+
+    @property
+    def jumps(self) -> bool:
+        """Whether a client that waits may move the clock."""
+        return self.mode == "jumping"
 
     def now(self) -> datetime:
         return datetime.fromtimestamp(self.millis / 1000, _PACIFIC)
@@ -53,6 +67,7 @@ class Clock:
     def cancel(self, event: Event | None) -> None:
         if event and event.pending:
             event.pending = False
+            del self._events[event]
             if event.owner is not None:
                 self._pending[event.owner] -= 1
                 if not self._pending[event.owner]:
@@ -70,6 +85,11 @@ class Clock:
             self._step()
         self.millis = max(self.millis, millis)
 
+    def next_due(self) -> int | None:
+        while self._queue and not self._queue[0][2].pending:
+            heapq.heappop(self._queue)
+        return self._queue[0][0] if self._queue else None
+
     def run_for(self, owner: str) -> None:
         """Jump ahead until `owner` has no event left. Others' events that fall due on the way run too."""
         while owner in self._pending:
@@ -80,6 +100,7 @@ class Clock:
             self._step()
 
     def _enqueue(self, event: Event) -> Event:
+        self._events[event] = None
         self._sequence += 1
         heapq.heappush(self._queue, (event.due, self._sequence, event))
         return event

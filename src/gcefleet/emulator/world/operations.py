@@ -8,11 +8,9 @@ from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.world.clock import Clock
+from gcefleet.emulator.world.conditions import Conditions
 from gcefleet.emulator.world.store import Store
 from gcefleet.emulator.world.tasks import Task, task
-
-if TYPE_CHECKING:
-    pass
 
 if TYPE_CHECKING:
     from gcefleet.emulator.world.world import World
@@ -22,7 +20,8 @@ _WAIT_SECONDS = 120
 
 
 class Operations:
-    def __init__(self, store: Store, clock: Clock, random: Random) -> None:
+    def __init__(self, store: Store, clock: Clock, random: Random, conditions: Conditions) -> None:
+        self._conditions = conditions
         self._store = store
         self._clock = clock
         self._random = random
@@ -54,15 +53,21 @@ class Operations:
         return operation
 
     def end(self, operation: Json, finish: Task | None, seconds: float = OPERATION_SECONDS) -> None:
+        least = self._conditions.operation_seconds
+        seconds = least if seconds == OPERATION_SECONDS else max(seconds, least)
         self._clock.after(seconds, operation["selfLink"], _finish(operation, finish))
 
     def wait(self, operation: Json) -> None:
         """Jump to the operation's end or, if that is still open, by as long as Google lets one `wait` take."""
+        if not self._clock.jumps:
+            return
         link = operation["selfLink"]
         self._clock.run_for(link)
-        if operation["status"] != "DONE":
+        while operation["status"] != "DONE":
             self._clock.after(_WAIT_SECONDS, link, _idle())
             self._clock.run_for(link)
+            if self._conditions.next_change_of_supply() is None:  # Otherwise there is something to wait for.
+                break
 
     def start_doomed(self, kind: str, target: Link, error: ApiError) -> Json:
         return self.start(kind, target, fail(error))

@@ -11,20 +11,28 @@ from gcefleet.emulator.documents import Json, fill
 from gcefleet.emulator.links import Link, global_scope, parse_link, region_scope
 from gcefleet.emulator.world.capacity import Capacity
 from gcefleet.emulator.world.clock import Clock, Event
+from gcefleet.emulator.world.conditions import Conditions
 from gcefleet.emulator.world.group import Group
 from gcefleet.emulator.world.ips import IpPool
 from gcefleet.emulator.world.operations import Operations
+from gcefleet.emulator.world.quota import Quota
 from gcefleet.emulator.world.store import Store
 
 
 class World:
+    """A state file keeps every attribute, so each is plain data or of a type that `state/schema.py` names."""
+
+    UNSAVED = ("catalog",)  # It comes with the release, and with the options of a run.
+
     def __init__(self, seed: int = 0, catalog: Catalog | None = None) -> None:
         self.catalog = catalog or Catalog()
         self.random = Random(seed)
         self.clock = Clock(self)
         self.store = Store(self.clock, self.random)
-        self.operations = Operations(self.store, self.clock, self.random)
+        self.conditions = Conditions(Random(seed))
+        self.operations = Operations(self.store, self.clock, self.random, self.conditions)
         self.capacity = Capacity(self.catalog)
+        self.quota = Quota(self.catalog)
         # Set aside for benchmarks (RFC 2544), so a script that connects to an emulated VM reaches nobody.
         self.external_ips = IpPool("external addresses", "198.18.0.0/15")
         self.internal_ips: dict[Link, IpPool] = {}  # By subnetwork.
@@ -36,6 +44,8 @@ class World:
         self.group_of_vm: dict[Link, Group] = {}
         self.being_deleted: set[Link] = set()
         self.request_ids: dict[tuple[str, str, str], Json] = {}  # Operations, by method, path and `requestId`.
+        self.iam_policies: dict[str, Json] = {}  # By the id of their resource.
+        self.project_settings: dict[str, Json] = {}
         self.projects: dict[str, str] = {}  # When each was first used.
 
     def open_project(self, project: str) -> None:

@@ -1,0 +1,46 @@
+"""The conditions that a scenario or the control API has set, other than capacity and quota."""
+
+from dataclasses import dataclass, field
+from random import Random
+
+from gcefleet.emulator.links import Link
+from gcefleet.emulator.world.clock import Event
+
+_SUPPLY = ("capacity", "quota", "stockout")
+
+
+@dataclass(slots=True, eq=False)
+class Fault:
+    methods: str
+    status: int | None  # None drops the connection.
+    reason: str | None
+    message: str | None
+    when: str
+    times: int | None  # None is without end.
+    skip: int = 0
+    probability: float = 1.0
+    until: int | None = None
+
+
+@dataclass(slots=True, eq=False)
+class RateLimit:
+    methods: str
+    status: int
+    calls: int
+    window: int  # Milliseconds.
+    until: int | None
+    usage: dict[str, tuple[int, int]] = field(default_factory=dict)  # By project: the window's end, and its calls.
+
+
+@dataclass(slots=True, eq=False)
+class Conditions:
+    random: Random  # Not the world's, so that a throw of the dice changes no id or name.
+    round_trip_seconds: float = 0
+    operation_seconds: float = 1
+    faults: list[Fault] = field(default_factory=list)
+    rate_limits: list[RateLimit] = field(default_factory=list)
+    preempted: list[Link] = field(default_factory=list)
+    scheduled: list[tuple[str, Event]] = field(default_factory=list)  # Changes to come, each with its kind.
+
+    def next_change_of_supply(self) -> int | None:
+        return min((event.due for kind, event in self.scheduled if event.pending and kind in _SUPPLY), default=None)
