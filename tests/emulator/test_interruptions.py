@@ -5,9 +5,9 @@ import pytest
 from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.fleet.preemption import preempt
 from gcefleet.emulator.times import millis_of, text_of
+from tests.emulator.direct import Direct
 from tests.emulator.lone_vms import Vm
 from tests.emulator.support import FLEX_START, NO_REPAIRS, ZONE, ManagedGroup, metadata_of, relative
-from tests.emulator.worlds import Direct
 
 VMS = f"{ZONE}/instances"
 

@@ -1,8 +1,8 @@
 import pytest
 
+from tests.emulator.direct import Direct
 from tests.emulator.lone_vms import TERMINATE, Vm, gpus, vm_body
 from tests.emulator.support import FLEX_START, NO_REPAIRS, REGION, ZONE, ManagedGroup
-from tests.emulator.worlds import Direct
 
 SPOT = {"provisioningModel": "SPOT"}
 
