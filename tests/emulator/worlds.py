@@ -1,41 +1,67 @@
-"""An emulator without a transport, for tests that reach into its world or make thousands of calls."""
+"""Compares worlds, without the help of the code that saves them."""
 
-import itertools
-import json
+from collections import Counter, defaultdict, deque
+from enum import Enum
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+from random import Random
 
-from gcefleet.emulator.api import Emulator
-from gcefleet.emulator.fleet.waiting import settle
-from gcefleet.emulator.links import Link
-from tests.emulator.support import Client, RefusedError, relative
+from gcefleet.emulator.catalog.offer import Catalog
+from gcefleet.emulator.state.reader import restore
+from gcefleet.emulator.state.tracking import Changes
+from gcefleet.emulator.state.writer import Writer
+from gcefleet.emulator.world import World
+from gcefleet.emulator.world.clock import Clock
+
+_VALUES = (str, int, float, type(None), Enum, IPv4Address, IPv4Network, IPv6Address, IPv6Network)
 
 
-class Direct(Client):
-    def __init__(self, version="v1", strict=True):
-        self.inner = Emulator(strict=strict)
-        self.world = self.inner.world
-        self.emulator = self
-        self._root = f"/compute/{version}/"
-        self._serial = itertools.count()
+def picture(world):
+    """Everything that the world holds: its types, its order, and which parts are one and the same object."""
+    numbers = {}
 
-    def call(self, verb, path, body=None, **query):
-        path = path if path.startswith("projects/") else f"projects/p/{path}"
-        payload = b"" if body is None else json.dumps(body).encode()
-        status, answer = self.inner.handle(verb, self._root + path, {k: str(v) for k, v in query.items()}, payload)
-        document = json.loads(json.dumps(answer))
-        if status != 200:
-            raise RefusedError(status, document)
-        return document
+    def draw(value):
+        if isinstance(value, _VALUES):
+            return type(value), value
+        if isinstance(value, tuple):
+            return tuple(map(draw, value))
+        if id(value) in numbers:
+            return numbers[id(value)]
+        numbers[id(value)] = len(numbers)
+        return contents(value)
 
-    def attempt(self, path, body=None, **query):
-        """The error that an operation ends in, if any."""
-        operation = self.wait(self.call("POST", path, body, **query))
-        return operation["error"]["errors"][0] if "error" in operation else None
+    def contents(value):
+        if isinstance(value, dict):
+            kind = value.default_factory if isinstance(value, defaultdict) else isinstance(value, Counter)
+            return "map", kind, [(draw(key), draw(item)) for key, item in value.items()]
+        if isinstance(value, list | deque):
+            return getattr(value, "maxlen", "list"), list(map(draw, value))
+        if isinstance(value, set | frozenset):
+            return "set", list(map(draw, sorted(value, key=lambda item: str(getattr(item, "link", item)))))
+        if isinstance(value, Random | Catalog):
+            return value.getstate() if isinstance(value, Random) else "catalog"
+        names = {*getattr(value.__class__, "__slots__", ()), *getattr(value, "__dict__", ())}
+        parts = {name: getattr(value, name) for name in sorted(names)}
+        if isinstance(value, Clock):  # Only the order of the pending events can be seen.
+            parts.update(_sequence=None, _queue=tuple(event for *_, event in sorted(value._queue) if event.pending))
+        return value.__class__, {name: draw(part) for name, part in parts.items()}
 
-    def stored(self, path):
-        return self.world.store.get(Link(relative(path) if "projects/" in path else f"projects/p/{path}"))
+    return draw(world)
 
-    def settle(self):
-        settle(self.world)
 
-    def advance(self, seconds):
-        self.world.clock.run_until(self.world.clock.millis + seconds * 1000)
+class Shadow:
+    """Saves a world to rows in memory."""
+
+    def __init__(self, world):
+        self.rows = {}
+        self._writer = Writer(world, Changes())
+
+    def save(self):
+        changed = {}
+        self._writer.collect(changed)
+        self.rows = {number: row for number, row in (self.rows | changed).items() if row}
+        return changed
+
+    def reload(self):
+        self.save()
+        restore(world := World(), self.rows.values())
+        return world

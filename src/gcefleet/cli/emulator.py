@@ -11,7 +11,8 @@ import click
 @click.option("--strict", is_flag=True, help="Refuse unknown fields and parameters instead of ignoring them.")
 @click.option("--scenario", type=click.Path(path_type=Path), help="A TOML file that sets capacity, time and faults.")
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), help="Make ids, names, chance and timestamps repeatable.")
-def emulator(port: int, host: str, strict: bool, scenario: Path | None, seed: int | None) -> None:
+@click.option("--state", type=click.Path(path_type=Path), help="Keep the world in this SQLite file, across restarts.")
+def emulator(port: int, host: str, strict: bool, scenario: Path | None, seed: int | None, state: Path | None) -> None:
     """Serve a local Compute Engine API until interrupted."""
     import logging
 
@@ -31,6 +32,18 @@ def emulator(port: int, host: str, strict: bool, scenario: Path | None, seed: in
     except (OSError, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or error
         raise click.ClickException(f"Cannot listen on {host}:{port}: {reason}") from None
+
+    if state:
+        from gcefleet.emulator.state.file import StateError
+
+        try:
+            file = api.keep_in(state)
+        except StateError as error:
+            listener.close()
+            raise click.ClickException(str(error)) from None
+        click.get_current_context().call_on_close(file.close)
+        if file.resumed and (scenario or seed is not None):
+            click.echo(f"Resuming {state}: the scenario and the seed apply only to a new state file.", err=True)
 
     def announce() -> None:
         click.echo(endpoint_of(listener))

@@ -24,12 +24,17 @@ class BackgroundEmulator:
 
     endpoint: str
 
-    def __init__(self, strict: bool = False, scenario: Path | None = None, seed: int | None = None) -> None:
+    def __init__(
+        self, strict: bool = False, scenario: Path | None = None, seed: int | None = None, state: Path | None = None
+    ) -> None:
+        self._state = state
         self._emulator = Emulator(strict, record=True)
         stage(self._emulator.world, scenario, seed)
         self._cleanup = AsyncExitStack()
 
     def __enter__(self) -> Self:
+        if self._state:
+            self._cleanup.callback(self._emulator.keep_in(self._state).close)
         listener = listen("127.0.0.1", 0)
         self.endpoint = endpoint_of(listener)
         self._loop = asyncio.new_event_loop()
@@ -90,7 +95,10 @@ class BackgroundEmulator:
 
     def _between_calls(self, action: Callable[[], T]) -> T:
         async def run() -> T:
-            self._emulator.catch_up()
-            return action()
+            try:
+                self._emulator.catch_up()
+                return action()
+            finally:
+                self._emulator.save()
 
         return asyncio.run_coroutine_threadsafe(run(), self._loop).result()
