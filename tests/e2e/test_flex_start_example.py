@@ -1,0 +1,21 @@
+import re
+import shutil
+from pathlib import Path
+
+from gcefleet.cli import mirror
+from gcefleet.testing import Emulator
+from tests.support.terraform import run_cli
+
+EXAMPLE = Path(__file__).parents[2] / "examples/flex-start"
+
+
+def test_the_fleet_waits_out_a_stockout_runs_and_expires(cli, tmp_path):
+    folder = shutil.copytree(EXAMPLE, tmp_path / "example", ignore=shutil.ignore_patterns(".terraform*"))
+    mirror.install(tmp_path / "plugins")
+    with Emulator(folder / "scenario.toml", strict=True) as emulator:
+        run_cli(cli, folder, "init", f"-plugin-dir={tmp_path / 'plugins'}")
+        address = emulator.endpoint.removesuffix("/compute/v1/")
+        result = run_cli(cli, folder, "test", "-no-color", f"-var=emulator={address}")
+    assert re.search(r"3 passed, 0 failed", str(result))
+    deletions = [call.method_id for call in emulator.calls if call.http_method == "DELETE" and call.status == 200]
+    assert deletions[-2:] == ["instanceGroupManagers.delete", "regionInstanceTemplates.delete"]
