@@ -27,13 +27,15 @@ class Gcloud:
         }
 
     def __call__(self, command, beta=False):
-        """What the command prints, as JSON."""
+        return json.loads(self.text(f"{command} --format=json", beta) or "null")
+
+    def text(self, command, beta=False):
         endpoint = self._emulator.endpoint.replace("/v1/", "/beta/" if beta else "/v1/")
         environment = os.environ | self._settings | {"CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE": endpoint}
-        words = [self._program, *["beta"] * beta, "compute", *shlex.split(command), "--format=json"]
+        words = [self._program, *["beta"] * beta, "compute", *shlex.split(command)]
         done = subprocess.run(
             words, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120
         )
         if done.returncode:
             raise GcloudError(f"{command}: {done.stderr}")
-        return json.loads(done.stdout or "null")
+        return done.stdout

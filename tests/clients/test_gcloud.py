@@ -17,6 +17,7 @@ def test_stateful_group(gcloud, api):
     gcloud(f"{MANAGED} create g --template small --size 0")
     gcloud(f"{MANAGED} create-instance g --instance db --stateful-metadata role=replica")
     gcloud(f"{MANAGED} instance-configs update g --instance db --stateful-metadata role=primary")
+    assert "Group is stable" in gcloud.text(f"{MANAGED} wait-until g --stable")
     [vm] = gcloud("instances list --filter name~^d.*b+")
     assert (vm["name"], metadata_of(api.get(f"{ZONE}/instances/db"))["role"]) == ("db", "primary")
 
@@ -71,13 +72,13 @@ def test_rollout(gcloud, api, scope, flag):
     gcloud(f"{MANAGED} create g --template {old} --size 2 {flag}")
     gcloud(f"{MANAGED} resize g --size 3 {flag}")
     gcloud(f"{MANAGED} rolling-action start-update g --version template={new} {flag}")
-    gcloud(f"{MANAGED} wait-until g --version-target-reached {flag}")
+    assert "target is reached" in gcloud.text(f"{MANAGED} wait-until g --version-target-reached {flag}")
     members = gcloud(f"{MANAGED} list-instances g {flag}")
     assert [member["version"]["instanceTemplate"].rpartition("/")[2] for member in members] == [new] * 3
 
     before = {vm["id"] for vm in group.vms().values()}
     gcloud(f"{MANAGED} rolling-action replace g {flag}")
-    gcloud(f"{MANAGED} wait-until g --stable {flag}")
+    assert "Group is stable" in gcloud.text(f"{MANAGED} wait-until g --stable {flag}")
     assert len({member["id"] for member in group.members().values()} - before) == 3
     assert [(found["name"], int(found["size"])) for found in gcloud(f"{MANAGED} list")] == [("g", 3)]
     gcloud(f"{MANAGED} delete g {flag}")

@@ -42,6 +42,11 @@ class ResizeRequests(Collection):
         self.world.clock.after(OPERATION_SECONDS, group.link, _accept(resource))
         Controller(self.world, group).queue(resource, count, names)
 
+    def acknowledge(self, request: Request, resource: Json) -> Json:
+        """An insert's target is the group: gcloud appends the request's name to that link."""
+        target = self._group_of(resource["selfLink"]).manager if request.verb == "insert" else resource
+        return super().acknowledge(request, target)
+
     def list(self, request: Request) -> Json:
         self._group_of(request.path / "-")
         return super().list(request)
