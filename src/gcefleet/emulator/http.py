@@ -91,6 +91,8 @@ def serve_until_signalled(emulator: Emulator, listener: socket.socket, on_ready:
 
 
 async def _read_body(request: web.BaseRequest) -> bytes:
+    if (request.content_length or 0) > MAX_BODY_BYTES:
+        raise _too_large()
     if request.headers.get("Expect", "").lower() == "100-continue":
         await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     payload = bytearray()
@@ -98,10 +100,14 @@ async def _read_body(request: web.BaseRequest) -> bytes:
         async for chunk in request.content.iter_any():
             payload += chunk
             if len(payload) > MAX_BODY_BYTES:
-                raise ApiError(413, "requestTooLarge", f"The request body exceeds {MAX_BODY_BYTES} bytes.")
+                raise _too_large()
     except (web.RequestPayloadError, ConnectionError):
         raise bad_request("The request body cannot be read.") from None
     return bytes(payload)
+
+
+def _too_large() -> ApiError:
+    return ApiError(413, "requestTooLarge", f"The request body exceeds {MAX_BODY_BYTES} bytes.")
 
 
 def _query(parameters: Iterable[tuple[str, str]]) -> dict[str, str]:

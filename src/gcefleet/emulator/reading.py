@@ -13,6 +13,7 @@ from gcefleet.emulator.errors import ApiError, invalid, required
 log = logging.getLogger("gcefleet.emulator")
 
 MAX_DEPTH = 32
+MAX_VALUES = 200_000  # Checking takes microseconds for each, and a body has room for millions.
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
 _DECIMAL = re.compile(r"-?[0-9]{0,20}\.?[0-9]{1,20}")
 _INTEGER_RANGES = {
@@ -116,10 +117,13 @@ def decode(payload: bytes) -> object:
         value = msgspec.json.decode(payload)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise ApiError(400, "parseError", f"Invalid JSON payload received. {error}") from None
-    level = [value]
+    level, count = [value], 0
     for _ in range(MAX_DEPTH):
-        containers = (node.values() if isinstance(node, dict) else node for node in level)
-        level = [child for node in containers if _is_container(node) for child in node]
+        containers = [node.values() if isinstance(node, dict) else node for node in level if _is_container(node)]
+        count += sum(map(len, containers))
+        if count > MAX_VALUES:
+            raise ApiError(413, "requestTooLarge", f"The request body holds more than {MAX_VALUES} values.")
+        level = [child for node in containers for child in node]
         if not level:
             return value
     raise ApiError(400, "parseError", f"Invalid JSON payload received. It nests deeper than {MAX_DEPTH} levels.")
