@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gcefleet.discovery import VERSIONS, Api, Method, Object, load
-from gcefleet.emulator import faults
+from gcefleet.emulator import faults, projection
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import ApiError, invalid
 from gcefleet.emulator.fleet.waiting import pass_time, wait_for
@@ -115,6 +115,8 @@ class Emulator:
             raise faults.failure_of(fault, project)
         reader = Reader(api, method, self._strict)
         request = Request(api.version, method, parameters, reader.query(call.query), reader.body(call.body), call.body)
+        shape = Object(method.response or "")
+        selected = projection.parse_fields(call.query.get("fields", ""), api, shape)
         request.check_location(self.world.catalog)
         self.world.open_project(request.project)
         if fault and fault.when == "operation":
@@ -122,7 +124,7 @@ class Emulator:
         else:
             result = self._execute_once(request)
 
-        answer: Json = render(api, result, Object(method.response or ""))
+        answer: Json = projection.project(render(api, result, shape), selected)
         # Only now, so that a poll shows the state from before its own jump.
         for group in request.awaited.values():
             wait_for(self.world, group)

@@ -41,7 +41,7 @@ class Link(str):
     @property
     def scope(self) -> "Link":
         """The zone, the region or `global`, within the project."""
-        parts = self.split("/")
+        parts = [*self.split("/"), "global"]  # The operations on a project itself are global.
         return Link("/".join(parts[: 3 if parts[2] == "global" else 4]))
 
     @property

@@ -39,6 +39,6 @@ def complete_interface(world: World, owner: Link, nic: Fields, name: str) -> Non
     elif "networkAttachment" not in document:
         document.setdefault("network", global_scope(project) / "networks/default")
     for access in document.get("accessConfigs", []):
-        default_access_config(access)
+        default_access_config(fill(access, networkTier=world.network_tier(project)))
     for access in document.get("ipv6AccessConfigs", []):
         fill(access, kind="compute#accessConfig", type="DIRECT_IPV6", name="external-ipv6", networkTier="PREMIUM")

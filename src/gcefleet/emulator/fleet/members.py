@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from gcefleet.emulator.documents import dig
 from gcefleet.emulator.errors import ApiError
-from gcefleet.emulator.fleet import blueprint, stateful, supply, termination, vms
+from gcefleet.emulator.fleet import blueprint, networking, stateful, supply, termination, vms
 from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.rules.scheduling import check_termination_time
 from gcefleet.emulator.world import World
@@ -22,14 +22,16 @@ _VM_STATUS = {"RUNNING": "RUNNING", "STOPPED": "TERMINATED", "SUSPENDED": "SUSPE
 _APPLYING = {"UNAPPLIED": "APPLYING", "UNAPPLIED_DELETION": "DELETING"}
 
 # State files keep these names.
-Step: TypeAlias = Literal["launch", "boot", "come_to_rest", "converge", "rebuild", "remove", "let_go"]
+Step: TypeAlias = Literal[
+    "launch", "boot", "come_to_rest", "converge", "rebuild", "remove", "let_go", "wind_down", "halt", "wake"
+]
 
 
 class Members:
     """Acts on the members of one group.
 
-    `on_done` hears of each member that comes to rest or is sent away. `later` makes the task that calls `attempt`,
-    and `at_time_limit` the one that ends a member.
+    `on_done` hears of each member that comes to rest, is sent away or is gone. `later` makes the task that calls
+    `attempt`, and `at_time_limit` the one that ends a member.
     """
 
     def __init__(
@@ -46,11 +48,11 @@ class Members:
         self._later = later
         self._at_time_limit = at_time_limit
 
-    def add(self, member: Member, launch: bool = True) -> None:
+    def add(self, member: Member, launch: bool = True, delay: float = 0) -> None:
         self._group.members[member.link.name] = member
         self.adopt(member, member.spec)
         if launch:
-            self._after(SCHEDULE_SECONDS, "launch", member)
+            self._after(delay + SCHEDULE_SECONDS, "launch", member)
 
     def adopt(self, member: Member, spec: Spec) -> None:
         member.spec = spec
@@ -77,6 +79,14 @@ class Members:
     def abandon(self, member: Member) -> None:
         self._depart(member, "ABANDONING", REFRESH_SECONDS, "let_go")
 
+    def move(self, member: Member, status: str, delay: float = 0) -> None:
+        """Stop, suspend, start or resume a member that is at rest, as its new target status says."""
+        was, member.target_status = member.target_status, status
+        if status == "RUNNING":
+            self._begin(member, "STARTING" if was == "STOPPED" else "RESUMING", SCHEDULE_SECONDS, "wake")
+        else:
+            self._begin(member, "STOPPING" if status == "STOPPED" else "SUSPENDING", delay, "wind_down")
+
     def start_countdown(self, member: Member) -> None:
         """Its VM has started to run."""
         assert member.vm is not None
@@ -97,6 +107,8 @@ class Members:
             self.recreate(member)
         elif member.vm is None or member.vm["status"] == "PENDING":
             self._after(SCHEDULE_SECONDS, "launch", member)
+        elif member.action in ("STARTING", "RESUMING"):
+            self._after(SCHEDULE_SECONDS, "wake", member)
         else:
             self._after(SCHEDULE_SECONDS, "converge", member)
 
@@ -169,7 +181,32 @@ class Members:
         vms.set_status(self._world, member.vm, _VM_STATUS[member.target_status])
         if member.target_status == "RUNNING":
             self.start_countdown(member)
+        wait = self._group.manager["updatePolicy"]["minReadySec"]
+        if wait and (member.replaces or member in self._group.rollout.unavailable):
+            member.action = "VERIFYING"
+            self._after(wait, "come_to_rest", member)
+        else:
+            self._come_to_rest(member)
+
+    def _wind_down(self, member: Member) -> None:
+        assert member.vm is not None
+        vms.set_status(self._world, member.vm, member.action)
+        self._after(SHUTDOWN_SECONDS, "halt", member)
+
+    def _halt(self, member: Member) -> None:
+        assert member.vm is not None
+        vms.power_off(self._world, member.vm, _VM_STATUS[member.target_status])
         self._come_to_rest(member)
+
+    def _wake(self, member: Member) -> None:
+        world, vm = self._world, member.vm
+        assert vm is not None
+        if vm["status"] not in ("STAGING", "RUNNING"):  # Someone may have started it by hand.
+            supply.check_room(world, member.link.scope, vm)
+            nics = [networking.plan_interface(world, member.link, nic, "resource") for nic in vm["networkInterfaces"]]
+            vms.set_interfaces(world, vm, nics)
+            vms.set_status(world, vm, "STAGING")
+        self._after(BOOT_SECONDS, "boot", member)
 
     def _converge(self, member: Member) -> None:
         """The end of a refresh, or the middle of a restart."""
@@ -230,6 +267,7 @@ class Members:
         self.destroy_vm(member)
         stateful.delete_state(self._world, member)
         del self._group.members[member.link.name]
+        self._on_done(member)
 
     def _let_go(self, member: Member) -> None:
         if member.vm is not None:
@@ -240,3 +278,4 @@ class Members:
                 vms.set_status(self._world, member.vm, "RUNNING")
                 termination.start_countdown(self._world, member.vm)
         del self._group.members[member.link.name]
+        self._on_done(member)

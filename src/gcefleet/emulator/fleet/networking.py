@@ -134,6 +134,8 @@ def _choose_ip(world: World, vm: Link, pool: IpPool, wanted: str | None, field: 
         return pool.next_free()
     if "/" in wanted:
         wanted = str(world.store.get(world.resolve(wanted, "addresses", vm.project, field))["address"])
+    if (address := pool.holder(wanted, "addresses")) and not address.region:
+        raise invalid(field, wanted, "A global address cannot be assigned to an instance.")
     if pool.holder(wanted, "instances") != vm:
         pool.check_available(wanted, "instances", field)
     return wanted

@@ -3,7 +3,7 @@
 from gcefleet.emulator import errors
 from gcefleet.emulator.catalog.machines import cpu_platform, family_of
 from gcefleet.emulator.documents import Json, clone, dig, fill, omit, pick
-from gcefleet.emulator.fleet import disks, hardware, networking, supply
+from gcefleet.emulator.fleet import disks, hardware, metrics, networking, supply
 from gcefleet.emulator.links import Link, last_segment
 from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.rules.machines import check_machine
@@ -41,6 +41,12 @@ def create(world: World, link: Link, properties: Json) -> Json:
         resourceStatus={"scheduling": {}},
     )
     complete(world, link, vm, policies)
+    for policy in policies:
+        if domains := dig(policy, "groupPlacementPolicy.availabilityDomainCount"):
+            next_domain = world.store.count_users(policy["selfLink"]) % domains + 1
+            vm["resourceStatus"]["scheduling"]["availabilityDomain"] = (
+                dig(vm, "scheduling.availabilityDomain") or next_domain
+            )
     world.store.add(link, "instance", vm)
     set_interfaces(world, vm, interfaces)
     record_uses(world, vm)
@@ -106,6 +112,19 @@ def power_off(world: World, vm: Json, status: str) -> None:
     """`status` is TERMINATED or SUSPENDED."""
     set_status(world, vm, status)
     set_interfaces(world, vm, [networking.without_ephemeral_ips(world, nic) for nic in vm["networkInterfaces"]])
+
+
+def rename(world: World, vm: Json, name: str) -> None:
+    """For a stopped VM, which holds no machine. Its disks keep their names."""
+    old, interfaces = vm["selfLink"], vm["networkInterfaces"]
+    if world.store.find(old.parent / name):
+        raise errors.already_exists(old.parent / name)
+    set_interfaces(world, vm, [])
+    world.transitions.pop(old, None)
+    world.store.rename(old, name)
+    set_interfaces(world, vm, interfaces)
+    world.quota.charge(old, {})
+    world.quota.charge(vm["selfLink"], metrics.INSTANCE)
 
 
 def destroy(world: World, vm: Json) -> None:

@@ -1,35 +1,41 @@
-"""Regional addresses: single IPv4 addresses, /96 ranges of IPv6, and IPv4 ranges set aside in a network."""
+"""Addresses: single IPv4 addresses, /96 ranges of IPv6, and IPv4 ranges set aside in a network."""
 
 from ipaddress import IPv4Network, IPv6Network
 
 from gcefleet.emulator import errors
-from gcefleet.emulator.documents import Json, fill
+from gcefleet.emulator.documents import Json, fill, omit, pick
 from gcefleet.emulator.fleet import networking
-from gcefleet.emulator.links import Link
-from gcefleet.emulator.rules.basics import Fields
+from gcefleet.emulator.links import Link, parse_link
+from gcefleet.emulator.rules.basics import Fields, check_name
 from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection, with_label_fingerprint
 from gcefleet.emulator.services.request import Request
 from gcefleet.emulator.world import prefixes
 
 _RANGE_PURPOSES = ("IPSEC_INTERCONNECT", "VPC_PEERING")
+_GLOBAL_IPV6 = IPv6Network("2001:db8:ffff::/48")
 _PRIVATE_RANGES = IPv4Network("172.16.0.0/12")
 
 
 class Addresses(Collection):
-    names = ("addresses",)
-    verbs = (*STANDARD_VERBS, "setLabels")
+    names = ("addresses", "globalAddresses")
+    verbs = (*STANDARD_VERBS, "setLabels", "move")
     kind = "address"
-    scopes = ("regions",)
+    scopes = ("global", "regions")
 
     def create(self, request: Request, link: Link) -> None:
         address, fields = request.body, request.fields
-        for field in ("users", "labelFingerprint"):
+        for field in ("users", "labels", "labelFingerprint"):  # Labels take a call of their own.
             address.pop(field, None)
-        fill(address, description="", networkTier="PREMIUM", addressType="EXTERNAL")
-        internal = address["addressType"] == "INTERNAL"
+        internal = fill(address, description="", addressType="EXTERNAL")["addressType"] == "INTERNAL"
+        address.setdefault(
+            "networkTier", "PREMIUM" if internal or not link.region else self.world.network_tier(link.project)
+        )
         fields.refuse("networkTier", internal and address["networkTier"] != "PREMIUM", "An internal one is PREMIUM.")
         if internal and address.get("purpose") in _RANGE_PURPOSES:
             self._reserve_range(fields, link)
+            return
+        if not link.region:
+            self._reserve_global(fields, link)
             return
         fields.refuse("network", "network" in address, "Only a range for peering or an interconnect has a network.")
         if internal or address.get("ipVersion") == "IPV6":
@@ -48,6 +54,11 @@ class Addresses(Collection):
         usage = {"status": "IN_USE", "users": [user]} if user else {"status": "RESERVED"}
         return with_label_fingerprint(resource) | usage
 
+    def acknowledge(self, request: Request, resource: Json) -> Json:
+        if request.verb == "setLabels":
+            return self.world.operations.done(request.verb, resource["selfLink"])
+        return super().acknowledge(request, resource)
+
     def begin_delete(self, resource: Json) -> None:
         if user := self._user(resource):
             raise errors.in_use(resource["selfLink"], user)
@@ -57,6 +68,47 @@ class Addresses(Collection):
             networking.unreserve(self.world, resource)
         else:
             super().finish_delete(resource)
+
+    def move(self, request: Request) -> Json:
+        """The IP stays, under another name and perhaps in another project."""
+        address, body = self.world.lookup(request.target), request.fields
+        source = address["selfLink"]
+        target = parse_link(body.need("destinationAddress"), "addresses", source.project, "resource.destinationAddress")
+        check_name(target.name, "resource.destinationAddress")
+        body.refuse(
+            "destinationAddress", target.zone or target.region != source.region, "Must be in the same location."
+        )
+        if address["addressType"] != "EXTERNAL" or not _is_single(address):
+            raise errors.bad_request("Only an external IPv4 address can be moved.")
+        self.begin_delete(address)
+        if self.store.find(target):
+            raise errors.already_exists(target)
+        self.world.open_project(target.project)
+        moved = omit(address, "creationTimestamp") | pick(request.body, "description")
+        networking.unreserve(self.world, address)
+        networking.reserve(self.world, target, moved)
+        return self.acknowledge(request, address)
+
+    def _reserve_global(self, fields: Fields, link: Link) -> None:
+        address = fields.document
+        fields.refuse("subnetwork", "subnetwork" in address, "A global address has no subnetwork.")
+        fields.refuse("networkTier", address["networkTier"] != "PREMIUM", "A global address is PREMIUM.")
+        if address["addressType"] == "INTERNAL":
+            why = "A global internal address is for VPC_PEERING or PRIVATE_SERVICE_CONNECT."
+            fields.one_of("purpose", ("PRIVATE_SERVICE_CONNECT",), why)
+            fields.need("address")
+            fields.refuse("prefixLength", "prefixLength" in address, "An endpoint has a single address.")
+            self._reserve_range(fields, link, 32)
+            return
+        fields.refuse("network", "network" in address, "An external address has no network.")
+        if address.setdefault("ipVersion", "IPV4") != "IPV6":
+            networking.reserve(self.world, link, address)
+            return
+        fields.refuse("address", "address" in address, "An external IPv6 address cannot be chosen.")
+        others = (other for other in self.store.everywhere("addresses") if not other["selfLink"].region)
+        taken = [other["address"] for other in others if ":" in other["address"]]
+        address["address"] = prefixes.choose(_GLOBAL_IPV6, 64, taken, None, "resource.address").partition("/")[0]
+        self.store.add(link, self.kind, address)
 
     def _reserve_ipv6(self, fields: Fields, link: Link) -> None:
         address = fields.document
@@ -77,14 +129,14 @@ class Addresses(Collection):
         address.setdefault("address", block.partition("/")[0])
         self.store.add(link, self.kind, address, uses=[address["subnetwork"]])
 
-    def _reserve_range(self, fields: Fields, link: Link) -> None:
+    def _reserve_range(self, fields: Fields, link: Link, length: int | None = None) -> None:
         address = fields.document
         address["network"] = self.world.resolve(fields.need("network"), "networks", link.project, "resource.network")
-        length = fields.need("prefixLength")
+        length = length or fields.need("prefixLength")
         fields.between("prefixLength", 12, 32)
         fields.refuse("subnetwork", "subnetwork" in address, "A range belongs to a network.")
         others = [self.store.get(other) for other in self.store.users_in(address["network"], "addresses")]
-        taken = [IPv4Network((other["address"], other["prefixLength"])) for other in others]
+        taken = [IPv4Network((other["address"], other.get("prefixLength", 32))) for other in others]
         try:
             wanted = [IPv4Network((address["address"], length))] if "address" in address else None
         except ValueError:

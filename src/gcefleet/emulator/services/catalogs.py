@@ -1,104 +1,135 @@
-"""The read-only services: projects, regions, zones, and the types of machines, disks and accelerators."""
+"""The read-only services: regions, zones, and the types of machines, disks and accelerators."""
 
 import zlib
-from functools import partial
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import ClassVar
 
-from gcefleet.emulator.catalog import machines
-from gcefleet.emulator.catalog.disk_types import DISK_TYPES
-from gcefleet.emulator.catalog.locations import ZONES, ZONES_BY_REGION
-from gcefleet.emulator.documents import Json, fingerprint
+from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import not_found
+from gcefleet.emulator.fleet import metrics
 from gcefleet.emulator.links import Link, region_scope, zone_scope
-from gcefleet.emulator.services.collection import list_response
+from gcefleet.emulator.services.collection import aggregate, list_response
 from gcefleet.emulator.services.paging import page
 from gcefleet.emulator.services.request import Request
 from gcefleet.emulator.services.service import Service
-from gcefleet.emulator.world.world import project_number
 
 
-class Projects(Service):
-    names = ("projects",)
-    verbs = ("get",)
+class _Listing(Service, ABC):
+    """Entries that are worked out from the catalogue when they are read."""
+
+    verbs = ("get", "list", "aggregatedList")
+    kind: ClassVar[str]
+    scopes: ClassVar[tuple[str, ...]] = ("zones",)
+
+    @abstractmethod
+    def offered(self, collection: Link) -> Iterable[str]: ...
+
+    @abstractmethod
+    def details(self, link: Link) -> Json: ...
+
+    def exists(self, link: Link) -> bool:
+        return link.name in self.offered(link.parent)
 
     def get(self, request: Request) -> Json:
-        number = project_number(request.project)
-        return _entry("project", request.path) | {
-            "id": number,
-            "creationTimestamp": self.world.projects[request.project],
-            "commonInstanceMetadata": {"kind": "compute#metadata", "fingerprint": fingerprint(None)},
-            "defaultServiceAccount": f"{number}-compute@developer.gserviceaccount.com",
-            "defaultNetworkTier": "PREMIUM",
-            "xpnProjectStatus": "UNSPECIFIED_XPN_PROJECT_STATUS",
+        if not self.exists(request.path):
+            raise not_found(request.path)
+        return self._view(request.path)
+
+    def list(self, request: Request) -> Json:
+        kind = "regionDiskType" if request.method.id == "regionDiskTypes.list" else self.kind
+        return list_response(request, f"{kind}List", *page(request, self._links(request.path), self._view))
+
+    def aggregated_list(self, request: Request) -> Json:
+        return aggregate(request, self.world.catalog, self.kind, self.scopes, self._links, self._view)
+
+    def _links(self, collection: Link) -> dict[str, Link]:
+        return {name: collection / name for name in self.offered(collection)}
+
+    def _view(self, link: Link) -> Json:
+        return entry(self.kind, link) | self.details(link)
+
+
+class Regions(_Listing):
+    names = ("regions",)
+    kind = "region"
+
+    def offered(self, collection: Link) -> Iterable[str]:
+        return self.world.catalog.regions
+
+    def details(self, link: Link) -> Json:
+        zones = [zone_scope(link.project, zone) for zone in self.world.catalog.regions[link.name]]
+        return {"description": link.name, "status": "UP", "zones": zones, "quotas": metrics.of_region(self.world, link)}
+
+
+class Zones(_Listing):
+    names = ("zones", "regionZones")
+    kind = "zone"
+
+    def offered(self, collection: Link) -> Iterable[str]:
+        catalog = self.world.catalog
+        return catalog.zones if collection.count("/") == 2 else catalog.regions[collection.parent.name]
+
+    def details(self, link: Link) -> Json:
+        zone = zone_scope(link.project, link.name)
+        region = region_scope(link.project, zone.region)
+        return {"description": link.name, "status": "UP", "region": region, "selfLink": zone}
+
+
+class MachineTypes(_Listing):
+    names = ("machineTypes",)
+    kind = "machineType"
+
+    def offered(self, collection: Link) -> Iterable[str]:
+        return self.world.catalog.machine_types
+
+    def exists(self, link: Link) -> bool:
+        return self.world.catalog.machine(link) is not None
+
+    def details(self, link: Link) -> Json:
+        machine = self.world.catalog.machine(link)
+        assert machine is not None
+        accelerator = {"guestAcceleratorType": machine.accelerator, "guestAcceleratorCount": machine.accelerator_count}
+        ssds = {"defaultInterface": "NVME", "partitionCount": machine.local_ssds}
+        return {
+            "description": f"{machine.cpus} vCPUs, {machine.memory_mb / 1024:g} GB RAM",
+            "zone": link.zone,
+            "guestCpus": machine.cpus,
+            "memoryMb": machine.memory_mb,
+            "isSharedCpu": machine.shared_core,
+            "maximumPersistentDisks": 16 if machine.shared_core else 128,
+            "accelerators": [accelerator] if machine.accelerator else [],
+            "bundledLocalSsds": ssds if machine.local_ssds else None,
         }
 
 
-class Regions(Service):
-    names = ("regions",)
-    verbs = ("get", "list")
-
-    def get(self, request: Request) -> Json:
-        return _region(request.path)
-
-    def list(self, request: Request) -> Json:
-        links = {name: request.path / name for name in ZONES_BY_REGION}
-        return list_response(request, "regionList", *page(request, links, _region))
-
-
-class Zones(Service):
-    names = ("zones",)
-    verbs = ("get", "list")
-
-    def get(self, request: Request) -> Json:
-        return _zone(request.path)
-
-    def list(self, request: Request) -> Json:
-        return list_response(request, "zoneList", *page(request, {name: request.path / name for name in ZONES}, _zone))
-
-
-class MachineTypes(Service):
-    names = ("machineTypes",)
-    verbs = ("get", "list")
-
-    def get(self, request: Request) -> Json:
-        machine = machines.find(request.path.name)
-        if machine is None:
-            raise not_found(request.path)
-        return _machine_type(request.path.parent, machine)
-
-    def list(self, request: Request) -> Json:
-        view = partial(_machine_type, request.path)
-        return list_response(request, "machineTypeList", *page(request, machines.predefined(), view))
-
-
-class DiskTypes(Service):
+class DiskTypes(_Listing):
     names = ("diskTypes", "regionDiskTypes")
-    verbs = ("get", "list")
+    kind = "diskType"
+    scopes = ("regions", "zones")
 
-    def get(self, request: Request) -> Json:
-        if request.path.name not in _disk_types(request.path.parent):
-            raise not_found(request.path)
-        return _disk_type(request.path)
+    def offered(self, collection: Link) -> Iterable[str]:
+        return [name for name, kind in self.world.catalog.disk_types.items() if collection.zone or kind.regional]
 
-    def list(self, request: Request) -> Json:
-        kind = "diskTypeList" if request.path.zone else "regionDiskTypeList"
-        return list_response(request, kind, *page(request, _disk_types(request.path), _disk_type))
+    def details(self, link: Link) -> Json:
+        kind = self.world.catalog.disk_types[link.name]
+        sizes = {"validDiskSize": f"{kind.least_gb}GB-{kind.most_gb}GB", "defaultDiskSizeGb": str(kind.default_gb)}
+        return link.location | sizes | {"description": kind.description}
 
 
-class AcceleratorTypes(Service):
+class AcceleratorTypes(_Listing):
     names = ("acceleratorTypes",)
-    verbs = ("get", "list")
+    kind = "acceleratorType"
 
-    def get(self, request: Request) -> Json:
-        if request.path.name not in machines.ACCELERATORS:
-            raise not_found(request.path)
-        return _accelerator_type(request.path)
+    def offered(self, collection: Link) -> Iterable[str]:
+        return self.world.catalog.accelerators
 
-    def list(self, request: Request) -> Json:
-        links = {name: request.path / name for name in machines.ACCELERATORS}
-        return list_response(request, "acceleratorTypeList", *page(request, links, _accelerator_type))
+    def details(self, link: Link) -> Json:
+        cards = self.world.catalog.accelerators[link.name]
+        return {**link.location, "description": link.name, "maximumCardsPerInstance": cards}
 
 
-def _entry(kind: str, link: Link) -> Json:
+def entry(kind: str, link: Link) -> Json:
     return {
         "kind": f"compute#{kind}",
         "id": str(zlib.crc32(link.name.encode())),
@@ -106,43 +137,3 @@ def _entry(kind: str, link: Link) -> Json:
         "name": link.name,
         "selfLink": link,
     }
-
-
-def _region(link: Link) -> Json:
-    zones = [zone_scope(link.project, zone) for zone in ZONES_BY_REGION[link.name]]
-    return _entry("region", link) | {"description": link.name, "status": "UP", "zones": zones}
-
-
-def _zone(link: Link) -> Json:
-    region = region_scope(link.project, link.region)
-    return _entry("zone", link) | {"description": link.name, "status": "UP", "region": region}
-
-
-def _machine_type(collection: Link, machine: machines.MachineType) -> Json:
-    accelerator = {"guestAcceleratorType": machine.accelerator, "guestAcceleratorCount": machine.accelerator_count}
-    ssds = {"defaultInterface": "NVME", "partitionCount": machine.local_ssds}
-    return _entry("machineType", collection / machine.name) | {
-        "description": f"{machine.cpus} vCPUs, {machine.memory_mb / 1024:g} GB RAM",
-        "zone": collection.zone,
-        "guestCpus": machine.cpus,
-        "memoryMb": machine.memory_mb,
-        "isSharedCpu": machine.shared_core,
-        "maximumPersistentDisks": 16 if machine.shared_core else 128,
-        "accelerators": [accelerator] if machine.accelerator else [],
-        "bundledLocalSsds": ssds if machine.local_ssds else None,
-    }
-
-
-def _disk_types(collection: Link) -> dict[str, Link]:
-    return {name: collection / name for name, kind in DISK_TYPES.items() if collection.zone or kind.regional}
-
-
-def _disk_type(link: Link) -> Json:
-    kind = DISK_TYPES[link.name]
-    sizes = {"validDiskSize": f"{kind.least_gb}GB-{kind.most_gb}GB", "defaultDiskSizeGb": str(kind.default_gb)}
-    return _entry("diskType", link) | link.location | sizes | {"description": kind.description}
-
-
-def _accelerator_type(link: Link) -> Json:
-    details = {"description": link.name, "maximumCardsPerInstance": machines.ACCELERATORS[link.name]}
-    return _entry("acceleratorType", link) | link.location | details

@@ -1,19 +1,21 @@
 """The methods that all collections of stored resources share."""
 
-import builtins
-from collections import defaultdict
-from typing import ClassVar
+from collections.abc import Callable, Mapping
+from typing import ClassVar, TypeVar
 
 from gcefleet.emulator import errors
+from gcefleet.emulator.catalog.offer import Catalog
 from gcefleet.emulator.documents import Json, fingerprint
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.rules.basics import check_labels, check_name
-from gcefleet.emulator.services.paging import page
+from gcefleet.emulator.services.paging import page, page_by_scope
 from gcefleet.emulator.services.request import Request
 from gcefleet.emulator.services.service import Service
 from gcefleet.emulator.world import World
 from gcefleet.emulator.world.operations import OPERATION_SECONDS
 from gcefleet.emulator.world.tasks import task
+
+T = TypeVar("T")
 
 STANDARD_VERBS = ("insert", "get", "list", "aggregatedList", "delete")
 _DELETERS: dict[str, type["Collection"]] = {}  # By the API's name for the service, which a task can keep.
@@ -67,23 +69,17 @@ class Collection(Service):
         return self.view(resource)
 
     def list(self, request: Request) -> Json:
-        items, token = self._page(request, self.store.all(request.path))
+        items, token = page(request, self._by_name(request.path), self.view)
+        for item in items:
+            self.polled(request, item)
         return list_response(request, f"{self.kind}List", items, token)
 
     def aggregated_list(self, request: Request) -> Json:
-        collection = request.path.name
-        catalog = self.world.catalog
-        places = {"global": [""], "regions": sorted(catalog.regions), "zones": catalog.zones}
-        scopes = [f"{kind}/{name}".rstrip("/") for kind in self.scopes for name in places[kind]]
-        project = Link(f"projects/{request.project}")
-        items, token = self._page(request, [r for s in scopes for r in self.store.all(project / s / collection)])
-        by_scope = defaultdict(list)
-        for item in items:
-            by_scope[item["selfLink"].scope.removeprefix(f"{project}/")].append(item)
-        grouped = {
-            scope: {collection: by_scope[scope]} if scope in by_scope else _no_results(scope) for scope in scopes
-        }
-        return list_response(request, f"{self.kind}AggregatedList", grouped, token)
+        answer = aggregate(request, self.world.catalog, self.kind, self.scopes, self._by_name, self.view)
+        for scoped in answer["items"].values():
+            for item in scoped.get(request.path.name, []):
+                self.polled(request, item)
+        return answer
 
     def delete(self, request: Request) -> Json:
         resource = self.world.lookup(request.target)
@@ -101,11 +97,8 @@ class Collection(Service):
         resource["labels"] = request.body.get("labels", {})
         return self.acknowledge(request, resource)
 
-    def _page(self, request: Request, resources: builtins.list[Json]) -> tuple[builtins.list[Json], str | None]:
-        items, token = page(request, {resource["selfLink"]: resource for resource in resources}, self.view)
-        for item in items:
-            self.polled(request, item)
-        return items, token
+    def _by_name(self, collection: Link) -> dict[str, Json]:
+        return {resource["name"]: resource for resource in self.store.all(collection)}
 
 
 @task("resource.delete")
@@ -121,10 +114,33 @@ def list_response(request: Request, kind: str, items: object, token: str | None)
     return {"kind": f"compute#{kind}", "id": str(path), "items": items, "nextPageToken": token, "selfLink": path}
 
 
+def aggregate(
+    request: Request,
+    catalog: Catalog,
+    kind: str,
+    scope_kinds: tuple[str, ...],
+    contents: Callable[[Link], Mapping[str, T]],
+    view: Callable[[T], Json],
+) -> Json:
+    """One page of an aggregated list. `contents` gives the items of the collection in one place, by name."""
+    collection, project = request.path.name, Link(f"projects/{request.project}")
+    places = {
+        "global": ["global"],
+        "regions": [f"regions/{region}" for region in sorted(catalog.regions)],
+        "zones": [f"zones/{zone}" for zone in catalog.zones],
+    }
+    scopes = [scope for scope_kind in scope_kinds for scope in places[scope_kind]]
+    shown, token = page_by_scope(request, scopes, lambda scope: contents(project / scope / collection), view)
+    if request.query.get("includeAllScopes"):
+        scopes = [scope for some in places.values() for scope in some]
+    grouped = {scope: {collection: shown[scope]} if scope in shown else _no_results(scope) for scope in scopes}
+    return list_response(request, f"{kind}AggregatedList", grouped, token)
+
+
 def with_label_fingerprint(resource: Json) -> Json:
     return resource | {"labelFingerprint": fingerprint(resource.get("labels"))}
 
 
 def _no_results(scope: str) -> Json:
-    message = f"There are no results for scope '{scope}' on this page."
+    message = f"No results for the scope '{scope}'."
     return {"warning": {"code": "NO_RESULTS_ON_PAGE", "message": message, "data": [{"key": "scope", "value": scope}]}}

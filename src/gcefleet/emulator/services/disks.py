@@ -66,7 +66,7 @@ class Disks(Collection):
     def create_snapshot(self, request: Request) -> Json:
         disk = self.world.lookup(request.target)
         take_snapshot(self.world, global_scope(request.project) / "snapshots", disk, request.fields)
-        return self.acknowledge(request, disk)
+        return self.world.operations.start(request.verb, disk["selfLink"])
 
     def _set_policies(self, request: Request, disk: Json, policies: list[Link]) -> Json:
         disk["resourcePolicies"] = policies

@@ -5,6 +5,7 @@ from gcefleet.emulator.links import Link
 from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.rules.networks import check_firewall
 from gcefleet.emulator.services.editable import Editable
+from gcefleet.emulator.world import World
 
 _SOURCES = {"sourceRanges", "sourceTags", "sourceServiceAccounts"}
 
@@ -36,3 +37,9 @@ class Firewalls(Editable):
 
     def view(self, resource: Json) -> Json:
         return resource | {"enableLogging": resource["logConfig"]["enable"]}
+
+
+def rules_of(world: World, network: Link) -> list[Json]:
+    """The rules that are in force in a network, the strongest first."""
+    rules = (world.store.get(link) for link in world.store.users_in(network, "firewalls"))
+    return sorted((rule for rule in rules if not rule["disabled"]), key=lambda rule: rule["priority"])

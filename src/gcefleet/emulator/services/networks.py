@@ -6,6 +6,7 @@ from gcefleet.emulator.links import Link, parse_link_or_name, region_scope
 from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.rules.networks import check_network
 from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection
+from gcefleet.emulator.services.firewalls import rules_of
 from gcefleet.emulator.services.request import Request
 from gcefleet.emulator.world import prefixes
 from gcefleet.emulator.world.world import fill_network
@@ -15,7 +16,7 @@ _FIXED = ("name", "description", "autoCreateSubnetworks", "networkProfile")
 
 class Networks(Collection):
     names = ("networks",)
-    verbs = (*STANDARD_VERBS, "patch", "switchToCustomMode")
+    verbs = (*STANDARD_VERBS, "patch", "switchToCustomMode", "getEffectiveFirewalls")
     kind = "network"
     scopes = ("global",)
 
@@ -59,6 +60,9 @@ class Networks(Collection):
             raise errors.bad_request(f"The network '{network['selfLink']}' is already in custom subnet mode.")
         network["autoCreateSubnetworks"] = False
         return self.acknowledge(request, network)
+
+    def get_effective_firewalls(self, request: Request) -> Json:
+        return {"firewalls": rules_of(self.world, self.store.get(request.target)["selfLink"])}
 
     def begin_delete(self, resource: Json) -> None:
         """A network in use is not refused at once: its operation fails."""

@@ -7,7 +7,7 @@ from gcefleet.emulator.services.request import Request
 
 class Operations(Collection):
     names = ("globalOperations", "regionOperations", "zoneOperations")
-    verbs = ("get", "wait", "list", "aggregatedList")
+    verbs = ("get", "wait", "list", "aggregatedList", "delete")
     kind = "operation"
     scopes = ("global", "regions", "zones")
 
@@ -19,3 +19,8 @@ class Operations(Collection):
     def get(self, request: Request) -> Json:
         """Most clients wait by polling, and would sleep between polls."""
         return self.wait(request)
+
+    def delete(self, request: Request) -> Json:
+        """Only the receipt goes: the work carries on."""
+        self.store.remove(self.store.get(request.target)["selfLink"])
+        return {}

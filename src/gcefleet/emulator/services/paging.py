@@ -1,7 +1,7 @@
 """Order, filter and pages of a list."""
 
 import base64
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from gcefleet.emulator.documents import Json
@@ -13,12 +13,27 @@ T = TypeVar("T")
 
 MAX_RESULTS = 500
 _TOKEN_MARK = "after:"
+_BACKWARDS = str.maketrans("0123456789", "9876543210")  # Makes later timestamps sort first.
 
 
 def page(
     request: Request, items: Mapping[str, T], view: Callable[[T], Json], pageless: bool = False
 ) -> tuple[list[Json], str | None]:
-    """One page of `items`, whose keys give their order by name, and the token of the next page.
+    """One page of `items`, whose keys give their order by name, and the token of the next page."""
+    if "orderBy" in request.query and "filter" in request.query:
+        raise bad_request("A list cannot have both a filter and a sort order.")
+    shown, token = page_by_scope(request, [""], lambda _: items, view, pageless)
+    return shown.get("", []), token
+
+
+def page_by_scope(
+    request: Request,
+    scopes: Iterable[str],
+    contents: Callable[[str], Mapping[str, T]],
+    view: Callable[[T], Json],
+    pageless: bool = False,
+) -> tuple[dict[str, list[Json]], str | None]:
+    """A page that runs through several scopes in turn, each in the order that was asked for.
 
     A token holds the last key served, so items that come or go between pages do not shift the others.
     """
@@ -27,30 +42,29 @@ def page(
     if size > MAX_RESULTS:
         raise invalid("maxResults", size, f"Must be less than or equal to {MAX_RESULTS}")
     newest_first = _is_newest_first(query)
-    if newest_first:
-        items = {f"{_created(view(item))} {key}": item for key, item in items.items()}
-    keys = sorted(items, reverse=newest_first)
-    if "pageToken" in query and not pageless:
-        last = _read_token(query["pageToken"])
-        keys = [key for key in keys if (key < last if newest_first else key > last)]
-
+    resumed = _read_token(query["pageToken"]) if "pageToken" in query and not pageless else ""
+    first_scope, _, last_key = resumed.partition("|")
     matches = parse_filter(query.get("filter", ""), request.version)
-    shown: dict[str, Json] = {}
-    for key in keys:
-        if matches(document := view(items[key])):
-            if len(shown) == size and not pageless:
-                token = base64.urlsafe_b64encode(f"{_TOKEN_MARK}{next(reversed(shown))}".encode())
-                return list(shown.values()), token.decode().rstrip("=")
-            shown[key] = document
-    return list(shown.values()), None
+
+    shown: dict[str, list[Json]] = {}
+    count, position = 0, ""
+    for scope in sorted(scope for scope in scopes if scope >= first_scope):
+        items = contents(scope)
+        if newest_first:
+            items = {f"{_created(view(item)).translate(_BACKWARDS)} {key}": item for key, item in items.items()}
+        for key in sorted(key for key in items if scope > first_scope or key > last_key):
+            if matches(document := view(items[key])):
+                if count == size and not pageless:
+                    return shown, base64.urlsafe_b64encode(f"{_TOKEN_MARK}{position}".encode()).decode().rstrip("=")
+                shown.setdefault(scope, []).append(document)
+                count, position = count + 1, f"{scope}|{key}"
+    return shown, None
 
 
 def _is_newest_first(query: Json) -> bool:
     order = " ".join(query.get("orderBy", "name").split())
     if order not in ("name", "name asc", "creationTimestamp desc"):
         raise invalid("orderBy", order, "Only 'name' and 'creationTimestamp desc' are supported.")
-    if "orderBy" in query and "filter" in query:
-        raise bad_request("A list cannot have both a filter and a sort order.")
     return order == "creationTimestamp desc"
 
 

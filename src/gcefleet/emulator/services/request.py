@@ -11,7 +11,7 @@ from gcefleet.emulator.links import Link
 from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.world.group import Group
 
-_PROJECT = re.compile(r"([-a-z0-9.]{1,200}:)?[a-z0-9][-a-z0-9]{0,62}")
+PROJECT = re.compile(r"([-a-z0-9.]{1,200}:)?[a-z0-9][-a-z0-9]{0,62}")
 
 
 @dataclass(slots=True)
@@ -51,7 +51,7 @@ class Request:
         self.awaited[group.link] = group
 
     def check_location(self, catalog: Catalog) -> None:
-        if not _PROJECT.fullmatch(self.project):
+        if not PROJECT.fullmatch(self.project):
             raise invalid("project", self.project, "Must be a project id or number.")
         for kind, known in (("zone", catalog.has_zone), ("region", catalog.regions.get)):
             if kind in self.parameters and not known(self.parameters[kind]):

@@ -14,6 +14,7 @@ class TargetPools(Collection):
     verbs = (
         *STANDARD_VERBS,
         *("addInstance", "removeInstance", "addHealthCheck", "removeHealthCheck", "setBackup", "setSecurityPolicy"),
+        "getHealth",
     )
     kind = "targetPool"
     scopes = ("regions",)
@@ -28,6 +29,14 @@ class TargetPools(Collection):
         ]
         managed = [member.link for group in groups for member in group.active() if member.vm]
         return resource | {"instances": [*dict.fromkeys(resource["instances"] + managed)]}
+
+    def get_health(self, request: Request) -> Json:
+        """Nothing is probed: a VM is healthy while it runs."""
+        pool = self.view(self.store.get(request.target))
+        link = parse_link(request.fields.need("instance"), "instances", request.project, "resource.instance")
+        request.fields.refuse("instance", link not in pool["instances"], "It is not a member of the target pool.")
+        state = "HEALTHY" if self.store.get(link)["status"] == "RUNNING" else "UNHEALTHY"
+        return {"kind": "compute#targetPoolInstanceHealth", "healthStatus": [{"instance": link, "healthState": state}]}
 
     def add_instance(self, request: Request) -> Json:
         added = _listed(request, "instances", "instance", "instances")

@@ -37,6 +37,14 @@ class Store:
         del self._by_id[resource["id"]]
         self.set_uses(link, ())
 
+    def rename(self, link: Link, name: str) -> None:
+        """The resource keeps its id and what it uses. Nothing may use it."""
+        resource, used = self.get(link), self._uses.get(link, ())
+        self.remove(link)
+        resource.update(name=name, selfLink=link.parent / name)
+        self._collections[link.parent][name] = self._by_id[resource["id"]] = resource
+        self.set_uses(resource["selfLink"], used)
+
     def find(self, link: Link) -> Json | None:
         """The last segment may be the resource's name or its numeric id."""
         collection, _, name = link.rpartition("/")

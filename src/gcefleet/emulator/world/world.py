@@ -61,6 +61,9 @@ class World:
             network = {"description": "Default network for the project", "autoCreateSubnetworks": True}
             self.add_network(scope / "networks/default", network)
 
+    def network_tier(self, project: str) -> str:
+        return str(self.project_settings.get(project, {}).get("defaultNetworkTier", "PREMIUM"))
+
     def lookup(self, link: Link) -> Json:
         """The resource that a field of a request refers to."""
         self.open_project(link.project)

@@ -2,17 +2,22 @@
 
 from functools import partial
 
-from gcefleet.emulator.documents import Json
-from gcefleet.emulator.errors import ApiError, invalid
+from gcefleet.emulator.documents import Json, clone, dig
+from gcefleet.emulator.errors import ApiError, invalid, not_ready
 from gcefleet.emulator.fleet import ladder
 from gcefleet.emulator.fleet.controller import Controller
 from gcefleet.emulator.fleet.placement import version_targets
 from gcefleet.emulator.links import parse_link
+from gcefleet.emulator.rules.basics import Fields
+from gcefleet.emulator.rules.groups import check_group
 from gcefleet.emulator.services.groups.base import GroupService, check_batch, check_resize
+from gcefleet.emulator.services.groups.defaults import is_placed
 from gcefleet.emulator.services.groups.views import member_view
+from gcefleet.emulator.services.instances.states import check_suspendable
 from gcefleet.emulator.services.paging import page
 from gcefleet.emulator.services.request import Request
-from gcefleet.emulator.world.group import Disruption, Group, Member
+from gcefleet.emulator.times import millis_of
+from gcefleet.emulator.world.group import SIZE_FIELDS, Disruption, Group, Member
 
 
 class ManagedInstances(GroupService):
@@ -23,6 +28,7 @@ class ManagedInstances(GroupService):
         "abandonInstances",
         "recreateInstances",
         "applyUpdatesToInstances",
+        *("stopInstances", "startInstances", "suspendInstances", "resumeInstances"),
     )
 
     def list_managed_instances(self, request: Request) -> Json:
@@ -76,6 +82,46 @@ class ManagedInstances(GroupService):
         controller = Controller(self.world, group)
         for update in updates:
             controller.update(*update)
+        return self.acknowledge(request, group.manager)
+
+    def stop_instances(self, request: Request) -> Json:
+        return self._move(request, "RUNNING", "STOPPED")
+
+    def start_instances(self, request: Request) -> Json:
+        return self._move(request, "STOPPED", "RUNNING")
+
+    def suspend_instances(self, request: Request) -> Json:
+        return self._move(request, "RUNNING", "SUSPENDED")
+
+    def resume_instances(self, request: Request) -> Json:
+        return self._move(request, "SUSPENDED", "RUNNING")
+
+    def _move(self, request: Request, source: str, target: str) -> Json:
+        """Members pass from one of the group's pools to another, and both target sizes follow."""
+        group = self.group_to_change(request)
+        chosen = _chosen(request, group)
+        for member in chosen:
+            if member.target_status != source:
+                raise invalid("resource.instances", member.link, f"It must be {source}, not {member.target_status}.")
+            if member.action != "NONE" or member.vm is None or member.superseded:
+                raise not_ready(member.link)
+            if target == "SUSPENDED":
+                check_suspendable(member.vm)
+        changes = {SIZE_FIELDS[source]: -len(chosen), SIZE_FIELDS[target]: len(chosen)}
+        sizes = {field: group.manager[field] + change for field, change in changes.items()}
+        check_resize(group, group.manager | sizes)
+        placed = is_placed(self.world, group.link, group.templates)
+        check_group(Fields(clone(group.manager) | sizes), group.link, group.templates, placed)
+
+        group.manager.update(sizes)
+        controller = Controller(self.world, group)
+        forced = request.body.get("forceStop") or request.body.get("forceSuspend")
+        warm_up = 0 if forced else dig(group.manager, "standbyPolicy.initialDelaySec", 0)
+        for member in chosen:
+            assert member.vm is not None
+            age = (self.world.clock.millis - millis_of(member.vm["creationTimestamp"])) / 1000
+            controller.members.move(member, target, max(0, warm_up - age))
+        controller.reconcile()
         return self.acknowledge(request, group.manager)
 
     def _remove(self, request: Request, abandon: bool) -> Json:

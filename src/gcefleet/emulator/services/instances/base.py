@@ -18,6 +18,13 @@ class InstanceService(Service):
             raise errors.not_ready(vm["selfLink"])
         return vm
 
+    def lone_vm(self, request: Request) -> Json:
+        """For changes to what a managed group decides for its members."""
+        vm = self.vm(request)
+        if group := self.world.group_of_vm.get(vm["selfLink"]):
+            raise errors.in_use(vm["selfLink"], group.link)
+        return vm
+
     def stopped_vm(self, request: Request) -> Json:
         vm = self.vm(request)
         check_stopped(vm, f"call {request.verb}")
@@ -38,6 +45,14 @@ def check_current(sent: str | None, current: str, what: str) -> None:
         raise errors.ApiError(
             412, "conditionNotMet", f"Supplied fingerprint does not match current {what} fingerprint."
         )
+
+
+def interface_of(vm: Json, query: Json, parameter: str) -> Json:
+    nic: Json
+    for nic in vm["networkInterfaces"]:
+        if nic["name"] == query[parameter]:
+            return nic
+    raise errors.invalid(parameter, query[parameter], "The instance has no such network interface.")
 
 
 def view_of(vm: Json) -> Json:

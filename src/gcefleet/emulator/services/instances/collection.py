@@ -28,7 +28,7 @@ class Instances(Collection):
         patience = patience_of(request.fields, properties)
         existing = {disk["source"] for disk in properties["disks"] if "source" in disk}
         vm = vms.create(self.world, link, properties)
-        return power.launch(self.world, vm, patience, _discard(vm, existing))
+        return power.launch(self.world, vm, patience, discard(vm, existing))
 
     def get(self, request: Request) -> Json:
         """The clock jumps only after the answer is fixed, as it does for a group."""
@@ -59,7 +59,7 @@ class Instances(Collection):
 
 
 @task("vm.discard")
-def _discard(world: World, vm: Json, existing: set[Link]) -> None:
+def discard(world: World, vm: Json, existing: set[Link]) -> None:
     """A VM that never ran takes the disks that were made for it along, and no others."""
     for entry in vm["disks"]:
         entry["autoDelete"] = entry.get("source") not in existing

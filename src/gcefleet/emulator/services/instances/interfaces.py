@@ -5,7 +5,7 @@ from gcefleet.emulator.documents import Json, merge_patch, omit, pick
 from gcefleet.emulator.fleet import defaults, networking, vms
 from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.rules.updates import plain
-from gcefleet.emulator.services.instances.base import InstanceService, check_current, check_stopped
+from gcefleet.emulator.services.instances.base import InstanceService, check_current, check_stopped, interface_of
 from gcefleet.emulator.services.request import Request
 
 _IPV6 = ("ipv6Address", "internalIpv6PrefixLength", "ipv6AccessConfigs", "ipv6AccessType")
@@ -14,7 +14,28 @@ _FIXED = ("name", "nicType", "queueCount", "vlan", "parentNicName", "networkAtta
 
 
 class InstanceInterfaces(InstanceService):
-    verbs = ("updateNetworkInterface", "addAccessConfig", "deleteAccessConfig", "updateAccessConfig")
+    verbs = (
+        *("addNetworkInterface", "updateNetworkInterface", "deleteNetworkInterface"),
+        *("addAccessConfig", "deleteAccessConfig", "updateAccessConfig"),
+    )
+
+    def add_network_interface(self, request: Request) -> Json:
+        vm, body = self.lone_vm(request), request.fields
+        body.need("vlan")
+        body.between("vlan", 2, 255)
+        existing = {nic["name"]: nic for nic in vm["networkInterfaces"]}
+        parent = existing.get(body.need("parentNicName"))
+        body.refuse("parentNicName", parent is None or "vlan" in parent, "Must name an interface that is not dynamic.")
+        name = f"{body.get('parentNicName')}.{body.get('vlan')}"
+        body.refuse("vlan", name in existing, "The parent already has an interface with this VLAN.")
+        return self._install(request, vm, [*existing.values(), self._plan(vm, request.body, name)])
+
+    def delete_network_interface(self, request: Request) -> Json:
+        vm = self.lone_vm(request)
+        gone = interface_of(vm, request.query, "networkInterfaceName")
+        if "vlan" not in gone:
+            raise errors.invalid("networkInterfaceName", gone["name"], "Only a dynamic interface can be deleted.")
+        return self._install(request, vm, [nic for nic in vm["networkInterfaces"] if nic is not gone])
 
     def update_network_interface(self, request: Request) -> Json:
         vm, nic = self._find(request)
@@ -60,22 +81,23 @@ class InstanceInterfaces(InstanceService):
         return self._replace(request, vm, nic, nic | {field: [updated]})
 
     def _find(self, request: Request) -> tuple[Json, Json]:
-        vm, name = self.vm(request), request.query["networkInterface"]
-        for nic in vm["networkInterfaces"]:
-            if nic["name"] == name:
-                return vm, nic
-        raise errors.invalid("networkInterface", name, "The instance has no such network interface.")
+        vm = self.vm(request)
+        return vm, interface_of(vm, request.query, "networkInterface")
 
     def _link(self, vm: Json, patch: Fields, field: str) -> str:
         return self.world.resolve(patch.get(field), f"{field}s", vm["selfLink"].project, f"resource.{field}")
 
     def _replace(self, request: Request, vm: Json, old: Json, wanted: Json) -> Json:
-        link = vm["selfLink"]
-        defaults.complete_interface(self.world, link, Fields(wanted), old["name"])
-        new = networking.plan_interface(self.world, link, wanted, "resource")
-        if vm["status"] in ("TERMINATED", "SUSPENDED"):
-            new = networking.without_ephemeral_ips(self.world, new)
-        vms.set_interfaces(self.world, vm, [new if nic is old else nic for nic in vm["networkInterfaces"]])
+        new = self._plan(vm, wanted, old["name"])
+        return self._install(request, vm, [new if nic is old else nic for nic in vm["networkInterfaces"]])
+
+    def _plan(self, vm: Json, wanted: Json, name: str) -> Json:
+        defaults.complete_interface(self.world, vm["selfLink"], Fields(wanted), name)
+        nic = networking.plan_interface(self.world, vm["selfLink"], wanted, "resource")
+        return networking.without_ephemeral_ips(self.world, nic) if vm["status"] in ("TERMINATED", "SUSPENDED") else nic
+
+    def _install(self, request: Request, vm: Json, interfaces: list[Json]) -> Json:
+        vms.set_interfaces(self.world, vm, interfaces)
         vms.record_uses(self.world, vm)
         return self.acknowledge(request, vm)
 

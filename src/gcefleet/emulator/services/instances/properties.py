@@ -23,20 +23,33 @@ def properties_of(world: World, request: Request, link: Link) -> Json:
         raise errors.ApiError(501, "notImplemented", "The emulator does not implement machine images.")
     read_links(link, request.fields)
     properties = omit(request.body, "params", "fingerprint", "labelFingerprint")
-    inherited: Json = {}
-    if reference := request.query.get("sourceInstanceTemplate"):
-        template = world.lookup(parse_link(reference, "instanceTemplates", link.project, "sourceInstanceTemplate"))
-        if template["selfLink"].region not in (None, link.region):
-            raise errors.invalid("sourceInstanceTemplate", reference, "It must be in the instance's region.")
-        inherited = template["properties"]
-        properties = merge_patch(merge_patch(inherited, _cleared(request)), properties)
-    fields = Fields(properties)
-    if "scheduling" in request.body and inherited:
-        _drop_displaced_defaults(properties["scheduling"], request.body["scheduling"])
-    check_structure(fields)
+    reference = request.query.get("sourceInstanceTemplate")
+    inherited = merge_patch(template_properties(world, reference, link), _cleared(request)) if reference else {}
+    return read_properties(world, link, properties, inherited)
+
+
+def template_properties(world: World, reference: str, place: Link) -> Json:
+    template = world.lookup(parse_link(reference, "instanceTemplates", place.project, "sourceInstanceTemplate"))
+    if template["selfLink"].region not in (None, place.region):
+        raise errors.invalid("sourceInstanceTemplate", reference, "It must be in the instance's region.")
+    properties: Json = template["properties"]
+    return properties
+
+
+def check_hostname(fields: Fields) -> None:
     hostname = fields.get("hostname")
     valid = hostname is None or (len(hostname) <= 253 and _HOSTNAME.fullmatch(hostname))
     fields.refuse("hostname", not valid, "Must be a fully qualified domain name of at least two labels.")
+
+
+def read_properties(world: World, link: Link, stated: Json, inherited: Json, path: str = "resource") -> Json:
+    """`stated` names its machine and accelerator types as a template does."""
+    properties = merge_patch(inherited, stated) if inherited else stated
+    fields = Fields(properties, path)
+    if "scheduling" in stated and inherited:
+        _drop_displaced_defaults(properties["scheduling"], stated["scheduling"])
+    check_structure(fields)
+    check_hostname(fields)
     read_scheduling(fields, inherited.get("scheduling", {}), world.clock.now())
     keys.seal(fields, "instanceEncryptionKey")
     _read_disks(world, link, fields)

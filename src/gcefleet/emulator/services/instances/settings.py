@@ -3,7 +3,9 @@
 from typing import Any
 
 from gcefleet.emulator.documents import Json, fingerprint, merge_patch, pick
+from gcefleet.emulator.fleet import vms
 from gcefleet.emulator.fleet.disks import with_policies, without_policies
+from gcefleet.emulator.rules.basics import check_name
 from gcefleet.emulator.rules.updates import scheduling_needs_stop
 from gcefleet.emulator.services.instances import changes
 from gcefleet.emulator.services.instances.base import InstanceService, check_current, check_stopped, view_of
@@ -16,11 +18,18 @@ class InstanceSettings(InstanceService):
         *("setMetadata", "setTags", "setDeletionProtection", "setScheduling", "setMachineType", "setMachineResources"),
         *("setMinCpuPlatform", "setServiceAccount", "addResourcePolicies", "removeResourcePolicies"),
         *("updateDisplayDevice", "updateShieldedInstanceConfig", "setShieldedInstanceIntegrityPolicy"),
-        *("getPartnerMetadata", "patchPartnerMetadata"),
+        *("getPartnerMetadata", "patchPartnerMetadata", "setName"),
     )
 
     def set_metadata(self, request: Request) -> Json:
         return self._set_items(request, "metadata")
+
+    def set_name(self, request: Request) -> Json:
+        vm, body = self.lone_vm(request), request.fields
+        check_stopped(vm, "be renamed")
+        body.refuse("currentName", body.need("currentName") != vm["name"], "It is not the name of the instance.")
+        vms.rename(self.world, vm, check_name(body.get("name"), "resource.name"))
+        return self.acknowledge(request, vm)
 
     def set_tags(self, request: Request) -> Json:
         return self._set_items(request, "tags")

@@ -33,8 +33,7 @@ class InstanceStates(InstanceService):
 
     def suspend(self, request: Request) -> Json:
         vm = self._at_rest(request, "RUNNING")
-        if has_gpu(Fields(vm)) or hardware.is_confidential(vm):
-            raise errors.bad_request("Instances with GPUs and Confidential VMs cannot be suspended.")
+        check_suspendable(vm)
         _check_local_ssd(request, vm)
         return power.halt(self.world, vm, request.verb, "SUSPENDED")
 
@@ -60,6 +59,11 @@ class InstanceStates(InstanceService):
         keys.check_disks_unlocked(vm, given)
         check_termination_time(Fields(vm).part("scheduling"), self.world.clock.now())
         return power.start(self.world, vm, request.verb)
+
+
+def check_suspendable(vm: Json) -> None:
+    if has_gpu(Fields(vm)) or hardware.is_confidential(vm):
+        raise errors.bad_request("Instances with GPUs and Confidential VMs cannot be suspended.")
 
 
 def _check_local_ssd(request: Request, vm: Json) -> None:
