@@ -36,6 +36,8 @@ def answer(world: World, http_method: str, path: str, query: dict[str, str], pay
 
 def carry_out(world: World, command: str, keys: object) -> Json:
     check_known("command", command, COMMANDS, "command")
+    if not isinstance(keys, dict):
+        read(keys, words.Table)  # For its complaint.
     if command == "scenario":
         director.apply(world, read(keys, words.Changes))
     elif command in ("clock", "timing"):

@@ -16,7 +16,6 @@ from gcefleet.emulator.world.tasks import Task, task
 
 # In the past, so that whatever a client calls future is future here too.
 SEEDED_START = datetime(2026, 1, 1, tzinfo=UTC)
-MAX_ENTRIES = 10_000  # In force or to come: each call looks through them.
 _PREEMPTED_KEPT = 1000
 
 
@@ -42,7 +41,11 @@ def apply(world: World, changes: words.Changes) -> None:
                 steps += [(kind, *step) for step in _steps(world, change)]
             except ScenarioError as error:
                 raise ScenarioError(f"{kind}[{index}].{error}") from None
-            check(kind, held + len(steps) <= MAX_ENTRIES, f"at most {MAX_ENTRIES} changes can be in force or to come")
+            check(
+                kind,
+                held + len(steps) <= words.MAX_ENTRIES,
+                f"at most {words.MAX_ENTRIES} changes can be in force or to come",
+            )
 
     if changes.clock:
         world.clock.mode, world.clock.speed = changes.clock.mode, changes.clock.speed

@@ -54,8 +54,9 @@ def _explain(error: msgspec.ValidationError, kind: type) -> str:
     if field := _FIELD.fullmatch(cause):
         if field["problem"] == "missing required":
             return f"{within}{field['key']}: is required"
-        keys = ", ".join(sorted(each.name for each in expected.fields))
-        return f"{within}{ascii(field['key'][:60])[1:-1]}: unknown key; the keys here are {keys}"
+        keys = ", ".join(sorted(each.name for each in getattr(expected, "fields", ())))
+        choice = f"the keys here are {keys}" if keys else "there are none here"
+        return f"{within}{ascii(field['key'][:60])[1:-1]}: unknown key; {choice}"
     if cause.startswith("Invalid enum value"):
         options = getattr(expected, "types", [expected])
         words = [word for option in options for word in map(repr, getattr(option, "values", ()))]
@@ -76,7 +77,8 @@ def _in_words(types: re.Match[str]) -> str:
 def _type_at(kind: type, path: str) -> Any:
     found: Any = inspect.type_info(kind)
     for key in re.findall(r"\w+", path):
-        found = found.item_type if key.isdigit() else next(each.type for each in found.fields if each.name == key)
+        inner = {each.name: each.type for each in getattr(found, "fields", ())}
+        found = getattr(found, "item_type", None) or inner.get(key)
         if isinstance(found, inspect.UnionType) and isinstance(found.types[0], inspect.StructType):
             found = found.types[0]
     return found

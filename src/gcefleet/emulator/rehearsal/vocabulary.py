@@ -1,6 +1,7 @@
 """What a scenario or a control request can say. What depends on the world is checked by the director."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct, field
@@ -11,6 +12,7 @@ from gcefleet.emulator.rehearsal.durations import Duration
 from gcefleet.emulator.rehearsal.reading import check, check_known
 
 FORMAT_VERSION = 1
+MAX_ENTRIES = 1000  # In force or to come: each call looks through them.
 FIRST_MOMENT, LAST_MOMENT = datetime(2000, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
 
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=10**9)]
@@ -177,6 +179,7 @@ def _check_moment(key: str, moment: datetime | None) -> None:
     check(key, not moment or FIRST_MOMENT <= moment < LAST_MOMENT, "must lie in the years 2000 to 2999")
 
 
+@lru_cache(MAX_ENTRIES)
 def _check_method(pattern: str, when: str) -> None:
     """A pattern that can never match is a mistake, and would leave a test passing for the wrong reason."""
     methods = [method for version in VERSIONS for method in load(version).methods.values()]

@@ -32,6 +32,12 @@ class Operations:
         self.end(operation, finish, seconds)
         return operation
 
+    def done(self, kind: str, target: Link) -> Json:
+        """For the few writes that are over when they are answered."""
+        operation = self.open(kind, target)
+        operation.update(status="DONE", progress=100, endTime=self._clock.timestamp())
+        return operation
+
     def open(self, kind: str, target: Link) -> Json:
         """An operation that runs until `end` is called for it."""
         bits = self._random.getrandbits
@@ -58,16 +64,19 @@ class Operations:
         self._clock.after(seconds, operation["selfLink"], _finish(operation, finish))
 
     def wait(self, operation: Json) -> None:
-        """Jump to the operation's end or, if that is still open, by as long as Google lets one `wait` take."""
+        """Jump to the operation's end or, if that is still open, by as long as Google lets one `wait` take.
+
+        While a change of supply is to come, it goes on jumping.
+        """
         if not self._clock.jumps:
             return
         link = operation["selfLink"]
         self._clock.run_for(link)
-        while operation["status"] != "DONE":
+        hopeful = True
+        while hopeful and operation["status"] != "DONE":
+            hopeful = self._conditions.next_change_of_supply() is not None
             self._clock.after(_WAIT_SECONDS, link, _idle())
             self._clock.run_for(link)
-            if self._conditions.next_change_of_supply() is None:  # Otherwise there is something to wait for.
-                break
 
     def start_doomed(self, kind: str, target: Link, error: ApiError) -> Json:
         return self.start(kind, target, fail(error))
