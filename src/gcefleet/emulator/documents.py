@@ -8,6 +8,8 @@ import msgspec
 
 Json: TypeAlias = dict[str, Any]
 
+_CONTAINERS = (dict, list)
+
 
 def dig(document: Json, path: str, default: Any = None) -> Any:
     """The value at a dotted path."""
@@ -21,7 +23,7 @@ def dig(document: Json, path: str, default: Any = None) -> Any:
 
 def clone(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: clone(item) for key, item in value.items()}
+        return {key: clone(item) if isinstance(item, _CONTAINERS) else item for key, item in value.items()}
     if isinstance(value, list):
         return [clone(item) for item in value]
     return value
