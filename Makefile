@@ -6,10 +6,10 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 INSTALL := $(PIP) install --quiet --constraint constraints.txt
 
-.PHONY: help demo test conformance lint format proto constraints
+.PHONY: help demo test test-gcloud bench conformance lint format proto constraints
 
 help: ## List the targets.
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
 demo: .venv/installed ## Apply an example fleet to the emulator with real Terraform.
 	@scripts/fetch_tools.sh demo
@@ -18,6 +18,13 @@ demo: .venv/installed ## Apply an example fleet to the emulator with real Terraf
 test: .venv/installed-dev ## Run the tests. ARGS goes to pytest.
 	@scripts/fetch_tools.sh test
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
+
+test-gcloud: .venv/installed-dev ## Run every gcloud scenario, of which `make test` runs a few. Needs gcloud on PATH.
+	@command -v gcloud >/dev/null || { echo "gcloud is not on PATH." >&2; exit 1; }
+	$(BIN)/pytest --numprocesses 2 -m '' tests/clients/test_gcloud.py $(ARGS)
+
+bench: .venv/installed ## Measure against the speed targets. ARGS names single benchmarks.
+	@$(BIN)/python -m bench $(ARGS)
 
 conformance: .venv/installed-dev ## Apply, plan and destroy the configurations in CASES=DIR. ARGS=--help says more.
 	@test -n "$(CASES)" || { echo "Usage: make conformance CASES=DIR" >&2; exit 2; }

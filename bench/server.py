@@ -1,0 +1,61 @@
+"""A server in a process of its own, and one connection to it."""
+
+import json
+import subprocess
+import sys
+from http.client import HTTPConnection
+from typing import Any, NamedTuple, Self
+from urllib.parse import urlsplit
+
+
+class Usage(NamedTuple):
+    cpu_seconds: float
+    peak_bytes: float
+
+
+class Server:
+    """The module's `main` must print its endpoint first."""
+
+    def __init__(self, module: str, *arguments: str) -> None:
+        command = [sys.executable, "-m", "bench.metered", module, *arguments]
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, bufsize=0)
+        self._connection = HTTPConnection(urlsplit(self._read_line()).netloc, timeout=120)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._connection.close()
+        self._process.kill()
+        self._process.communicate()
+
+    def usage(self) -> Usage:
+        assert self._process.stdin
+        self._process.stdin.write(b"\n")
+        return Usage(*map(float, self._read_line().split()))
+
+    def send(self, verb: str, path: str, body: object = None) -> bytes:
+        """The path starts below a project."""
+        self._connection.request(verb, f"/compute/v1/projects/bench/{path}", None if body is None else json.dumps(body))
+        response = self._connection.getresponse()
+        answer = response.read()
+        if response.status != 200:
+            raise RuntimeError(f"{verb} {path}: {answer.decode()}")
+        return answer
+
+    def get(self, path: str) -> Any:
+        return json.loads(self.send("GET", path))
+
+    def write(self, verb: str, path: str, body: object = None) -> None:
+        link = json.loads(self.send(verb, path, body))["selfLink"]
+        operation = self.get(link.partition("/projects/bench/")[2])
+        if operation["status"] != "DONE" or "error" in operation:
+            raise RuntimeError(f"{verb} {path}: {operation}")
+
+    def _read_line(self) -> str:
+        assert self._process.stdout
+        line: bytes = self._process.stdout.readline()
+        if not line:
+            raise RuntimeError(f"The server ended: {self._process.args!r}")
+        return line.decode()
