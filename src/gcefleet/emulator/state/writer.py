@@ -88,12 +88,10 @@ class Writer:
         return self._contents(value, row)
 
     def _contents(self, value: Any, row: Row) -> Any:
+        if type(value) is TRACKED[dict] and all(type(key) is str and key[:1] != "$" for key in value):
+            return {key: item if type(item) in _PLAIN else self._item(value, key, row) for key, item in value.items()}
         if isinstance(value, dict | set):
-            entries = [self._entry(value, key, row) for key in value]
-            name = _name_of(value)
-            if name == "$map" and all(type(key) is str and not key.startswith("$") for key in value):
-                return dict(entries)
-            return {name: entries}
+            return {_name_of(value): [self._entry(value, key, row) for key in value]}
         if isinstance(value, list | deque):
             items = []
             for index, item in enumerate(list(value)):
@@ -114,12 +112,13 @@ class Writer:
     def _entry(self, container: Any, key: Any, row: Row) -> Any:
         if isinstance(container, set):
             return self._encode(key, row)
+        return self._encode(key, row), self._item(container, key, row)
+
+    def _item(self, container: dict[Any, Any], key: Any, row: Row) -> Any:
         item = container[key]
-        if type(item) in _PLAIN and type(key) is str:
-            return key, item
         if (kept := self._tracked(item)) is not item:
             dict.__setitem__(container, key, kept)
-        return self._encode(key, row), self._encode(kept, row)
+        return self._encode(kept, row)
 
     def _tracked(self, value: Any) -> Any:
         """What the holder of a value has to hold instead, for changes to it to be seen."""
