@@ -69,3 +69,44 @@ def test_aggregated_list_warns_of_empty_scopes(api):
     scopes = api.get("aggregated/disks")["items"]
     assert len(scopes[ZONE]["disks"]) == 3
     assert scopes["zones/us-east1-b"]["warning"]["code"] == "NO_RESULTS_ON_PAGE"
+
+
+@pytest.mark.parametrize(("order", "names"), [("name", "rabcyz"), ("creationTimestamp desc", "racbzy")])
+def test_aggregated_pages_are_ordered_within_each_location(api, order, names):
+    api.insert("regions/us-east1/disks", name="r", replicaZones=["us-east1-b", "us-east1-c"])
+    for name in "yz":
+        api.insert("zones/us-east1-b/disks", name=name)
+    seen, token = "", ""
+    for _ in range(3):
+        answer = api.get("aggregated/disks", maxResults=2, orderBy=order, filter="name:*", pageToken=token)
+        seen += "".join(disk["name"] for scoped in answer["items"].values() for disk in scoped.get("disks", []))
+        token = answer.get("nextPageToken")
+    assert (seen, token) == (names, None)
+
+
+def test_aggregated_catalogues_and_all_scopes(api):
+    scopes = api.get("aggregated/acceleratorTypes", filter="name = nvidia-l4", includeAllScopes=True)["items"]
+    assert [each["name"] for each in scopes[ZONE]["acceleratorTypes"]] == ["nvidia-l4"]
+    assert "warning" in scopes["global"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ("items/name", {"items": [{"name": "a"}]}),
+        (
+            "kind, items(sizeGb,labels/tier)",
+            {"kind": "compute#diskList", "items": [{"sizeGb": "9", "labels": {"tier": "web"}}]},
+        ),
+        ("items.labels.*,nextPageToken", {"items": [{"labels": {"tier": "web"}}]}),
+    ],
+)
+def test_partial_responses(api, fields, expected):
+    assert api.get(DISKS, filter="name = a", fields=fields) == expected
+
+
+@pytest.mark.parametrize("fields", ["nmae", "name/more", "name,", "error(errors", "name)", "*(" * 99 + "*" + ")" * 99])
+def test_a_bad_selection_is_refused_before_the_write(api, fields):
+    with pytest.raises(RefusedError, match="400 invalidParameter: Invalid field selection"):
+        api.call("POST", DISKS, {"name": "d"}, fields=fields)
+    assert api.names(DISKS) == ["a", "b", "c"]

@@ -12,17 +12,28 @@ import click
 @click.option("--scenario", type=click.Path(path_type=Path), help="A TOML file that sets capacity, time and faults.")
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), help="Make ids, names, chance and timestamps repeatable.")
 @click.option("--state", type=click.Path(path_type=Path), help="Keep the world in this SQLite file, across restarts.")
-def emulator(port: int, host: str, strict: bool, scenario: Path | None, seed: int | None, state: Path | None) -> None:
+@click.option("--catalog", type=click.Path(path_type=Path), help="A TOML file that adds zones, types and images.")
+def emulator(
+    port: int,
+    host: str,
+    strict: bool,
+    scenario: Path | None,
+    seed: int | None,
+    state: Path | None,
+    catalog: Path | None,
+) -> None:
     """Serve a local Compute Engine API until interrupted."""
     import logging
 
     from gcefleet.emulator.api import Emulator
+    from gcefleet.emulator.catalog_file import extend
     from gcefleet.emulator.http import endpoint_of, listen, serve_until_signalled
     from gcefleet.emulator.rehearsal.reading import ScenarioError
     from gcefleet.emulator.rehearsal.scenario import stage
 
     api = Emulator(strict)
     try:
+        extend(api.world.catalog, catalog)
         stage(api.world, scenario, seed)
     except ScenarioError as error:
         raise click.ClickException(str(error)) from None

@@ -9,6 +9,7 @@ from typing import Literal, Self, TypeAlias, TypeVar, get_args
 
 from gcefleet.discovery import load
 from gcefleet.emulator.api import Call, Emulator
+from gcefleet.emulator.catalog_file import extend
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.http import endpoint_of, listen, serving
 from gcefleet.emulator.rehearsal import control
@@ -25,10 +26,16 @@ class BackgroundEmulator:
     endpoint: str
 
     def __init__(
-        self, strict: bool = False, scenario: Path | None = None, seed: int | None = None, state: Path | None = None
+        self,
+        strict: bool = False,
+        scenario: Path | None = None,
+        seed: int | None = None,
+        state: Path | None = None,
+        catalog: Path | None = None,
     ) -> None:
         self._state = state
         self._emulator = Emulator(strict, record=True)
+        extend(self._emulator.world.catalog, catalog)
         stage(self._emulator.world, scenario, seed)
         self._cleanup = AsyncExitStack()
 

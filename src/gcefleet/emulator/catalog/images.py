@@ -19,6 +19,7 @@ _PROJECTS: dict[str, tuple[int, dict[str, str]]] = {
         10,
         {
             "debian-11": "debian-11-bullseye",
+            "debian-11-arm64": "debian-11-bullseye-arm64",
             "debian-12": "debian-12-bookworm",
             "debian-12-arm64": "debian-12-bookworm-arm64",
             "debian-13": "debian-13-trixie",
@@ -35,12 +36,31 @@ _PROJECTS: dict[str, tuple[int, dict[str, str]]] = {
             "ubuntu-2404-lts-amd64": "ubuntu-2404-noble-amd64",
             "ubuntu-2404-lts-arm64": "ubuntu-2404-noble-arm64",
             "ubuntu-minimal-2204-lts": "ubuntu-minimal-2204-jammy",
+            "ubuntu-minimal-2204-lts-arm64": "ubuntu-minimal-2204-jammy-arm64",
+            "ubuntu-minimal-2404-lts-amd64": "ubuntu-minimal-2404-noble-amd64",
+            "ubuntu-minimal-2404-lts-arm64": "ubuntu-minimal-2404-noble-arm64",
         },
+    ),
+    "ubuntu-os-pro-cloud": (
+        10,
+        {
+            "ubuntu-pro-2004-lts": "ubuntu-pro-2004-focal",
+            "ubuntu-pro-2204-lts": "ubuntu-pro-2204-jammy",
+            "ubuntu-pro-2404-lts-amd64": "ubuntu-pro-2404-noble-amd64",
+        },
+    ),
+    "ubuntu-os-accelerator-images": (
+        10,
+        _named_alike(
+            *(f"ubuntu-accelerator-{cut}-with-nvidia-570" for cut in ("2204-amd64", "2404-amd64", "2404-arm64"))
+        ),
     ),
     "cos-cloud": (
         10,
         {
             "cos-stable": "cos-stable-125-19216-104-45",
+            "cos-arm64-stable": "cos-arm64-stable-125-19216-104-45",
+            "cos-beta": "cos-beta-125-19216-104-45",
             "cos-117-lts": "cos-117-18613-439-28",
             "cos-121-lts": "cos-121-18867-294-25",
             "cos-125-lts": "cos-125-19216-104-45",
@@ -48,16 +68,35 @@ _PROJECTS: dict[str, tuple[int, dict[str, str]]] = {
     ),
     "rocky-linux-cloud": (
         20,
-        _named_alike("rocky-linux-8", "rocky-linux-9", "rocky-linux-9-optimized-gcp", "rocky-linux-10"),
+        _named_alike(
+            *(
+                f"rocky-linux-{release}{cut}"
+                for release in (8, 9, 10)
+                for cut in ("", "-optimized-gcp", "-optimized-gcp-arm64")
+            ),
+            "rocky-linux-9-arm64",
+        ),
     ),
+    "cloud-hpc-image-public": (20, _named_alike("hpc-rocky-linux-8", "hpc-rocky-linux-9")),
+    "almalinux-cloud": (20, _named_alike("almalinux-8", "almalinux-9", "almalinux-9-arm64", "almalinux-10")),
+    "fedora-coreos-cloud": (10, _named_alike("fedora-coreos-stable", "fedora-coreos-stable-arm64")),
+    "opensuse-cloud": (10, _named_alike("opensuse-leap", "opensuse-leap-arm64")),
     "centos-cloud": (20, _named_alike("centos-stream-9", "centos-stream-10")),
-    "rhel-cloud": (20, _named_alike("rhel-8", "rhel-9", "rhel-10")),
-    "suse-cloud": (10, {"sles-15": "sles-15-sp7"}),
+    "rhel-cloud": (20, _named_alike("rhel-8", "rhel-9", "rhel-9-arm64", "rhel-10")),
+    "suse-cloud": (10, {"sles-15": "sles-15-sp7", "sles-15-arm64": "sles-15-sp7-arm64"}),
     "windows-cloud": (
         50,
         {
-            **{f"windows-{year}": f"windows-server-{year}-dc" for year in (2019, 2022, 2025)},
-            **{f"windows-{year}-core": f"windows-server-{year}-dc-core" for year in (2019, 2022, 2025)},
+            **{f"windows-{year}": f"windows-server-{year}-dc" for year in (2016, 2019, 2022, 2025)},
+            **{f"windows-{year}-core": f"windows-server-{year}-dc-core" for year in (2016, 2019, 2022, 2025)},
+        },
+    ),
+    "windows-sql-cloud": (
+        50,
+        {
+            f"sql-{short}-{year}-win-2022": f"sql-{year}-{edition}-windows-2022-dc"
+            for short, edition in (("ent", "enterprise"), ("std", "standard"), ("web", "web"))
+            for year in (2019, 2022)
         },
     ),
     "cloud-notebooks-managed": (150, _named_alike("workbench-instances")),

@@ -15,9 +15,13 @@ _REGIONS = """
 ZONES_BY_REGION = {
     region: tuple(f"{region}-{letter}" for letter in _ZONE_LETTERS.get(region, "abc")) for region in _REGIONS.split()
 }
-ZONES = frozenset(zone for zones in ZONES_BY_REGION.values() for zone in zones)
 MAX_REGIONS = 64  # Auto mode gives each a /15 of 10.128.0.0/9.
 
 
+# The second octets that Google has passed over. The regions above take the others, in order.
+_SKIPPED_OCTETS = (130, 134, 136, 144, 176, 196, 220, 222)
+_OCTETS = sorted(range(128, 256, 2), key=lambda octet: octet in _SKIPPED_OCTETS)
+
+
 def auto_mode_range(region_index: int) -> str:
-    return f"10.{128 + 2 * region_index}.0.0/20"
+    return f"10.{_OCTETS[region_index]}.0.0/20"

@@ -128,7 +128,7 @@ def plan_attachment(world: World, vm: Link, machine: str, request: Json, others:
     entry = omit(request, "initializeParams", "forceAttach")
     if entry["type"] == "SCRATCH":
         size = dig(request, "initializeParams.diskSizeGb") or entry.get("diskSizeGb")
-        return Attachment(entry | {"diskSizeGb": size or ("3000" if machine.startswith("a4x-") else "375")})
+        return Attachment(entry | {"diskSizeGb": size or ("3000" if machine.startswith(("a4x-", "z3-")) else "375")})
     planned = {other.entry.get("source") for other in others}
     if "source" in entry:
         return _plan_existing(world, vm, entry, planned, force=request.get("forceAttach", False))

@@ -4,10 +4,11 @@ from ipaddress import IPv4Network, IPv6Network
 
 from gcefleet.emulator.documents import Json, fill, fingerprint, merge_patch, omit, overwrite
 from gcefleet.emulator.errors import bad_request, check_fingerprint, in_use
-from gcefleet.emulator.links import Link
+from gcefleet.emulator.links import Link, region_scope
 from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.rules.networks import check_ranges, ipv4_range
-from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection
+from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection, list_response
+from gcefleet.emulator.services.paging import page
 from gcefleet.emulator.services.request import Request
 from gcefleet.emulator.world import prefixes
 from gcefleet.emulator.world.world import fill_subnetwork
@@ -19,7 +20,7 @@ _PREFIX_FIELDS = {"INTERNAL": "internalIpv6Prefix", "EXTERNAL": "externalIpv6Pre
 
 class Subnetworks(Collection):
     names = ("subnetworks",)
-    verbs = (*STANDARD_VERBS, "patch", "expandIpCidrRange", "setPrivateIpGoogleAccess")
+    verbs = (*STANDARD_VERBS, "patch", "expandIpCidrRange", "setPrivateIpGoogleAccess", "listUsable")
     kind = "subnetwork"
     scopes = ("regions",)
 
@@ -29,6 +30,16 @@ class Subnetworks(Collection):
 
     def view(self, resource: Json) -> Json:
         return resource | {"fingerprint": fingerprint(resource)}
+
+    def list_usable(self, request: Request) -> Json:
+        """Nobody is authenticated, so all of the project's are usable."""
+        regions = (region_scope(request.project, region) for region in self.world.catalog.regions)
+        usable = {
+            subnetwork["selfLink"]: subnetwork | {"subnetwork": subnetwork["selfLink"]}
+            for region in regions
+            for subnetwork in self.store.all(region / "subnetworks")
+        }
+        return list_response(request, "usableSubnetworksAggregatedList", *page(request, usable, dict))
 
     def patch(self, request: Request) -> Json:
         subnetwork = self.world.lookup(request.target)
