@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from gcefleet.emulator.documents import Json
+from gcefleet.emulator.documents import Json, dig
 from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.fleet import ladder, placement, stateful, supply
-from gcefleet.emulator.fleet.members import SCHEDULE_SECONDS, Members, Step
+from gcefleet.emulator.fleet.members import SCHEDULE_SECONDS, SHUTDOWN_SECONDS, Members, Step
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.world import World
 from gcefleet.emulator.world.group import SIZE_FIELDS, Config, Disruption, Group, Member, Spec, Version
@@ -32,6 +32,7 @@ class Controller:
             elif missing < 0:
                 for member in placement.choose_victims(pool, -missing):
                     self.members.delete(member)
+        self._redistribute()
         self.retry()
         self._plan_rollout()
 
@@ -74,7 +75,7 @@ class Controller:
             return member
         link = placement.vm_link(self._group, member.zone, next(placement.fresh_names(self._world, self._group)))
         successor = Member(link, spec, member.target_status)
-        self.members.add(successor)
+        self.members.add(successor, delay=0 if surge else SHUTDOWN_SECONDS)
         if surge:
             successor.replaces, member.superseded = member, True
         else:
@@ -100,6 +101,8 @@ class Controller:
                 version = placement.version_targets(self._group)[member]
                 self.members.adopt(member, ladder.wanted_spec(self._group, member, version))
             self.members.recreate(member)
+            if self._group.rollout.waiting:
+                self._group.rollout.unavailable.add(member)
         elif policy["defaultActionOnFailure"] != "DO_NOTHING" or member.vm is None:
             self.give_up(member)
 
@@ -132,6 +135,15 @@ class Controller:
             policy = group.autoscaler["autoscalingPolicy"]
             size = max(group.manager["targetSize"], policy["minNumReplicas"])
             group.manager["targetSize"] = min(size, policy["maxNumReplicas"]) if group.scaling_mode == "ON" else size
+
+    def _redistribute(self) -> None:
+        manager = self._group.manager
+        proactive = manager["updatePolicy"].get("instanceRedistributionType") == "PROACTIVE"
+        even = proactive and dig(manager, "distributionPolicy.targetShape") == "EVEN"
+        if even and (surplus := placement.choose_surplus(self._group)):
+            for member in surplus:
+                self.members.delete(member)
+            self._grow("RUNNING", len(surplus))
 
     def _grow(self, status: str, count: int, configs: Mapping[str, Config] | None = None) -> None:
         group = self._group
@@ -199,11 +211,13 @@ class Controller:
         group = self._group
         group.rollout.waiting.clear()
         if group.manager["updatePolicy"]["type"] == "PROACTIVE":
-            group.rollout.waiting.extend(
-                (member, version)
-                for member, version in placement.version_targets(group).items()
-                if self._rollout_disruption(member, version) is not None
-            )
+            targets = placement.version_targets(group)
+            outdated = [target for target in targets.items() if self._rollout_disruption(*target) is not None]
+            if outdated:
+                # Whatever keeps a member from serving counts against the limit, and such members go first.
+                busy = (member for member in targets if member.action != "NONE" and member.target_status == "RUNNING")
+                group.rollout.unavailable.update(member for member in busy if not member.replaces)
+            group.rollout.waiting.extend(sorted(outdated, key=lambda target: target[0].is_serving))
             self.continue_rollout()
 
     def _rollout_disruption(self, member: Member, version: Version) -> Disruption | None:
@@ -232,17 +246,21 @@ class Controller:
             surge = can_surge and len(rollout.surging) < max_surge
             # An update in place cannot surge, so it may always take one member at a time.
             has_slot = len(rollout.unavailable) < max(max_unavailable, 0 if can_surge else 1)
-            if not surge and not has_slot and member not in rollout.unavailable:
+            if disruption and not surge and not has_slot and member.is_serving:
                 return
             rollout.waiting.popleft()
             carrier = self.update(member, ladder.wanted_spec(group, member, version), disruption, surge)
-            if carrier.action != "NONE":
-                (rollout.surging if surge else rollout.unavailable).add(carrier)
+            if surge:
+                rollout.surging.add(member)
+            elif carrier.action != "NONE" and not carrier.replaces:
+                rollout.unavailable.add(carrier)
 
     def _member_done(self, member: Member) -> None:
         rollout = self._group.rollout
-        if member in rollout.surging or member in rollout.unavailable:
-            rollout.surging.discard(member)
+        gone = self._group.members.get(member.link.name) is not member
+        if member in rollout.unavailable or (gone and member in rollout.surging):
+            if gone:
+                rollout.surging.discard(member)
             rollout.unavailable.discard(member)
             self._world.clock.after(0, self._group.link, _continue_rollout(self._group))
 

@@ -95,3 +95,18 @@ def choose_victims(members: list[Member], count: int) -> list[Member]:
     while len(victims) < count:
         victims.append(max(by_zone.values(), key=len).pop())
     return victims
+
+
+def choose_surplus(group: Group) -> list[Member]:
+    """The members that must move for no zone to have two more than another."""
+    active = group.active()
+    population = dict.fromkeys(group.zones, 0) | Counter(member.zone for member in active)
+    movable = {zone: [m for m in active if m.zone == zone and m.target_status == "RUNNING"] for zone in population}
+    surplus: list[Member] = []
+    while True:
+        fullest, emptiest = max(population, key=population.__getitem__), min(population, key=population.__getitem__)
+        if population[fullest] - population[emptiest] < 2 or not movable[fullest]:
+            return surplus
+        surplus.append(movable[fullest].pop())
+        population[fullest] -= 1
+        population[emptiest] += 1

@@ -75,6 +75,12 @@ class Member:
         return self.link.scope.name
 
     @property
+    def is_serving(self) -> bool:
+        """Whether an update would take something away. A standby member counts, so that its pool is not emptied."""
+        up = self.vm is not None and (self.vm["status"] == "RUNNING" or self.target_status != "RUNNING")
+        return up and self.action == "NONE"
+
+    @property
     def departing(self) -> bool:
         return self.action in ("DELETING", "ABANDONING")
 
@@ -84,7 +90,7 @@ class Rollout:
     """The part of a proactive update that is still to do, and the members that use up its limits now."""
 
     waiting: deque[tuple[Member, Version]] = field(default_factory=deque)
-    surging: set[Member] = field(default_factory=set)
+    surging: set[Member] = field(default_factory=set)  # Superseded, and not gone yet.
     unavailable: set[Member] = field(default_factory=set)
 
 
