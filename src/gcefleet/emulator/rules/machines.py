@@ -10,7 +10,7 @@ from gcefleet.emulator.errors import bad_request
 from gcefleet.emulator.links import last_segment
 from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.rules.properties import is_compact
-from gcefleet.emulator.rules.scheduling import is_preemptible
+from gcefleet.emulator.rules.scheduling import check_discards_local_ssd, is_preemptible
 
 _N1_GPUS = ("nvidia-tesla-t4", "nvidia-tesla-p4", "nvidia-tesla-v100")
 _NO_COMPACT_PLACEMENT = ("e2", "n1", "t2a", "t2d")
@@ -95,6 +95,8 @@ def _check_confidential(vm: Fields, machine: str, migrates: bool) -> None:
 
 
 def _check_local_ssds(vm: Fields, machine: str, family: str, shape: machines.MachineType | None) -> None:
+    if shape and shape.local_ssds:
+        check_discards_local_ssd(vm.part("scheduling"))
     count = sum(disk.get("type") == "SCRATCH" for disk in vm.each("disks"))
     if not count:
         return

@@ -22,11 +22,16 @@ def check_scheduling(properties: Fields, now: datetime | None) -> None:
     _check_reservation(properties)
     if scheduling.get("provisioningModel") == "FLEX_START":
         _check_flex_start(scheduling)
+    if any(disk.get("type") == "SCRATCH" for disk in properties.each("disks")):
+        check_discards_local_ssd(scheduling)
+
+
+def check_discards_local_ssd(scheduling: Fields) -> None:
+    """For a VM that has Local SSD."""
     scheduling.refuse(
         "onInstanceStopAction.discardLocalSsd",
         _has_time_limit(scheduling)
         and scheduling.get("instanceTerminationAction", "STOP") == "STOP"
-        and any(disk.get("type") == "SCRATCH" for disk in properties.each("disks"))
         and not scheduling.get("onInstanceStopAction.discardLocalSsd"),
         "A VM with Local SSD that is stopped at its time limit must discard the Local SSD data.",
     )
