@@ -17,6 +17,17 @@ def test_a_body_of_too_many_values(api):
         api.call("POST", DISKS, {"name": "d", "guestOsFeatures": [{}] * 200_000})
 
 
+def test_a_list_of_too_many_items(api):
+    with pytest.raises(RefusedError, match=r"400 .* more than 10000 items"):
+        api.call("POST", DISKS, {"name": "d", "guestOsFeatures": [{}] * 10_001})
+
+
+@pytest.mark.parametrize("properties", [{"description": "a" * 2**20}, {"serviceAccounts": [{"scopes": ["s"] * 2500}]}])
+def test_a_template_too_large_to_copy_into_every_vm(api, properties):
+    with pytest.raises(RefusedError, match=r"400 .*resource\.properties.* 2500 values"):
+        api.template(**properties)
+
+
 @pytest.mark.parametrize("pattern", [".*.*.*.*.*.*.*.*b", "(a+)+b", "(a|aa)*b"])
 def test_patterns_that_would_backtrack_are_served(api, pattern):
     api.insert(DISKS, name="d", description="a" * 2000)

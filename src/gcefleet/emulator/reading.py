@@ -14,6 +14,11 @@ log = logging.getLogger("gcefleet.emulator")
 
 MAX_DEPTH = 32
 MAX_VALUES = 200_000  # Checking takes microseconds for each, and a body has room for millions.
+MAX_ITEMS = 10_000  # Of one list or map.
+# These are copied into each of thousands of VMs.
+_COPIED = ("InstanceProperties", "InstancePropertiesPatch", "StatefulPolicy")
+MAX_COPIED_VALUES = 2500
+MAX_COPIED_BYTES = 2**20
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
 _DECIMAL = re.compile(r"-?[0-9]{0,20}\.?[0-9]{1,20}")
 _INTEGER_RANGES = {
@@ -57,8 +62,12 @@ class Reader:
         return self._object(sent, self._method.request, "resource", merging)
 
     def _value(self, value: object, shape: Shape, path: str, merging: bool) -> Any:
+        if isinstance(value, list | dict) and len(value) > MAX_ITEMS:
+            raise invalid(path, None, f"It has more than {MAX_ITEMS} items.")
         match shape:
             case Object(schema):
+                if schema in _COPIED:
+                    _check_copyable(value, path)
                 return self._object(value, schema, path, merging)
             case ListOf(item):
                 if not isinstance(value, list):
@@ -127,6 +136,16 @@ def decode(payload: bytes) -> object:
         if not level:
             return value
     raise ApiError(400, "parseError", f"Invalid JSON payload received. It nests deeper than {MAX_DEPTH} levels.")
+
+
+def _check_copyable(value: object, path: str) -> None:
+    if _count_values(value) > MAX_COPIED_VALUES or len(msgspec.json.encode(value)) > MAX_COPIED_BYTES:
+        raise invalid(path, None, f"It may hold {MAX_COPIED_VALUES} values and {MAX_COPIED_BYTES} bytes at most.")
+
+
+def _count_values(node: object) -> int:
+    children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+    return 1 + sum(map(_count_values, children))
 
 
 def _is_container(node: object) -> bool:
