@@ -5,8 +5,9 @@ from click.testing import CliRunner
 
 from gcefleet.cli.emulator import emulator as command
 from gcefleet.emulator.background import BackgroundEmulator
+from gcefleet.testing import Emulator
 from tests.emulator.lone_vms import TERMINATE
-from tests.emulator.support import ZONE, Client, ManagedGroup, RefusedError, vm_properties
+from tests.emulator.support import REGION, ZONE, Client, ManagedGroup, RefusedError, vm_properties
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "catalog.toml"
 
@@ -84,3 +85,10 @@ def test_impossible_custom_shapes_are_refused(api):
         body = vm_properties(name="vm", machineType=f"{ZONE}/machineTypes/{name}")
         with pytest.raises(RefusedError, match="does not exist"):
             api.call("POST", f"{ZONE}/instances", body)
+
+
+def test_a_bulk_insert_leaves_out_an_ai_zone():
+    body = {"count": 5, "namePattern": "n-#", "instanceProperties": vm_properties()}
+    with Emulator(catalog=str(EXAMPLE)) as extended, Client(extended) as client:
+        client.write("POST", f"{REGION}/instances/bulkInsert", body | {"locationPolicy": {"targetShape": "BALANCED"}})
+        assert [len(client.names(f"zones/us-central1-{zone}/instances")) for zone in ("a", "ai1a")] == [2, 0]

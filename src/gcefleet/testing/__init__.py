@@ -18,9 +18,15 @@ class Emulator:
     """
 
     def __init__(
-        self, scenario: str | PathLike[str] | None = None, *, seed: int | None = None, strict: bool = False
+        self,
+        scenario: str | PathLike[str] | None = None,
+        *,
+        seed: int | None = None,
+        strict: bool = False,
+        catalog: str | PathLike[str] | None = None,
     ) -> None:
         self._options = strict, None if scenario is None else Path(scenario), seed
+        self._catalog = None if catalog is None else Path(catalog)
         self._server: BackgroundEmulator | None = None
         self._running = False
 
@@ -30,7 +36,7 @@ class Emulator:
 
         if self._running:
             raise RuntimeError("The emulator is already running.")
-        self._server = BackgroundEmulator(*self._options).__enter__()
+        self._server = BackgroundEmulator(*self._options, catalog=self._catalog).__enter__()
         self._running = True
         return self
 

@@ -9,7 +9,7 @@ from gcefleet.testing import Emulator
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
-        "markers", "gce_emulator(scenario=None, *, seed=None, strict=False): set up the gce_emulator fixture"
+        "markers", "gce_emulator(scenario=None, *, seed=None, strict=False, catalog=None): set up the fixture"
     )
 
 
@@ -20,5 +20,7 @@ def gce_emulator(request: pytest.FixtureRequest) -> Iterator[Emulator]:
     options = dict(marker.kwargs) if marker else {}
     scenario, *rest = marker.args if marker and marker.args else [options.pop("scenario", None)]
     # Beside the test, wherever pytest was started.
+    if options.get("catalog"):
+        options["catalog"] = request.path.parent / options["catalog"]
     with Emulator(scenario and request.path.parent / scenario, *rest, **options) as emulator:
         yield emulator

@@ -14,6 +14,7 @@ _ROLE = re.compile(r"(?:(?:projects|organizations)/[^/]+/)?roles/[\w.]+")
 _PRINCIPAL = re.compile(
     r"allUsers|allAuthenticatedUsers|(?:user|serviceAccount|group|domain|deleted|principal|principalSet):\S+"
 )
+_STANDARD_BASE64 = str.maketrans("-_", "+/")  # An etag is bytes, which a client may send back in either alphabet.
 _PERMISSION = re.compile(r"compute\.\w+\.\w+")
 
 
@@ -60,9 +61,6 @@ class IamPolicies(Service):
 
     def _policy(self, resource: Json) -> Json:
         return self.world.iam_policies.get(resource["id"], {"version": 1, "etag": "ACAB"})
-
-
-_STANDARD_BASE64 = str.maketrans("-_", "+/")  # An etag is bytes, which a client may send back in either alphabet.
 
 
 def _check(policy: Fields) -> bool:

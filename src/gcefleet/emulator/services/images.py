@@ -24,9 +24,8 @@ class Images(Collection):
         image = request.body
         if "family" in image:
             check_name(image["family"], "resource.family")
-        first, *others = [field for field in _SOURCES if field in image] or [""]
-        for field in others:
-            request.fields.refuse(field, True, f"It cannot be combined with {first}.")
+        if sources := [field for field in _SOURCES if field in image]:
+            request.fields.refuse(sources[-1], len(sources) > 1, f"It cannot be combined with {sources[0]}.")
         if "sourceDisk" in image:
             disk = self.store.get(self.world.resolve(image["sourceDisk"], "disks", link.project, "resource.sourceDisk"))
             if not request.query.get("forceCreate"):

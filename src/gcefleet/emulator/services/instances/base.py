@@ -48,8 +48,8 @@ def check_current(sent: str | None, current: str, what: str) -> None:
 
 
 def interface_of(vm: Json, query: Json, parameter: str) -> Json:
-    nic: Json
-    for nic in vm["networkInterfaces"]:
+    interfaces: list[Json] = vm["networkInterfaces"]
+    for nic in interfaces:
         if nic["name"] == query[parameter]:
             return nic
     raise errors.invalid(parameter, query[parameter], "The instance has no such network interface.")

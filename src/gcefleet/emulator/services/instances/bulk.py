@@ -19,7 +19,8 @@ from gcefleet.emulator.world import World
 from gcefleet.emulator.world.tasks import task
 
 MAX_COUNT = 5000
-_MAX_MACHINE_TYPES = 100
+_MAX_MACHINE_TYPES = 10
+_AI_ZONE = re.compile(r"-ai[0-9]+[a-z]$")  # Used only when it is listed.
 _PATTERN = re.compile(r"([^#]*)(#{1,18})([^#]*)")
 
 
@@ -88,7 +89,7 @@ class BulkInserts(Service):
             if zone not in offered:
                 raise errors.invalid(policy.path, zone, f"It is not a zone of {scope.name}.")
         limits: dict[Link, float] = {}
-        for zone in listed or offered:
+        for zone in listed or [zone for zone in offered if not _AI_ZONE.search(zone)]:
             wish = wishes.get(zone, Fields({}))
             wish.between("constraints.maxCount", 0, 2**31)
             if wish.get("preference") != "DENY":
