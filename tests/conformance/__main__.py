@@ -103,8 +103,8 @@ def _unsettled(plan):
 def tests_in(options):
     tests, served = defaultdict(list), SERVED
     if "official" in (options.apply_with, options.plan_with):
-        # It reads a reservation's blocks from Google's own host, whatever its endpoint.
-        served = {name for name in SERVED if not name.endswith("_reservation")}
+        # For these it calls Google's own hosts, whatever its Compute Engine endpoint.
+        served = {name for name in SERVED if not name.endswith(("_reservation", "_default_service_account"))}
     for name, case in sorted(json.loads((options.cases / "index.json").read_text()).items()):
         test = name.rpartition("/")[0] if name.startswith("acceptance/") else name
         if set(case["types"]) <= served and re.search(options.only, test):
