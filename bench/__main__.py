@@ -4,13 +4,14 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from bench import emulator
+from bench import emulator, state
 from bench.result import Result
 
 BENCHMARKS: dict[str, Callable[[], list[Result]]] = {
     "emulator-launch": emulator.launch,
     "emulator-reads": emulator.reads,
     "emulator-scale": emulator.scale,
+    "emulator-state": state.writes,
 }
 
 

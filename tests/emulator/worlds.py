@@ -6,6 +6,7 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from random import Random
 
 from gcefleet.emulator.catalog.offer import Catalog
+from gcefleet.emulator.fleet.metrics import INSTANCE
 from gcefleet.emulator.state.reader import restore
 from gcefleet.emulator.state.tracking import Changes
 from gcefleet.emulator.state.writer import Writer
@@ -24,6 +25,8 @@ def picture(world):
             return type(value), value
         if isinstance(value, tuple):
             return tuple(map(draw, value))
+        if value == INSTANCE:  # A constant: nothing changes it, so it does not matter who shares it.
+            return contents(value)
         if id(value) in numbers:
             return numbers[id(value)]
         numbers[id(value)] = len(numbers)
@@ -65,3 +68,18 @@ class Shadow:
         self.save()
         restore(world := World(), self.rows.values())
         return world
+
+
+def difference(one, other):
+    """Where two worlds first differ, or None. It says more than a comparison of their huge pictures."""
+
+    def find(left, right, path):
+        if left == right:
+            return None
+        if isinstance(left, dict) and isinstance(right, dict) and left.keys() == right.keys():
+            return next(filter(None, (find(left[key], right[key], f"{path}.{key}") for key in left)))
+        if isinstance(left, list | tuple) and type(left) is type(right) and len(left) == len(right):
+            return next(filter(None, (find(*pair, path) for pair in zip(left, right, strict=True))))
+        return f"{path}: {left!r:.300} != {right!r:.300}"
+
+    return find(picture(one), picture(other), "world")

@@ -88,7 +88,11 @@ class Writer:
         return self._contents(value, row)
 
     def _contents(self, value: Any, row: Row) -> Any:
-        if type(value) is TRACKED[dict] and all(type(key) is str and key[:1] != "$" for key in value):
+        if (
+            isinstance(value, dict)
+            and _name_of(value) == "$map"
+            and all(type(key) is str and key[:1] != "$" for key in value)
+        ):
             return {key: item if type(item) in _PLAIN else self._item(value, key, row) for key, item in value.items()}
         if isinstance(value, dict | set):
             return {_name_of(value): [self._entry(value, key, row) for key in value]}
