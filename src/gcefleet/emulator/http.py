@@ -1,6 +1,7 @@
 """Serves the API over HTTP."""
 
 import asyncio
+import gc
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -87,6 +88,8 @@ def serve_until_signalled(emulator: Emulator, listener: socket.socket, on_ready:
             on_ready()
             await stop.wait()
 
+    # The world is millions of long-lived objects, which the default thresholds would scan again and again.
+    gc.set_threshold(50_000, 20, 20)
     asyncio.run(serve())
 
 
