@@ -28,6 +28,8 @@ _METRIC = re.compile(
 class Quota:
     """Unlimited until a limit is set. Every project gets the limit, and uses it up alone."""
 
+    UNSAVED = ("_catalog",)
+
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._limits: dict[tuple[str, str], int] = {}  # By location and metric.
