@@ -63,6 +63,16 @@ def test_a_rollout_uses_its_limits_and_never_passes_them(api, scope, surge, unav
     assert [vm["machineType"].endswith("-4") for vm in group.vms().values()] == [True] * SIZE
 
 
+@pytest.mark.parametrize(("surge", "unavailable", "limits"), [(10, 10, (2, 1)), (10, 5, (2, 0)), (0, 5, (0, 1))])
+def test_percentages_round_towards_availability(api, surge, unavailable, limits):
+    policy = {"type": "PROACTIVE", "maxSurge": {"percent": surge}, "maxUnavailable": {"percent": unavailable}}
+    group = ManagedGroup.create(api, targetSize=SIZE, updatePolicy=policy)
+    shown = group.settled()["updatePolicy"]
+    assert (shown["maxSurge"]["calculated"], shown["maxUnavailable"]["calculated"]) == limits
+    group.patch(instanceTemplate=api.template(machineType="n2-standard-4"))
+    assert watch(api, group) == (SIZE + limits[0], SIZE - limits[1])
+
+
 def test_a_member_under_repair_uses_up_the_unavailable_limit(api):
     spot = {"provisioningModel": "SPOT"}
     group = ManagedGroup.create(api, ZONE, api.template(scheduling=spot), targetSize=SIZE, updatePolicy=proactive(0, 2))

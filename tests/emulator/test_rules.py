@@ -187,6 +187,7 @@ ON_VMS_ALONE = [
         on("c3-standard-4", TERMINATE, SOLE_TENANT, **secret("TDX")),
         on("n2d-standard-2", SOLE_TENANT, **secret("SEV")),
     ),
+    ("local-ssd] features", on("g1-small", **ssds(1)), on("n1-standard-1", **ssds(1))),
     ("local-ssd] features", on("e2-medium", **ssds(1)), s(**ssds(1))),
     ("local-ssd] features", on("c3-standard-4", **ssds(1)), on("c3-standard-4-lssd", **ssds(1))),
     ("should be one of", on("n1-standard-2", **ssds(9)), on("n1-standard-2", **ssds(7))),

@@ -233,9 +233,7 @@ class Controller:
 
     def continue_rollout(self) -> None:
         group, rollout = self._group, self._group.rollout
-        max_surge, max_unavailable = (
-            group.amount(group.manager["updatePolicy"][limit]) for limit in ("maxSurge", "maxUnavailable")
-        )
+        max_surge, max_unavailable = group.update_limits().values()
         while rollout.waiting:
             member, version = rollout.waiting[0]
             disruption = self._rollout_disruption(member, version)

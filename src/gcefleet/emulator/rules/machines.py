@@ -30,7 +30,7 @@ _LOCAL_SSD_COUNTS: dict[str, tuple[tuple[int, ...], dict[int, int]]] = {
     "c2d": ((1, 2, 4, 8), {32: 2, 56: 4, 112: 8}),
     "a2": ((1, 2, 4, 8), {24: 2, 48: 4, 96: 8}),
 }
-_TITANIUM_SSD = ("c4", "c4a", "c4d", "c4n", "g4", "h4d", "z3")
+_TITANIUM_SSD = ("a4x", "c4", "c4a", "c4d", "c4n", "g4", "h4d", "z3", "z4d", "z4m")
 _HYPERDISK_ONLY = (
     *("a3-ultragpu-", "a4-", "a4x-", "c4-", "c4a-", "c4d-", "c4n-", "g4-", "h4d-", "m4-", "m4n-", "n4-", "n4a-"),
     *("n4d-", "x4-", "x5-", "z4d-", "z4m-", "ct6e-", "tpu7x-"),
@@ -100,7 +100,8 @@ def _check_local_ssds(vm: Fields, machine: str, family: str, shape: machines.Mac
     count = sum(disk.get("type") == "SCRATCH" for disk in vm.each("disks"))
     if not count:
         return
-    if family in _NO_LOCAL_SSD or (family in _LOCAL_SSD_ONLY_ON_LSSD_TYPES and "-lssd" not in machine):
+    unsupported = family in _NO_LOCAL_SSD or (shape and shape.shared_core)
+    if unsupported or (family in _LOCAL_SSD_ONLY_ON_LSSD_TYPES and "-lssd" not in machine):
         raise bad_request(f"[{machine}, local-ssd] features are not compatible for creating instance.")
     if family in _LOCAL_SSD_COUNTS and shape:
         counts, floors = _LOCAL_SSD_COUNTS[family]

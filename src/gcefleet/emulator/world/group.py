@@ -145,10 +145,16 @@ class Group:
         """The members that count towards the target sizes, oldest first."""
         return [member for member in self.members.values() if not member.departing and not member.superseded]
 
-    def amount(self, fixed_or_percent: Json) -> int:
+    def amount(self, fixed_or_percent: Json, round_up: bool = True) -> int:
         if "percent" in fixed_or_percent:
-            return int(fixed_or_percent["percent"] * self.manager["targetSize"] + 99) // 100
+            return int(fixed_or_percent["percent"] * self.manager["targetSize"] + 99 * round_up) // 100
         return int(fixed_or_percent.get("fixed", 0))
+
+    def update_limits(self) -> dict[str, int]:
+        """Percentages are rounded towards availability, but never so far that an update could not move."""
+        policy = self.manager["updatePolicy"]
+        surge, unavailable = self.amount(policy["maxSurge"]), self.amount(policy["maxUnavailable"], round_up=False)
+        return {"maxSurge": surge, "maxUnavailable": unavailable if surge else max(unavailable, 1)}
 
     def version_sizes(self, total: int) -> list[int]:
         """How many of `total` members each version gets. The one without a size takes the rest."""

@@ -31,7 +31,7 @@ def manager_view(group: Group) -> Json:
             for version, size in zip(manager["versions"], sizes, strict=True)
         ],
         "updatePolicy": policy
-        | {key: policy[key] | {"calculated": group.amount(policy[key])} for key in ("maxSurge", "maxUnavailable")},
+        | {key: policy[key] | {"calculated": limit} for key, limit in group.update_limits().items()},
     }
 
 
