@@ -109,6 +109,16 @@ def test_a_failed_member_that_is_not_repaired_still_goes_at_its_time_limit(api):
     assert (group.settled()["targetSize"], statuses(api)) == (0, [])
 
 
+def test_an_autoscaler_replaces_members_that_reach_their_time_limit(api):
+    group = ManagedGroup.create(api, template=api.template(scheduling=limited()))
+    policy = {"minNumReplicas": 2, "maxNumReplicas": 4}
+    api.insert(f"{ZONE}/autoscalers", name="scaler", target=group.path, autoscalingPolicy=policy)
+    before = group.vms()
+    api.advance(3600)
+    after = group.vms()
+    assert (len(before), len(after), before.keys() & after.keys()) == (2, 2, set())
+
+
 def fail(api, vm, how):
     path = relative(vm["selfLink"])
     if how == "preempt":

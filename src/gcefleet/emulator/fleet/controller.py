@@ -43,8 +43,7 @@ class Controller:
 
     def remove(self, members: list[Member], abandon: bool = False) -> None:
         for member in members:
-            field = SIZE_FIELDS[member.target_status]
-            self._group.manager[field] = max(0, self._group.manager[field] - 1)
+            self._uncount(member)
             (self.members.abandon if abandon else self.members.delete)(member)
         self.reconcile()
 
@@ -108,10 +107,17 @@ class Controller:
 
     def give_up(self, member: Member) -> None:
         """Delete a member for good. The group shrinks, unless a successor has taken the member's place."""
-        if member.superseded:
-            self.members.delete(member)
-        else:
-            self.remove([member])
+        group = self._group
+        if not member.superseded:
+            self._uncount(member)
+        self.members.delete(member)
+        if not group.reconcile_due:  # A whole fleet may end at one moment, and one pass serves for all of it.
+            group.reconcile_due = True
+            self._world.clock.after(0, group.link, _reconcile(group))
+
+    def _uncount(self, member: Member) -> None:
+        field = SIZE_FIELDS[member.target_status]
+        self._group.manager[field] = max(0, self._group.manager[field] - 1)
 
     def retry(self) -> None:
         """Try again whatever is stuck. A member without a VM takes the group's latest settings as it does so."""
@@ -271,6 +277,13 @@ def _step(world: World, group: Group, step: Step, member: Member) -> None:
 @task("member.expire")
 def _expire(world: World, group: Group, member: Member) -> None:
     Controller(world, group).give_up(member)
+
+
+@task("group.reconcile")
+def _reconcile(world: World, group: Group) -> None:
+    group.reconcile_due = False
+    if group.link not in world.being_deleted and world.groups.get(group.link) is group:
+        Controller(world, group).reconcile()
 
 
 @task("group.attempt_requests")

@@ -106,6 +106,7 @@ class Group:
     errors: deque[Json] = field(default_factory=lambda: deque(maxlen=1000))
     all_instances_revision: str | None = None
     autoscaler: Json | None = None
+    reconcile_due: bool = False
     requested: dict[Link, list[Member]] = field(default_factory=dict)  # What each open resize request waits for.
 
     @property
