@@ -21,7 +21,7 @@ test: .venv/installed-dev ## Run the tests. ARGS goes to pytest.
 
 test-gcloud: .venv/installed-dev ## Run every gcloud scenario, of which `make test` runs a few. Needs gcloud on PATH.
 	@command -v gcloud >/dev/null || { echo "gcloud is not on PATH." >&2; exit 1; }
-	$(BIN)/pytest --numprocesses 2 -m '' tests/clients/test_gcloud.py $(ARGS)
+	$(BIN)/pytest --numprocesses 2 -m '' tests/clients/test_gcloud*.py $(ARGS)
 
 bench: .venv/installed ## Measure against the speed targets. ARGS names single benchmarks.
 	@$(BIN)/python -m bench $(ARGS)

@@ -13,8 +13,7 @@ FLEX_START = (
 
 
 def test_stateful_group(gcloud, api):
-    gcloud("instance-templates create small --machine-type n2-standard-2")
-    gcloud(f"{MANAGED} create g --template small --size 0")
+    gcloud(f"{MANAGED} create g --template {api.template().rpartition('/')[2]} --size 0")
     gcloud(f"{MANAGED} create-instance g --instance db --stateful-metadata role=replica")
     gcloud(f"{MANAGED} instance-configs update g --instance db --stateful-metadata role=primary")
     assert "Group is stable" in gcloud.text(f"{MANAGED} wait-until g --stable")
