@@ -20,9 +20,9 @@ from tests.emulator.support import ZONE, Client
 
 
 @contextmanager
-def command(path):
+def command(path, *options):
     """A client of the real command, which is then killed."""
-    arguments = ["emulator", "--port", "0", "--state", str(path)]
+    arguments = ["emulator", "--port", "0", "--state", str(path), *options]
     launch = [sys.executable, "-c", "from gcefleet.cli.main import main; main()", *arguments]
     with subprocess.Popen(launch, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         try:
@@ -72,6 +72,32 @@ def test_acknowledged_writes_and_work_under_way_survive_kill_9(tmp_path):
     with BackgroundEmulator(state=path) as emulator, Client(emulator) as api:
         vms = api.get(f"{ZONE}/instances")["items"]
     assert [(vm["id"], vm["status"]) for vm in vms] == [(each["targetId"], "RUNNING") for each in operations]
+
+
+def test_a_scenario_that_would_no_longer_start_a_world_does_not_block_a_resume(path):
+    scenario = path.with_name("scenario.toml")
+    scenario.write_text('version = 1\n[[stockout]]\nlocation = "us-central1"\nat = 2001-01-01T00:00:00Z')
+    with command(path, "--scenario", str(scenario)) as api:
+        assert len(api.names(f"{ZONE}/instances")) == 1
+
+    new = path.with_name("new.db")
+    result = CliRunner().invoke(main, ["emulator", "--port", "0", "--state", str(new), "--scenario", str(scenario)])
+    assert "is in the past" in result.output
+    assert not new.exists()
+
+
+def test_a_resume_needs_what_the_catalogue_had_added(path):
+    catalog = path.with_name("catalog.toml")
+    for zones in (["us-central1-x"], ["us-central1-x", "us-central1-y"]):
+        catalog.write_text(f"version = 1\nzones = {zones}")
+        with BackgroundEmulator(state=path, catalog=catalog):
+            pass
+        assert "needs the --catalog that adds the zone us-central1-x" in refusal(path)
+
+
+def test_a_link_to_itself_is_refused(tmp_path):
+    (path := tmp_path / "state").symlink_to("state")
+    assert "symbolic links" in refusal(path)
 
 
 def test_a_file_that_this_process_has_open_is_refused(path):

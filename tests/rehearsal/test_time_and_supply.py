@@ -1,4 +1,5 @@
 import asyncio
+from itertools import count
 from types import SimpleNamespace
 
 import pytest
@@ -35,10 +36,25 @@ def test_a_real_clock_follows_the_wall_at_its_speed(emulator, api, monkeypatch):
     monkeypatch.setattr("gcefleet.emulator.api.time", SimpleNamespace(monotonic=lambda: wall.seconds))
     emulator.control("clock", mode="real", speed=60)
     operation = api.call("POST", VMS, vm_body())
-    assert api.wait(operation)["status"] == "RUNNING"
+    assert api.get(relative(operation["selfLink"]))["status"] == "RUNNING"
     wall.seconds = 2
     assert api.wait(operation)["status"] == "DONE"
     assert emulator.control("status")["now"] == "2026-01-01T00:02:00.001Z"
+
+
+def test_a_wait_under_a_real_clock_is_one_call_that_lasts_until_the_end(emulator, api, monkeypatch):
+    wall = count()  # Each look at it lets a second pass.
+    monkeypatch.setattr("gcefleet.emulator.api.time", SimpleNamespace(monotonic=lambda: next(wall)))
+    emulator.control("clock", mode="real", speed=5)
+    emulator.control("fault", method="*.wait", status=503, skip=1)
+    assert insert(api, "vm")["status"] == "DONE"
+    assert [call.method_id for call in emulator.calls] == ["instances.insert", "zoneOperations.wait"]
+
+
+def test_a_wait_under_a_real_clock_gives_up_at_its_limit(emulator, api, monkeypatch):
+    monkeypatch.setattr("gcefleet.emulator.http.MAX_WAIT_SECONDS", 0.01)
+    emulator.control("scenario", clock={"mode": "real"}, timing={"operation": "1d"})
+    assert insert(api, "vm")["status"] == "RUNNING"
 
 
 def test_the_operation_time_also_lengthens_slow_operations(emulator, api):

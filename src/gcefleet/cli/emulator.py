@@ -24,6 +24,7 @@ def emulator(
 ) -> None:
     """Serve a local Compute Engine API until interrupted."""
     import logging
+    from functools import partial
 
     from gcefleet.emulator.api import Emulator
     from gcefleet.emulator.catalog_file import extend
@@ -31,10 +32,15 @@ def emulator(
     from gcefleet.emulator.rehearsal.reading import ScenarioError
     from gcefleet.emulator.rehearsal.scenario import stage
 
+    if not host:  # An unset shell variable would otherwise open every interface.
+        raise click.BadParameter("it is empty; 0.0.0.0 means every address.", param_hint="'--host'")
+
     api = Emulator(strict)
+    set_up = partial(stage, api.world, scenario, seed)
     try:
         extend(api.world.catalog, catalog)
-        stage(api.world, scenario, seed)
+        if not state:
+            set_up()
     except ScenarioError as error:
         raise click.ClickException(str(error)) from None
 
@@ -48,8 +54,8 @@ def emulator(
         from gcefleet.emulator.state.file import StateError
 
         try:
-            file = api.keep_in(state)
-        except StateError as error:
+            file = api.keep_in(state, set_up)
+        except (StateError, ScenarioError) as error:
             listener.close()
             raise click.ClickException(str(error)) from None
         click.get_current_context().call_on_close(file.close)

@@ -3,6 +3,7 @@
 import logging
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from gcefleet.emulator import faults, projection
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import ApiError, invalid
 from gcefleet.emulator.fleet.waiting import pass_time, wait_for
+from gcefleet.emulator.links import Link
 from gcefleet.emulator.reading import Reader, decode
 from gcefleet.emulator.rehearsal import control
 from gcefleet.emulator.rendering import render
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("gcefleet.emulator")
 
 _PATH = re.compile(rf"/compute/({'|'.join(VERSIONS)})/(.+)")
+_WAIT = re.compile(r"/compute/[^/]+/(.+/operations/[^/]+)/wait")
 _UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 
 
@@ -51,15 +54,21 @@ class Emulator:
         self._handlers = handlers(self.world)
         self._state: StateFile | None = None
 
-    def keep_in(self, path: Path) -> "StateFile":
-        """Before the first call: take up the world in the file, if it has one, and save every change from now on."""
+    def keep_in(self, path: Path, set_up: Callable[[], None] | None = None) -> "StateFile":
+        """Before the first call: take up the world in the file, or else `set_up` this one, and save every change."""
         from gcefleet.emulator.state.file import StateFile
 
-        self._state = StateFile(path, self.world)
+        self._state = StateFile(path, self.world, set_up)
+        self._caught_up = time.monotonic()  # A real clock must not count the loading.
         return self._state
 
-    def handle(self, http_method: str, path: str, query: dict[str, str], payload: bytes) -> tuple[int, Json]:
-        """Raises DroppedError if the caller is to get no answer."""
+    def handle(
+        self, http_method: str, path: str, query: dict[str, str], payload: bytes, held: bool = False
+    ) -> tuple[int, Json]:
+        """Raises DroppedError if the caller is to get no answer.
+
+        A `held` call is answered afresh. It has already been recorded, counted and spared by the faults.
+        """
         call = Call(http_method, path, query)
         is_control = path.startswith("/control")
         try:
@@ -68,7 +77,7 @@ class Emulator:
                 if is_control:
                     answer = control.answer(self.world, http_method, path, query, payload)
                 else:
-                    answer = self._answer(call, payload)
+                    answer = self._answer(call, payload, held)
             finally:
                 self.save()  # A read or a refusal may have changed the world too.
         except faults.DroppedError:
@@ -81,9 +90,16 @@ class Emulator:
             call.status = 500
             answer = ApiError(500, "internalError", f"The emulator has a bug: {error!r}").as_response()
         finally:
-            if self._record and not is_control:
+            if self._record and not is_control and not held:
                 self.calls.append(call)
         return call.status, answer
+
+    def must_hold(self, path: str) -> bool:
+        """Whether this is the `wait` of an operation that only the passing of real time will end."""
+        if self.world.clock.mode != "real" or not (match := _WAIT.fullmatch(path)):
+            return False
+        operation = self.world.store.find(Link(match[1]))
+        return operation is not None and operation["status"] != "DONE"
 
     def save(self) -> None:
         if self._state:
@@ -101,7 +117,7 @@ class Emulator:
         if clock.mode == "manual":
             clock.run_until(clock.millis)
 
-    def _answer(self, call: Call, payload: bytes) -> Json:
+    def _answer(self, call: Call, payload: bytes, held: bool) -> Json:
         api, method, parameters = _route(call)
         call.version, call.method_id = api.version, method.id
         call.body = decode(payload)
@@ -109,8 +125,10 @@ class Emulator:
             raise ApiError(501, "notImplemented", f"The emulator does not implement compute.{method.id}.")
 
         project = parameters.get("project", "")
-        faults.count_call(self.world, method, project)
-        fault = faults.strike(self.world, method)
+        fault = None
+        if not held:
+            faults.count_call(self.world, method, project)
+            fault = faults.strike(self.world, method)
         if fault and fault.when == "before":
             raise faults.failure_of(fault, project)
         reader = Reader(api, method, self._strict)

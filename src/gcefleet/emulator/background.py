@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 from typing import Literal, Self, TypeAlias, TypeVar, get_args
 
@@ -36,12 +37,14 @@ class BackgroundEmulator:
         self._state = state
         self._emulator = Emulator(strict, record=True)
         extend(self._emulator.world.catalog, catalog)
-        stage(self._emulator.world, scenario, seed)
+        self._stage = partial(stage, self._emulator.world, scenario, seed)
+        if not state:
+            self._stage()
         self._cleanup = AsyncExitStack()
 
     def __enter__(self) -> Self:
         if self._state:
-            self._cleanup.callback(self._emulator.keep_in(self._state).close)
+            self._cleanup.callback(self._emulator.keep_in(self._state, self._stage).close)
         listener = listen("127.0.0.1", 0)
         self.endpoint = endpoint_of(listener)
         self._loop = asyncio.new_event_loop()

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import signal
 import socket
+import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 
@@ -18,6 +19,8 @@ from gcefleet.emulator.faults import DroppedError
 MAX_BODY_BYTES = 16 * 2**20
 MAX_BATCH_ANSWER_BYTES = 64 * 2**20
 MAX_LINE_BYTES = 2**15  # Room for the longest filter, percent-encoded.
+MAX_WAIT_SECONDS = 120  # Google's limit. The calls of a batch share it.
+_POLL_SECONDS = 0.05
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -34,30 +37,44 @@ def endpoint_of(listener: socket.socket) -> str:
 async def serving(emulator: Emulator, listener: socket.socket) -> AsyncIterator[None]:
     """Calls are handled one at a time on the running loop, so the world needs no locks."""
 
-    def call(http_method: str, path: str, parameters: Iterable[tuple[str, str]], payload: bytes) -> tuple[int, bytes]:
-        status, document = emulator.handle(http_method, _valid_text(path), _query(parameters), payload)
+    closing = False
+
+    async def call(
+        http_method: str, path: str, parameters: Iterable[tuple[str, str]], payload: bytes, deadline: float
+    ) -> tuple[int, bytes]:
+        path, query = _valid_text(path), _query(parameters)
+        status, document = emulator.handle(http_method, path, query, payload)
+        if status == 200 and emulator.must_hold(path):
+            # Polled, since another client may advance the clock, change its mode or delete the operation.
+            while emulator.must_hold(path) and time.monotonic() < deadline and not closing:
+                await asyncio.sleep(_POLL_SECONDS)
+                emulator.catch_up()
+            status, document = emulator.handle(http_method, path, query, payload, held=True)
         return status, msgspec.json.encode(document)
 
-    async def call_each(parts: list[batch.Part]) -> web.Response:
+    async def call_each(parts: list[batch.Part], deadline: float) -> web.Response:
         answers, size = [], 0
         for part in parts:
             if size > MAX_BATCH_ANSWER_BYTES:
                 status, body = _refusal(ApiError(413, "responseTooLarge", "The batch's answers are too large."))
             else:
-                status, body = call(part.http_method, part.path, part.query, part.payload)
+                status, body = await call(part.http_method, part.path, part.query, part.payload, deadline)
             answers.append((part, status, body))
             size += len(body)
             await asyncio.sleep(0)  # Other clients need not wait for a whole batch.
         return web.Response(body=batch.write_answers(answers), headers={"Content-Type": batch.ANSWER_TYPE})
 
     async def handle(request: web.BaseRequest) -> web.Response:
+        deadline = time.monotonic() + MAX_WAIT_SECONDS
         try:
             payload = await _read_body(request)
             if request.method == "POST" and (root := batch.PATHS.get(request.path.rstrip("/"))):
-                return await call_each(batch.read_parts(request.headers.get("Content-Type", ""), payload, root))
+                return await call_each(
+                    batch.read_parts(request.headers.get("Content-Type", ""), payload, root), deadline
+                )
         except ApiError as error:
             return _response(*_refusal(error))
-        return _response(*call(request.method, request.path, request.query.items(), payload))
+        return _response(*await call(request.method, request.path, request.query.items(), payload, deadline))
 
     async def transmit(request: web.BaseRequest) -> web.Response:
         """The network between the client and the API, as the scenario has it."""
@@ -76,6 +93,7 @@ async def serving(emulator: Emulator, listener: socket.socket) -> AsyncIterator[
         await web.SockSite(runner, listener, backlog=1024).start()
         yield
     finally:
+        closing = True
         await runner.cleanup()
 
 

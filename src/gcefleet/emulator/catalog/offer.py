@@ -1,5 +1,6 @@
 """Everything that one emulator offers: the built-in tables, and what a file has added to them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from gcefleet.emulator.catalog import images, locations, machines
@@ -22,6 +23,17 @@ class Catalog:
 
     def has_zone(self, zone: str) -> bool:
         return zone in self.regions.get(zone.rpartition("-")[0], ())
+
+    def entries(self) -> set[str]:
+        """State files hold these names, so their wording is part of the format."""
+        kinds: dict[str, Iterable[str]] = {
+            "zone": self.zones,
+            "machine type": self.machine_types,
+            "accelerator type": self.accelerators,
+            "disk type": self.disk_types,
+            "image family": [f"{project}/{name}" for project, names in self.image_families.items() for name in names],
+        }
+        return {f"{kind} {name}" for kind, names in kinds.items() for name in names}
 
     def auto_mode_ranges(self) -> dict[str, str]:
         """The range of each region's subnetwork in an auto-mode network."""

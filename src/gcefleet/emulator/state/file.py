@@ -3,12 +3,15 @@
 import fcntl
 import hashlib
 import logging
+import os
 import shutil
 import sqlite3
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from gcefleet.emulator.catalog.offer import Catalog
 from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.state.reader import UnknownNameError, restore
 from gcefleet.emulator.state.schema import VERSION, Stored
@@ -43,13 +46,17 @@ class _RefusedError(Exception):
 
 
 class StateFile:
-    def __init__(self, path: Path, world: World) -> None:
-        """Load the file into a new world, or start one if there is none. After a refusal the world is of no use."""
+    def __init__(self, path: Path, world: World, set_up: Callable[[], None] | None = None) -> None:
+        """Load the file into a new world or, if there is none, call `set_up` and then start one.
+
+        After a refusal the world is of no use.
+        """
         self._path = path
         self._unsaved: dict[int, Stored | None] = {}
         with ExitStack() as cleanup:
             try:
-                self._open(path.resolve(), world, cleanup)
+                # Not `resolve`, which reports a loop of links as a RuntimeError.
+                self._open(Path(os.path.realpath(path)), world, set_up, cleanup)
             except _RefusedError as refusal:
                 raise StateError(f"Cannot use {path}: {refusal}.") from None
             except (OSError, sqlite3.Error) as error:
@@ -74,10 +81,13 @@ class StateFile:
     def close(self) -> None:
         self._cleanup.close()
 
-    def _open(self, path: Path, world: World, cleanup: ExitStack) -> None:
+    def _open(self, path: Path, world: World, set_up: Callable[[], None] | None, cleanup: ExitStack) -> None:
         rows = _inspect(path) if path.exists() else None
         self.resumed = rows is not None
+        if rows is None and set_up:
+            set_up()
         self._writer = Writer(world, Changes() if rows is None else _load(world, rows))
+        _note_catalog(world)
 
         if not path.exists():
             path.touch(0o600)  # Metadata and startup scripts often hold secrets.
@@ -162,6 +172,13 @@ def _load(world: World, rows: list[Stored]) -> Changes:
         raise _RefusedError(f"it holds {error.args[0]!r}, from a newer gcefleet") from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise _RefusedError("it is damaged (its rows do not make a world)") from None
+
+
+def _note_catalog(world: World) -> None:
+    offered = world.catalog.entries()
+    if missing := [entry for entry in world.catalog_additions if entry not in offered]:
+        raise _RefusedError(f"it needs the --catalog that adds the {missing[0]}")
+    world.catalog_additions = sorted(offered - Catalog().entries())
 
 
 def _is_blank(database: sqlite3.Connection) -> bool:

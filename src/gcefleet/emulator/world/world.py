@@ -26,6 +26,7 @@ class World:
 
     def __init__(self, seed: int = 0, catalog: Catalog | None = None) -> None:
         self.catalog = catalog or Catalog()
+        self.catalog_additions: list[str] = []  # A state file notes them, as its resources may rest on any.
         self.random = Random(seed)
         self.clock = Clock(self)
         self.store = Store(self.clock, self.random)
