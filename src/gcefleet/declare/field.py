@@ -130,6 +130,9 @@ class Field(Generic[T]):
         """The raw value for what the API returned, which is None if it returned nothing."""
         raise NotImplementedError
 
+    def differs(self, old: "Block", new: "Block") -> bool:
+        return self.essence(old[self]) != self.essence(new[self])
+
     def essence(self, raw: Any) -> Hashable:
         """Equal for two values exactly when they mean the same. None for null, zero and empty alike."""
         raise NotImplementedError

@@ -1,10 +1,10 @@
 """In-place changes of a disk, whether it is a resource of its own or a VM's boot disk."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gcefleet.declare import Json
-from gcefleet.resources.links import relative
+from gcefleet.resources.links import name_of, relative
 from gcefleet.resources.session import Session, Verb
 from gcefleet.values.diagnostics import Diagnostic, error
 from gcefleet.values.path import Path
@@ -29,11 +29,6 @@ async def grow(path: str, size_gb: int, session: Session) -> None:
     await session.call(RESIZE, path, {"sizeGb": size_gb})
 
 
-async def set_labels(path: str, labels: Mapping[str, str], session: Session) -> None:
-    fingerprint = (await session.compute.get(path)).get("labelFingerprint")
-    await session.call(SET_LABELS, path, {"labels": labels, "labelFingerprint": fingerprint})
-
-
 async def swap_policies(path: str, before: Sequence[str], after: Sequence[str], session: Session) -> None:
     """Takes paths. Policies that are in neither list stay as they are."""
     actual = {relative(url) for url in (await session.compute.get(path)).get("resourcePolicies", [])}
@@ -45,4 +40,4 @@ async def swap_policies(path: str, before: Sequence[str], after: Sequence[str], 
 
 
 async def set_performance(path: str, changed: Json, session: Session) -> None:
-    await session.call(UPDATE, path, {"name": path.rpartition("/")[2]} | changed, {"updateMask": ",".join(changed)})
+    await session.call(UPDATE, path, {"name": name_of(path)} | changed, {"updateMask": ",".join(changed)})

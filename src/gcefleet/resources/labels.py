@@ -1,5 +1,6 @@
 """The three label maps, which together are the API's one."""
 
+from collections.abc import Mapping
 from typing import Self
 
 from gcefleet.client.errors import ApiError
@@ -7,11 +8,16 @@ from gcefleet.declare import Json, Map, Place, Plan
 from gcefleet.declare.codec import bury
 from gcefleet.declare.walk import attribute_at
 from gcefleet.resources.base import Managed
-from gcefleet.resources.session import IMPORTED, Session
+from gcefleet.resources.session import IMPORTED, Session, Verb
 from gcefleet.values.diagnostics import DiagnosticError, warning
 from gcefleet.values.value import UNKNOWN, Unknown
 
 ATTRIBUTION = {"goog-terraform-provisioned": "true"}
+
+
+async def set_labels(verb: Verb, path: str, labels: Mapping[str, str], session: Session) -> None:
+    fingerprint = (await session.compute.get(path)).get("labelFingerprint")
+    await session.call(verb, path, {"labels": labels, "labelFingerprint": fingerprint})
 
 
 class Labelled(Managed):

@@ -109,7 +109,7 @@ class Reservation(Reserved):
     def derive(self, plan: Plan[Self]) -> None:
         super().derive(plan)
         time, duration = Reservation.delete_at_time, Reservation.delete_after_duration
-        moved = plan.prior is not None and duration.essence(plan.prior[duration]) != duration.essence(self[duration])
+        moved = plan.prior is not None and duration.differs(plan.prior, self)
         if moved and not plan.config[time]:
             self[time] = UNKNOWN
 

@@ -9,7 +9,7 @@ from gcefleet.resources import disk_calls, disk_image, image_names
 from gcefleet.resources.base import Guarded, Named, Zonal
 from gcefleet.resources.disks import removal
 from gcefleet.resources.disks.blocks import DiskKey, GuestFeature, Key, Primary
-from gcefleet.resources.labels import Labelled
+from gcefleet.resources.labels import Labelled, set_labels
 from gcefleet.resources.links import Link, Url, name_of, relative
 from gcefleet.resources.session import IMPORTED, Session
 from gcefleet.resources.steps import Run
@@ -19,7 +19,7 @@ from gcefleet.values.value import is_known
 
 
 async def _set_labels(disk: "Disk", prior: "Disk", session: Session) -> None:
-    await disk_calls.set_labels(disk.path(), disk.effective_labels, session)
+    await set_labels(disk_calls.SET_LABELS, disk.path(), disk.effective_labels, session)
 
 
 async def _grow(disk: "Disk", prior: "Disk", session: Session) -> None:

@@ -36,10 +36,9 @@ class PerInstanceConfig(Configs):
 
     def derive(self, plan: Plan[Self]) -> None:
         super().derive(plan)
-        if prior := plan.prior:
-            field = PerInstanceConfig.preserved_state
-            if field.essence(prior[field]) != field.essence(self[field]) or self.plan_retries([prior.name], plan):
-                self[PerInstanceConfig.status] = UNKNOWN
+        prior = plan.prior
+        if prior and (PerInstanceConfig.preserved_state.differs(prior, self) or self.plan_retries([prior.name], plan)):
+            self[PerInstanceConfig.status] = UNKNOWN
 
     async def create(self, session: Session) -> None:
         members = self.members(session)

@@ -2,8 +2,9 @@
 
 from typing import Any, Self
 
-from gcefleet.declare import Block, Json, Map, One, Place
+from gcefleet.declare import Json, One, Place
 from gcefleet.resources.links import Link
+from gcefleet.resources.tag_params import TagParams
 from gcefleet.resources.vm.machine import Accelerator, AdvancedFeatures, Confidential, ReservationAffinity
 from gcefleet.resources.vm.network import AccessConfig, Ipv6AccessConfig, NetworkInterface, subnetwork_is_in_its_project
 from gcefleet.resources.vm.scheduling import Duration, Scheduling
@@ -94,8 +95,7 @@ class InstanceInterface(NetworkInterface):
 _ATTACHMENT = (NetworkInterface.network, NetworkInterface.subnetwork, NetworkInterface.subnetwork_project)
 
 
-class Params(Block):
-    resource_manager_tags = Map("Resource Manager tags to bind.")
+class Params(TagParams):
     request_valid_for_duration = One(
         Duration, "How long a Flex-start VM may queue for capacity: 90 to 7200 seconds. It matters only at creation."
     )

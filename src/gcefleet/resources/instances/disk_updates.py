@@ -4,6 +4,7 @@ from gcefleet.client.compute import Params
 from gcefleet.resources import disk_calls
 from gcefleet.resources.instances.declaration import Vm
 from gcefleet.resources.instances.disks import NewDisk, PersistentDisk, kind_of
+from gcefleet.resources.labels import set_labels
 from gcefleet.resources.links import relative
 from gcefleet.resources.session import Session, Verb
 
@@ -26,7 +27,7 @@ async def change_boot_disk(vm: Vm, prior: Vm, session: Session) -> None:
     if new.size > old.size:
         await disk_calls.grow(path, new.size, session)
     if new.labels != old.labels:
-        await disk_calls.set_labels(path, new.labels, session)
+        await set_labels(disk_calls.SET_LABELS, path, new.labels, session)
     if new.resource_policies != old.resource_policies:
         before, after = (NewDisk.resource_policies.encode(each.resource_policies, place) or [] for each in (old, new))
         await disk_calls.swap_policies(path, before, after, session)

@@ -50,7 +50,7 @@ def _settings_follow_move(old: InstanceInterface, new: InstanceInterface) -> boo
 
 
 async def _send_settings(vm: Vm, old: InstanceInterface, new: InstanceInterface, session: Session) -> None:
-    changed = [field for field in SETTINGS if field.essence(old[field]) != field.essence(new[field])]
+    changed = [field for field in SETTINGS if field.differs(old, new)]
     request = new.to_api(vm.place(session.defaults))
     body = {field.api[0]: request[field.api[0]] for field in changed if field.api[0] in request}
     if _Nic.ipv6_access_config in changed:

@@ -2,7 +2,7 @@
 
 from gcefleet.declare import Json
 from gcefleet.resources.instances.declaration import Vm
-from gcefleet.resources.links import relative
+from gcefleet.resources.links import name_of, relative
 from gcefleet.resources.session import Session, Verb
 from gcefleet.values.diagnostics import DiagnosticError
 
@@ -53,7 +53,7 @@ def _keyed_disks(vm: Vm, body: Json) -> list[Json]:
     for disk in filter(None, (vm.boot_disk, *vm.attached_disk)):
         key = {"rawKey": disk.disk_encryption_key_raw, "rsaEncryptedKey": disk.disk_encryption_key_rsa}
         if key := {kind: secret for kind, secret in key.items() if secret}:
-            name = (disk.source or body["disks"][0]["source"]).rpartition("/")[2]
+            name = name_of(disk.source or body["disks"][0]["source"])
             source = next(each["source"] for each in body["disks"] if each.get("source", "").endswith(f"/{name}"))
             keyed.append({"source": relative(source), "diskEncryptionKey": key})
     return keyed

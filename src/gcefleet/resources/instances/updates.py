@@ -9,6 +9,7 @@ from gcefleet.resources.instances import disk_updates, network_updates
 from gcefleet.resources.instances.blocks import InstanceInterface, Params
 from gcefleet.resources.instances.declaration import Vm
 from gcefleet.resources.instances.disks import BootDisk, NewDisk
+from gcefleet.resources.labels import set_labels
 from gcefleet.resources.links import relative
 from gcefleet.resources.session import Session, Verb
 from gcefleet.resources.steps import Run, UpdateStep
@@ -55,8 +56,7 @@ def _without_nulls(body: Json) -> Json:
 
 
 async def _set_labels(vm: Vm, prior: Vm, session: Session) -> None:
-    fingerprint = (await session.compute.get(vm.path())).get("labelFingerprint")
-    await session.call(SET_LABELS, vm.path(), {"labels": vm.effective_labels, "labelFingerprint": fingerprint})
+    await set_labels(SET_LABELS, vm.path(), vm.effective_labels, session)
 
 
 async def _set_items(verb: Verb, key: str, vm: Vm, session: Session) -> None:

@@ -5,7 +5,7 @@ from typing import Self
 from gcefleet.declare import Enum, Int, Json, Str, StrList
 from gcefleet.declare.codec import Alike, unset_means
 from gcefleet.resources.base import Guarded, Named, Regional
-from gcefleet.resources.labels import Labelled
+from gcefleet.resources.labels import Labelled, set_labels
 from gcefleet.resources.links import Link, name_of, segment
 from gcefleet.resources.session import Session, Verb
 from gcefleet.resources.steps import Run
@@ -17,10 +17,7 @@ _PREFIX = Alike(lambda old, new: (segment(old, "regions"), name_of(old)) == (seg
 
 
 async def _set_labels(address: "Address", prior: "Address | None", session: Session) -> None:
-    fingerprint = (await session.compute.get(address.path())).get("labelFingerprint")
-    await session.call(
-        SET_LABELS, address.path(), {"labels": address.effective_labels, "labelFingerprint": fingerprint}
-    )
+    await set_labels(SET_LABELS, address.path(), address.effective_labels, session)
 
 
 class Address(Regional, Labelled, Named, Guarded):
