@@ -1,5 +1,7 @@
 """What is said where VMs cannot be counted, of other things than VMs, and of a whole plan."""
 
+import pytest
+
 from gcefleet.provider.private_state import notes_in
 from gcefleet.resources.catalogue import RESOURCES
 from gcefleet.rules.change import Change
@@ -25,6 +27,14 @@ def test_local_ssd(driver):
     assert "Local SSD" not in said(solo.plan(stop | {"local_ssd_on_stop": "KEEP"}))
     assert "will discard the Local SSD of 1 VM (solo)" in said(solo.plan(stop | {"local_ssd_on_stop": "DISCARD"}))
     assert "Local SSD data is lost" in said(destroy_plan(solo))
+
+
+@pytest.mark.parametrize("auto_delete", [True, False])
+def test_a_replaced_vm_says_whether_its_boot_disk_goes(driver, auto_delete):
+    config = stoppable()
+    solo = driver.create("instance", **config | {"boot_disk": [config["boot_disk"][0] | {"auto_delete": auto_delete}]})
+    plan = solo.plan(solo.config | {"hostname": "solo.example.com"}, check=False)
+    assert ("Its boot disk goes with it" in said(plan)) is auto_delete
 
 
 def test_reserved_capacity(driver):

@@ -6,6 +6,7 @@ from gcefleet.provider.untold import Untold
 from gcefleet.values.value import UNKNOWN
 from tests.official.samples_capacity import LIMITS, reservation
 from tests.official.samples_networking import FIREWALL, HEALTH_CHECK, NETWORK, SUBNETWORK
+from tests.preview.witness import destroy_plan
 from tests.provider.group_site import Site, summaries
 from tests.provider.life_cycle import create_sample
 from tests.provider.template_configs import template
@@ -167,3 +168,15 @@ def test_a_vm_that_names_a_calendar_reservation_in_state_must_be_bound(driver, r
     ]
 
     assert ["RESERVATION_BOUND" in each.detail for each in errors] == [True]
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["template first", "group first"])
+@pytest.mark.parametrize(("policy", "errors"), [("ABANDON", ["A resource in use cannot be destroyed"]), ("DELETE", [])])
+def test_what_an_abandoned_resource_uses_is_not_destroyed(driver, cloud, step, policy, errors):
+    web = driver.create("instance_template", **template())
+    group = Site(driver, cloud, False).group(version=[{"instance_template": web["id"]}], deletion_policy=policy)
+    driver.configure()
+
+    said = [each for resource in [web, group][::step] for each in destroy_plan(resource).errors]
+
+    assert summaries(said) == errors

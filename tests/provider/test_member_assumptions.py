@@ -1,13 +1,18 @@
 """Where Google's sources leave a fact open, or differ from what one would guess, the provider is right either way."""
 
 import asyncio
+from contextlib import closing
 
 import pytest
 
 from gcefleet.client import batching
+from gcefleet.client.compute import Compute
+from gcefleet.emulator.background import BackgroundEmulator
 from gcefleet.plugin.interface import Stored
 from gcefleet.resources.groups import removal
 from tests.provider.group_site import BULK_MODE, Site, metadata, named, site_fixture, summaries
+from tests.support.cloud import Cloud
+from tests.support.driver import Driver
 from tests.support.terraform import ZONE
 
 site = site_fixture()
@@ -97,6 +102,28 @@ def test_a_delete_that_stays_refused_gives_googles_reason(site, emulator, monkey
     group = site.group()
     emulator.fail(f"{site.api}.delete", reason="resourceInUseByAnotherResource", message="Used by lb.", times=1000)
     assert "Used by lb." in group.destroy(check=False).errors[0].detail
+
+
+@pytest.mark.parametrize(("left", "times_out"), [([3, 2, 1], False), ([3, 2, 2], True)], ids=["shrinks", "stalls"])
+def test_the_delete_of_a_group_outlasts_its_timeout_while_members_go(tmp_path, monkeypatch, left, times_out):
+    (scenario := tmp_path / "frozen.toml").write_text('version = 1\n[clock]\nmode = "manual"\n[timing]\noperation = 0')
+    with BackgroundEmulator(scenario=scenario) as emulator, closing(Driver(emulator.endpoint)) as driver:
+        group = Site(driver, Cloud(emulator), regional=False).group(target_size=4, timeouts={"delete": "300ms"})
+        find, counts = Compute.find, list(left)
+
+        async def one_by_one(self, path, params=None):
+            """The emulator deletes all members at once."""
+            found = await find(self, path, params)
+            if found and found["currentActions"]["deleting"] and counts:
+                found["currentActions"]["deleting"] = counts.pop(0)
+                if not (counts or times_out):
+                    emulator.control("settle", {})
+            return found
+
+        monkeypatch.setattr(Compute, "find", one_by_one)
+        step = group.destroy(check=False)
+
+    assert (counts, ["Timed out" in each.detail for each in step.errors]) == ([], [True] * times_out)
 
 
 @pytest.mark.parametrize("most_bytes", [batching.MOST_BYTES, 2**30], ids=["by our count", "by Google's 413"])

@@ -54,6 +54,7 @@ class InUse:
     def __init__(self) -> None:
         self._going: defaultdict[tuple[str, str], list[Going]] = defaultdict(list)
         self._updated: defaultdict[tuple[str, str], list[tuple[Managed, Managed]]] = defaultdict(list)
+        self._abandoned: list[Managed] = []
         self._under_templates: defaultdict[str, list[Going]] = defaultdict(list)
 
     def replaced(self, old: Collected, *, keeps_name: bool) -> None:
@@ -63,12 +64,26 @@ class InUse:
         """Terraform plans a destroy in no fixed order, so this answers for the holders that came first."""
         self._add(Going(old, keeps_name=False, has_successor=False))
         earlier = (each for name in _names_of(old) for each in self._updated.get((old.collection, name), ()))
-        return [
+        too_soon = [
             _destroyed_too_soon(old, holder)
             for holder, after in earlier
             if any(going.resource is old for _, going in self._held(holder, after))
             and untold.destroys_before(old, holder)
         ]
+        return too_soon + [
+            _still_needed(old, holder) for holder in self._abandoned if any(each is old for each in self._needs(holder))
+        ]
+
+    def abandoned(self, holder: Managed) -> list[Diagnostic]:
+        """It stays in Google Cloud, and goes on using what it used."""
+        if not isinstance(holder, Collected) or holder.collection == _TEMPLATES:
+            return []  # A member or an attachment may yet go with its group or its disk.
+        self._abandoned.append(holder)
+        return [_still_needed(used, holder) for used in self._needs(holder)]
+
+    def _needs(self, holder: Managed) -> list[Collected]:
+        destroyed = (going.resource for _, going in self._held(holder, holder) if not going.has_successor)
+        return [used for used in destroyed if used.collection != "targetPools"]
 
     def updated(self, holder: Managed, after: Managed) -> None:
         for pattern, collection in _HOLDS.get(holder.collection, {}).items():
@@ -132,6 +147,14 @@ def _destroyed_too_soon(used: Collected, holder: Managed, path: Path = ()) -> Di
         "Keep the old resource until an apply has moved its user off it."
     )
     return error("A resource in use cannot be destroyed", detail, path)
+
+
+def _still_needed(used: Collected, holder: Managed) -> Diagnostic:
+    detail = (
+        f"This plan destroys {used.id}, and Google {_refusal(used, holder)}. That resource stays, since it has "
+        'deletion_policy = "ABANDON". Apply the same policy to what it uses, or take that out of state too.'
+    )
+    return error("A resource in use cannot be destroyed", detail)
 
 
 def _refusal(used: Collected, holder: Managed) -> str:

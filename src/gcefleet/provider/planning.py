@@ -145,7 +145,7 @@ class Planner:
             if policy == "PREVENT":
                 so_far = [*so_far, _prevented(old, change.action)]
             elif policy == "ABANDON":
-                so_far = [*so_far, *_left_in_the_way(old, change.after)]
+                so_far = [*so_far, *_left_in_the_way(old, change.after), *self._in_use.abandoned(old)]
             else:
                 so_far = [*so_far, *old.review_destroy(change.notes, change.after), *self._remove(old, change.after)]
         return self._review.of(change, [*so_far, *self._clashes(change), *self._name_clashes(change)])

@@ -45,10 +45,7 @@ def disruptions(change: Change[Vm]) -> Iterator[Disruption]:
     of_it = partial(Disruption, count=1, names=(before.name,), scope=scope)
     if after is None or change.action == "replace":
         verb, fate = ("recreate", "replaced") if after else ("delete", "destroyed")
-        state, loss = (
-            _IDLE.get(before.current_status, ""),
-            ". Its Local SSD data is lost" if before.scratch_disk else "",
-        )
+        state, loss = _IDLE.get(before.current_status, ""), _data_lost(before)
         yield of_it("REPLACE", verb, cause=f"the {state}instance is {fate}{loss}", running=not state)
         return
     if halt := None if before.current_status in _DOWN else _halt(change, before, after):
@@ -60,6 +57,13 @@ def disruptions(change: Change[Vm]) -> Iterator[Disruption]:
         yield of_it("RESTART", verb, cause=cause, path=path, certain=certain)
     yield from _disks_detached(change, before, after, partial(Disruption, scope=scope))
     yield from () if halt else _addresses_detached(change, before, after)
+
+
+def _data_lost(vm: Vm) -> str:
+    """A boot disk with a resource of its own speaks for itself, and is told apart by not having the VM's name."""
+    boot = vm.boot_disk
+    made_its_disk = boot and boot.auto_delete and name_of(boot.source) == vm.name
+    return ". Its boot disk goes with it" * bool(made_its_disk) + ". Its Local SSD data is lost" * bool(vm.scratch_disk)
 
 
 def _halt(change: Change[Vm], before: Vm, after: Vm) -> tuple[str, str, Path, bool] | None:
