@@ -20,6 +20,7 @@ def said(*steps):
 
 def destroy_plan(resource):
     resource.refresh()
+    resource.driver.about_to("plan", resource)
     return Step("delete", resource._call("plan", resource.stored, None, None).diagnostics)
 
 

@@ -111,7 +111,7 @@ class Driver(_Driver):
             self._planned, self._has_applied = set(), False
         if step == "apply":
             self._has_applied = True
-            self.provider._planner._coming_or_going.clear()  # A create and a later destroy are no clash.
+            self.provider._planner._fates.clear()  # A create and a later destroy are no clash.
         self._planned |= {resource} if step == "plan" else set()
 
     def configure(self, **arguments):

@@ -62,6 +62,8 @@ class InUse:
 
     def destroyed(self, old: Collected, untold: Untold) -> list[Diagnostic]:
         """Terraform plans a destroy in no fixed order, so this answers for the holders that came first."""
+        if old.collection == "targetPools":  # Google seems to allow that delete.
+            return []
         self._add(Going(old, keeps_name=False, has_successor=False))
         earlier = (each for name in _names_of(old) for each in self._updated.get((old.collection, name), ()))
         too_soon = [
@@ -82,8 +84,7 @@ class InUse:
         return [_still_needed(used, holder) for used in self._needs(holder)]
 
     def _needs(self, holder: Managed) -> list[Collected]:
-        destroyed = (going.resource for _, going in self._held(holder, holder) if not going.has_successor)
-        return [used for used in destroyed if used.collection != "targetPools"]
+        return [going.resource for _, going in self._held(holder, holder) if not going.has_successor]
 
     def updated(self, holder: Managed, after: Managed) -> None:
         for pattern, collection in _HOLDS.get(holder.collection, {}).items():
@@ -158,7 +159,7 @@ def _still_needed(used: Collected, holder: Managed) -> Diagnostic:
 
 
 def _refusal(used: Collected, holder: Managed) -> str:
-    if (used.collection, holder.collection) == ("targetPools", _GROUPS):  # Google seems to allow that delete.
+    if (used.collection, holder.collection) == ("targetPools", _GROUPS):
         return f"will not put the members of {holder.id} into the new one"
     return f"will not delete it while {holder.id} uses it"
 

@@ -45,6 +45,8 @@ class Leftovers:
                     found += await _in_project(project, session)
         except (ClientError, DiagnosticError) as failure:
             return self._without_looking(str(failure))
+        if found and await self._state.holders() is None:
+            return self._without_looking("The state cannot be read.")
         return _report(found, "made", destroying=command.destroys)
 
     def _is_new(self, question: object) -> bool:
@@ -97,7 +99,7 @@ async def _members(path: str, session: Session) -> list[str]:
 
     if (body := await session.compute.find(path)) is None:
         return []
-    held = sum(key.startswith(f"{path}/members/") for key in await session.journal.in_state())
+    held = sum(key.startswith(f"{path}/members/") for key in await session.journal.in_state() or ())
     if held == total_size(body):  # Saves listing a large group in every apply.
         return []
     names = (await (group := Roster(session, path)).instances()).keys()

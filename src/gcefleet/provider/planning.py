@@ -1,18 +1,19 @@
 """The plans of one Terraform command, each of which may depend on those before it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from gcefleet.declare import Defaults, Json, NotYetKnownError, SoFar
+from gcefleet.declare import Defaults, Json, NotYetKnownError, Plan, SoFar
 from gcefleet.engine.plan import Planned, plan_resource
 from gcefleet.provider.in_use import InUse
 from gcefleet.provider.review import Review, change_of
 from gcefleet.provider.untold import Untold
 from gcefleet.resources.base import Collected, Guarded, Managed
 from gcefleet.resources.links import name_of
+from gcefleet.resources.session import IMPORTED
 from gcefleet.rules.change import Change
 from gcefleet.values.diagnostics import Diagnostic, DiagnosticError, error, warning
 from gcefleet.values.path import show
@@ -22,11 +23,37 @@ if TYPE_CHECKING:
     from gcefleet.resources.groups.claims import Claims
 
 _WHERE = ("project", "region", "zone", "name")
+_MOVED = "If it only has a new address, add a `moved` block."
+_CLASHES = (
+    (
+        ("destroyed", "created"),
+        "A resource moves to another address",
+        f"One resource destroys {{}} and another creates it, in no fixed order. {_MOVED} For a new one, destroy the "
+        "old one first.",
+    ),
+    (
+        ("abandoned", "created"),
+        "A resource moves to another address",
+        f"One resource abandons {{}} and another creates it. {_MOVED}",
+    ),
+    (
+        ("destroyed", "kept"),
+        "A resource that is kept would be destroyed",
+        f"Two resources stand for {{}}, and this plan destroys one of them. {_MOVED} Otherwise take that one out of "
+        "state with a `removed` block.",
+    ),
+    (
+        ("goes along", "imported"),
+        "A resource that is imported would be deleted",
+        "This plan imports {}, and deletes the VM with which it goes. Apply the import by itself first.",
+    ),
+)
 
 
 class Existing(NamedTuple):
     resource: Managed
     notes: Json
+    is_planned: bool  # As kept. One that is tainted has only been refreshed.
 
 
 class Planner:
@@ -41,16 +68,19 @@ class Planner:
         self._refreshed_types: set[str] = set()
         self._cautioned: set[str] = set()
         self._destroyed: set[tuple[str, str]] = set()
-        self._coming_or_going: defaultdict[str, set[str]] = defaultdict(set)
+        self._fates: defaultdict[str, set[str]] = defaultdict(set)  # By path: what the plans so far do to it.
         # By type and id, then by first key. Terraform plans what is tainted, or named by -replace, as if it were new.
         self._kept: defaultdict[tuple[str, str], dict[str, Existing]] = defaultdict(dict)
 
     def refreshed(self, resource: Managed, notes: Json) -> None:
         """Terraform refreshes a resource just before it plans it, even one that it then plans as new."""
         self._refreshed_types.add(resource.terraform)
-        self._keep(resource, notes)
+        self._keep(resource, notes, is_planned=False)
 
     def plan(self, before: Managed | None, config: Managed, notes: Json) -> Planned:
+        if before and (self._refreshed_types or not self._untold.is_apply()):
+            for paths in (self._so_far.removed, self._so_far.created):
+                paths.update(self._untold.replaced_by_other_blocks())
         planned = plan_resource(before, config, self._defaults, notes, self._so_far)
         if before is None:
             said = self._plan_new(config, planned, notes)
@@ -60,10 +90,10 @@ class Planner:
             # Terraform drops the warnings of the second plan of a replacement, so this one has to speak.
             self._kept[before.terraform, before.id].pop(_first_key(before), None)
             forced = planned if planned.replacing else planned._replace(replacing=[("id",)], diagnostics=[])
-            said = [*forced.diagnostics, *(() if self._untold.replaces(before) else planned.unless_named)]
+            said = [*forced.diagnostics, *self._without_consent(before, planned.unless_named)]
             said = self._reviewed(change_of(before, config, forced, notes), said)
         else:
-            self._keep(before, notes)
+            self._keep(before, notes, is_planned=True)
             said = [*planned.diagnostics, *self._obstacles(before, planned), *self._caution(before, notes)]
             said = self._reviewed(change_of(before, config, planned, notes), said)
         return planned._replace(diagnostics=said)
@@ -86,12 +116,23 @@ class Planner:
                 self._so_far.collections.add(new.collection)
             with suppress(NotYetKnownError):
                 self._so_far.created.add(new.path())
+        said = planned.diagnostics
         if old := self._take_predecessor(new):
             change = replace(change, action="replace", before=old.resource, notes=old.notes)
-        return self._reviewed(change, planned.diagnostics)
+            if old.is_planned and self._untold.is_triggered(old.resource):  # It is a side effect of another edit.
+                plan = Plan(old.resource, config, self._defaults, dict(old.notes))
+                found = [*new.review_replacement(plan, [("replace_triggered_by",)]), *plan.unless_named]
+                said = [*said, *(each._replace(path=()) for each in found)]
+        return self._reviewed(change, said)
 
-    def _keep(self, resource: Managed, notes: Json) -> None:
-        self._kept[resource.terraform, resource.id][_first_key(resource)] = Existing(resource, dict(notes))
+    def _without_consent(self, old: Managed, refusals: Sequence[Diagnostic]) -> Iterator[Diagnostic]:
+        """-replace is consent, where we can tell that it names this resource."""
+        for each in () if refusals and self._untold.replaces(old) else refusals:
+            doubt = "\n\n-replace counts only for an address that the state shows. Apply any `moved` block first."
+            yield each._replace(detail=each.detail + doubt * bool(self._untold.unresolved(old)))
+
+    def _keep(self, resource: Managed, notes: Json, *, is_planned: bool) -> None:
+        self._kept[resource.terraform, resource.id][_first_key(resource)] = Existing(resource, dict(notes), is_planned)
 
     def _take_predecessor(self, new: Managed) -> Existing | None:
         namesakes = self._kept[new.terraform, _future_id(new) or self._id_of_tainted(new)]
@@ -151,11 +192,9 @@ class Planner:
         return self._review.of(change, [*so_far, *self._clashes(change), *self._name_clashes(change)])
 
     def _name_clashes(self, change: Change[Managed]) -> Iterator[Diagnostic]:
-        """Google refuses a name while the old resource has it."""
+        """Google refuses a name while the old resource has it, and a delete does not ask who else has taken it up."""
         old, new = change.before, change.after
-        if not isinstance(change.resource, Collected) or change.action in ("update", "none"):
-            return
-        if old and new:
+        if old and new and isinstance(old, Collected) and change.action == "replace":
             may_create_first = _may_take_its_place(old, new) and not self._untold.never_creates_first()
             if may_create_first and self._untold.creates_first(old):
                 detail = (
@@ -163,14 +202,28 @@ class Planner:
                     "create_before_destroy, of its own or from a resource that refers to it."
                 )
                 yield warning("The name is still taken", detail)
-        elif not change.resource.disposable and (path := old.id if old else _future_id(change.resource)):
-            self._coming_or_going[path].add(change.action)
-            if len(self._coming_or_going[path]) > 1:
-                detail = (
-                    f"One resource destroys {path} and another creates it, in no fixed order. If it only has a new "
-                    "address, add a `moved` block. For a new one, destroy the old one first."
-                )
-                yield error("A resource moves to another address", detail)
+        for path, fate in self._fates_of(change):
+            self._fates[path].add(fate)
+            for pair, summary, detail in _CLASHES:
+                if fate in pair and self._fates[path].issuperset(pair):
+                    yield error(summary, detail.format(path))
+
+    def _fates_of(self, change: Change[Managed]) -> Iterator[tuple[str, str]]:
+        old, new = change.before, change.after
+        if not isinstance(change.resource, Collected):
+            members = old.takes_along(change.notes) if old and not change.prior else ()
+            yield from ((path, "goes along") for path in members)
+        elif old is None:
+            yield from [(path, "created")] if new and not new.disposable and (path := _future_id(new)) else ()
+        elif change.prior:
+            yield old.id, "kept"
+            yield from [(old.id, "imported")] if IMPORTED in change.notes and not self._untold.holds(old) else ()
+        elif old.raw.get("deletion_policy") == "ABANDON":
+            yield from () if new else [(old.id, "abandoned")]
+        else:
+            yield from ((path, "goes along") for path in old.takes_along(change.notes))
+            if new is None or _future_id(new) not in ("", old.id):
+                yield old.id, "destroyed"
 
     def _clashes(self, change: Change[Managed]) -> list[Diagnostic]:
         if change.resource.collection not in ("instanceGroupManagers", "resizeRequests"):
@@ -189,6 +242,7 @@ class Planner:
         keeps_name = _may_take_its_place(old, new)
         self._in_use.replaced(old, keeps_name=keeps_name)
         if keeps_name:
+            self._untold.tell_other_blocks(old.path())
             self._so_far.created.add(old.path())  # Its own plan cannot say so while its zone is unknown.
         return []
 

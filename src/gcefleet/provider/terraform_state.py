@@ -123,14 +123,22 @@ class State:
 
     def is_first_to(self, task: str) -> bool:
         """Whether no other plugin process of this command has asked the same."""
-        file, line = journal_path("").with_name("done"), _digest(self.run, task)
-        done = [each for each in _text(file).splitlines() if each.startswith(self.run)]
-        if (entry := f"{self.run} {line}") in done:
-            return False
+        is_first = task not in self.posted("done")
+        if is_first:
+            self.post("done", task)
+        return is_first
+
+    def post(self, topic: str, line: str) -> None:
+        """For the other plugin processes of this command. Each provider block has one of its own."""
         with suppress(OSError):
+            file = _data_folder() / "gcefleet" / topic
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text("\n".join([*done, entry]))
-        return True
+            with file.open("a" if self.posted(topic) else "w") as board:
+                board.write(f"{self.run} {line}\n")
+
+    def posted(self, topic: str) -> list[str]:
+        lines = (each.partition(" ") for each in _text(_data_folder() / "gcefleet" / topic).splitlines())
+        return [line for run, _, line in lines if run == self.run]
 
     @property
     def _is_in_memory(self) -> bool:
@@ -201,9 +209,12 @@ class State:
         environment = {
             name: value for name, value in os.environ.items() if not name.startswith(("TF_CLI_ARGS", "TF_LOG"))
         }
+        # OpenTofu may need variables to decrypt the state. Terraform takes none here.
+        variables = ("var-file", "var") if "tofu" in Path(self.command.program).name else ()
+        options = [f"-{name}={value}" for name in variables for value in self.command.options.get(name, ())]
         try:
             done = subprocess.run(
-                [self.command.program, "state", "pull"],
+                [self.command.program, "state", "pull", *options],
                 env=environment | {"CHECKPOINT_DISABLE": "1"},
                 stdin=subprocess.DEVNULL,
                 capture_output=True,

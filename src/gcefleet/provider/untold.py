@@ -61,6 +61,26 @@ class Untold:
     def _holder(self, resource: Managed) -> Holder | None:
         return (self._state.held or {}).get(next(iter(resource.journal_keys()), ""))
 
+    def holds(self, resource: Managed) -> bool:
+        """Whether it is in state already, and not about to be imported."""
+        return self._holder(resource) is not None
+
+    def is_triggered(self, resource: Managed) -> bool:
+        """For one that Terraform replaces though its plan did not ask for that."""
+        return resource.terraform in self._triggered and not self.unresolved(resource)
+
+    def tell_other_blocks(self, replaced: str) -> None:
+        if self._has_other_blocks:
+            self._state.post("replaced", replaced)
+
+    def replaced_by_other_blocks(self) -> list[str]:
+        """The paths of what they have planned to replace so far. An alias is another block, and so is google-beta."""
+        return self._state.posted("replaced") if self._has_other_blocks else []
+
+    @cached_property
+    def _has_other_blocks(self) -> bool:
+        return any(re.search(r"\balias\b|google-beta|\bproviders?\s*=", text) for text in self._sources)
+
     def looks_up(self, type_name: str) -> bool:
         """Whether the configuration has a data source of that type."""
         return type_name in self._data_sources

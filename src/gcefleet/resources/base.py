@@ -117,6 +117,10 @@ class Managed(Located):
         """A name for each thing that this stands for, and that no other resource may take."""
         return ()
 
+    def takes_along(self, notes: Json) -> Iterable[str]:
+        """The paths of the disks and addresses that Google deletes with it."""
+        return ()
+
     async def is_result_of(self, operation: Json, session: Session) -> bool:
         """Whether that finished operation of ours, which may have failed, made what is there now."""
         return not operation.get("error")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar
 
 from gcefleet.declare import Json
 from gcefleet.resources.base import Managed
+from gcefleet.values.path import Path
 
 if TYPE_CHECKING:
     from gcefleet.rules.fleet import Fleet
@@ -31,6 +32,7 @@ class Change(Generic[R]):
     is_official: bool = False  # A VM or a config that another Google provider planned, and so will apply.
     is_saved: bool = False  # From a saved plan, where having no notes does not mean that all is as usual.
     is_stale: bool = False  # Left out of the plan, as by -target, and so not refreshed.
+    guessed: set[Path] = field(default_factory=set)  # Unknown links whose target rests on a computed index.
     # What another provider's plan holds beyond our declaration, before and after, by attribute.
     undeclared: tuple[Json, Json] = field(default_factory=lambda: ({}, {}))
 

@@ -53,6 +53,10 @@ class Configs(Applied):
         place = self.place(defaults)
         return [(name, held) for name, state in self.states().items() for held in state.held(place)]
 
+    def takes_along(self, notes: Json) -> Iterable[str]:
+        stays = self.deletion_policy == "ABANDON" or self.raw.get("remove_instance_on_destroy") is False
+        return [held.link for _, held in self.holdings(Defaults()) if held.goes_with_member and not stays]
+
     def links(self, defaults: Defaults) -> set[str]:
         try:
             return {held.link or sparing.ANY for _, held in self.holdings(defaults)}

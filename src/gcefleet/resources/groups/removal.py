@@ -5,7 +5,7 @@ from gcefleet.declare import Json
 from gcefleet.declare.codec import dig
 from gcefleet.resources.groups import sparing
 from gcefleet.resources.groups.members import Members
-from gcefleet.resources.groups.roster import member_keys
+from gcefleet.resources.groups.roster import is_in_force, member_keys, some
 from gcefleet.values.diagnostics import DiagnosticError
 
 PATIENCE_SECONDS = 40
@@ -55,8 +55,14 @@ async def delete_group(members: Members, group: Json) -> None:
 async def _heed_guards(members: Members) -> None:
     """Those of other resources, which -target may have left out of the plan."""
     present, held = await members.instances(), await members.session.journal.in_state()
+    if held is None and (named := [name for name, each in (await members.configs()).items() if is_in_force(each)]):
+        detail = (
+            f"Deleting the group deletes {some(named)}. The state cannot be read, so nothing shows whether a "
+            "deletion_policy forbids that. Remove their per-instance configs first."
+        )
+        raise DiagnosticError("Destroy is not allowed", detail)
     for name, key in zip(present, member_keys(members.path, present), strict=True):
-        if key in held and held[key].resource.deletion_policy == "PREVENT":
+        if held and key in held and held[key].resource.deletion_policy == "PREVENT":
             detail = f'Deleting the group deletes {name}, and {held[key].address} has deletion_policy = "PREVENT".'
             raise DiagnosticError("Destroy is not allowed", detail)
     await sparing.spare(members, present, ())

@@ -22,7 +22,10 @@ async def spare(members: Members, going: Mapping[str, Json], links: Collection[s
     states = (member.get(f"preservedStateFrom{kind}", {}) for member in going.values() for kind in ("Config", "Policy"))
     at_risk = {_link(kind, entry) for state in states for (kind, _), entry in _doomed(state, {ANY}).items()}
     held = await members.session.journal.in_state() if at_risk else ()
-    if not (links := {*links, *(link for link in at_risk if link in held)}):
+    if held is None:
+        detail = f"The state cannot be read, and may hold {some(at_risk)}. Delete them if they are unused."
+        members.session.warn("Disks and addresses were kept", detail)
+    if not (links := {*links, *(link for link in at_risk if held is None or link in held)}):
         return
     stored, configs = await members.configs(going), {}
     for name, member in going.items():

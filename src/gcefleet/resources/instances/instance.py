@@ -63,6 +63,10 @@ class ManagedVm(Vm):
         verb = "replace" if successor else "destroy"
         return replacement.review_destroy(self, self._lost_data_disks(notes, successor), verb)
 
+    def takes_along(self, notes: Json) -> Iterable[str]:
+        boot = [relative(self.boot_disk.source)] if self.boot_disk and self.boot_disk.auto_delete else []
+        return [*boot, *(f"{self.scope_path()}/disks/{name}" for name in replacement.auto_deleted(notes, None))]
+
     def _lost_data_disks(self, notes: Json, successor: Vm | None) -> list[str]:
         return replacement.auto_deleted(notes, successor) if self.makes_data_disks or not successor else []
 

@@ -7,6 +7,7 @@ from gcefleet.declare import Json, Plan
 from gcefleet.resources.instances.declaration import Vm, state_of
 from gcefleet.resources.instances.disk_updates import SET_AUTO_DELETE
 from gcefleet.resources.instances.disks import BootDisk, PersistentDisk, kind_of
+from gcefleet.resources.journal.proof import is_later
 from gcefleet.resources.links import name_of, relative
 from gcefleet.resources.replacing import ON_REPLACE, has_consent, needs_consent
 from gcefleet.resources.session import Session
@@ -104,7 +105,11 @@ async def spare_disks(vm: Vm, actual: Json, told: Json | None, own_data: bool, s
         else:
             is_unseen = kind in told.get("kinds", ()) or (kind == "attached" and not own_data)
         # One that is a resource of its own may be guarded, or have a snapshot to take.
-        is_named = name in (told or {}).get("named", ()) or relative(disk["source"]) in await session.journal.in_state()
+        held = await session.journal.in_state()
+        is_named = name in (told or {}).get("named", ()) or relative(disk["source"]) in (held or ())
+        if held is None and not (is_named or is_unseen):  # The state cannot be read, so any older disk may be one.
+            found = await session.compute.find(relative(disk["source"])) or {}
+            is_unseen = is_later(actual.get("creationTimestamp"), found.get("creationTimestamp"))
         if is_named or is_unseen:
             params: Params = {"deviceName": disk["deviceName"], "autoDelete": False}
             await session.call(SET_AUTO_DELETE, vm.path(), params=params)

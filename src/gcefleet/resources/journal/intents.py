@@ -70,8 +70,8 @@ class Journal:
     def saves_at_once(self) -> bool:
         return self._origin.saves_at_once
 
-    async def in_state(self) -> Mapping[str, Any]:
-        return await self._origin.holders() or {}
+    async def in_state(self) -> Mapping[str, Any] | None:
+        return await self._origin.holders()
 
     def request_id(self, purpose: Purpose, keys: Iterable[str], settings: str = "") -> str:
         return Mark(self._origin.marks[0], purpose, marks.subject(keys, settings)).request_id()

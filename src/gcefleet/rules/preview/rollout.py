@@ -149,9 +149,12 @@ def _gap(change: Change[Group], link: str, noted: str, index: int) -> tuple[Gap,
     if not (old and new):
         return ANY_GAP, is_another
     gap = _gap_of(old, new)
-    if target is UNKNOWN and old is not new and old.action == "replace" and new.action == "replace":
-        # A plan does not show what is done to an index, so the link may as well be to the old one's own successor.
-        gap = gap._replace(most=greatest(gap.most, _gap_of(old, old).most))
+    if change.fleet and ("version", index, "instance_template") in change.guessed:
+        # A plan does not show what is done to an index. Only the old template's own successor bears the guess out.
+        if old is not new or old.action != "replace":
+            return ANY_GAP, False
+        added = (each for each in change.fleet.of_collection(Template.collection) if each.action == "create")
+        gap = gap._replace(most=greatest(gap.most, *(_gap_of(old, each).most for each in added)))
     return gap, is_another
 
 

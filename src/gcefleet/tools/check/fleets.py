@@ -48,8 +48,12 @@ class Fleets:
         def hints(change: Change[Any], path: Path) -> Iterator[Change[Any]]:
             for reference in references(change.resource):
                 if reference.path == path and change in holders:
-                    target = self._links(reference.collection).target(holders[change], path)
+                    target, sure = (
+                        self._links(reference.collection, strict).target(holders[change], path)
+                        for strict in (False, True)
+                    )
                     if target in changes:
+                        change.guessed |= set() if sure else {path}
                         yield changes[target]
 
         Fleet(changes.values(), hints)
@@ -78,12 +82,12 @@ class Fleets:
             )
         return change
 
-    def _links_to(self, collection: str) -> Links:
+    def _links_to(self, collection: str, strict: bool) -> Links:
         def likeness(each: Planned) -> Hashable:
             is_wanted = each in self.true and self.true[each].resource.collection == collection
             return self._likeness(each) if is_wanted else None
 
-        return Links(self._plan, self._constants, likeness)
+        return Links(self._plan, self._constants, likeness, strict=strict)
 
     def _likeness_of(self, each: Planned) -> Hashable:
         """What holds for a group on one template holds on its twin. Of other types it matters which is used."""
