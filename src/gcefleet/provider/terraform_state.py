@@ -131,13 +131,13 @@ class State:
     def post(self, topic: str, line: str) -> None:
         """For the other plugin processes of this command. Each provider block has one of its own."""
         with suppress(OSError):
-            file = _data_folder() / "gcefleet" / topic
+            file = journal_path("").with_name(topic)
             file.parent.mkdir(parents=True, exist_ok=True)
             with file.open("a" if self.posted(topic) else "w") as board:
                 board.write(f"{self.run} {line}\n")
 
     def posted(self, topic: str) -> list[str]:
-        lines = (each.partition(" ") for each in _text(_data_folder() / "gcefleet" / topic).splitlines())
+        lines = (each.partition(" ") for each in _text(journal_path("").with_name(topic)).splitlines())
         return [line for run, _, line in lines if run == self.run]
 
     @property
