@@ -12,61 +12,61 @@ help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-18s %s\n", $$1, $$2 }' Makefile
 
 demo: .venv/installed ## Apply an example fleet to the emulator with real Terraform.
-	@scripts/fetch_tools.sh demo
+	@dev/fetch_tools.sh demo
 	@PATH="$$PWD/.tools/terraform/bin:$$PWD/.tools/tofu/bin:$$PATH" $(BIN)/gcefleet demo
 
 test: .venv/installed-dev ## Run the tests. ARGS goes to pytest.
-	@scripts/fetch_tools.sh test
+	@dev/fetch_tools.sh test
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
 
 test-long: .venv/installed-dev ## Run the slow tests that `make test` leaves out. ARGS goes to pytest.
-	@scripts/fetch_tools.sh test
+	@dev/fetch_tools.sh test
 	$(BIN)/pytest --numprocesses 2 -m long $(ARGS)
 
 test-gcloud: .venv/installed-dev ## Run every gcloud scenario, of which `make test` runs a few. Needs gcloud on PATH.
 	@command -v gcloud >/dev/null || { echo "gcloud is not on PATH." >&2; exit 1; }
-	$(BIN)/pytest --numprocesses 2 -m '' tests/clients/test_gcloud*.py $(ARGS)
+	$(BIN)/pytest --numprocesses 2 -m '' tests/emulator/clients/test_gcloud*.py $(ARGS)
 
 test-install: .venv/installed-dev ## Install with pip, pipx and uv, and try each. Needs Python 3.11, 3.12 and 3.13.
-	@scripts/fetch_tools.sh test
-	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && nice scripts/install_every_way.sh "$$folder" && \
-		GCEFLEET_TEST_INSTALLS="$$folder" nice $(BIN)/pytest -m packages tests/adoption $(ARGS)
+	@dev/fetch_tools.sh test
+	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && nice dev/install_every_way.sh "$$folder" && \
+		GCEFLEET_TEST_INSTALLS="$$folder" nice $(BIN)/pytest -m packages tests/e2e/adoption $(ARGS)
 
 option = $(if $(filter-out undefined,$(origin $(1))),'--$(2)=$(subst ','\'',$(value $(1)))')
 # A PROJECT or YES that happens to be in the environment must not spend money.
 typed = $(if $(filter command,$(origin $(1))),$(call option,$(1),$(2)))
 
 test-cloud: .venv/installed-dev ## Record scenarios on PROJECT=ID, which costs money, and verify the emulator. It asks first.
-	@$(if $(call typed,PROJECT,project),scripts/fetch_tools.sh demo)
-	@exec $(BIN)/python -m tests.cloud $(call typed,PROJECT,project) $(call typed,YES,yes) $(call option,ZONE,zone) \
+	@$(if $(call typed,PROJECT,project),dev/fetch_tools.sh demo)
+	@exec $(BIN)/python -m dev.cloud $(call typed,PROJECT,project) $(call typed,YES,yes) $(call option,ZONE,zone) \
 		$(call option,ENDPOINT,endpoint) $(call option,ONLY,only) $(call option,CLEAN,clean) $(call option,OUT,out)
 
 sweep: .venv/installed-dev ## Fail every call in every way, apply again, and count what is lost. ARGS=--help says more.
-	@scripts/fetch_tools.sh test
-	$(BIN)/python -m tests.sweep $(ARGS)
+	@dev/fetch_tools.sh test
+	$(BIN)/python -m dev.sweep $(ARGS)
 
 bench: .venv/installed-dev ## Measure against the speed targets. ARGS names single benchmarks; ARGS=--help says more.
-	@scripts/fetch_tools.sh bench
-	@$(BIN)/python -m bench $(ARGS)
+	@dev/fetch_tools.sh bench
+	@$(BIN)/python -m dev.bench $(ARGS)
 
 conformance: .venv/installed-dev ## Apply, plan and destroy the configurations in CASES=DIR. ARGS=--help says more.
 	@test -n "$(CASES)" || { echo "Usage: make conformance CASES=DIR" >&2; exit 2; }
-	@scripts/fetch_tools.sh test
-	$(BIN)/python -m tests.conformance "$(CASES)" $(ARGS)
+	@dev/fetch_tools.sh test
+	$(BIN)/python -m dev.conformance "$(CASES)" $(ARGS)
 
 conformance-rules: .venv/installed-dev ## Show that no rule refuses a configuration in CASES=DIR that is meant to succeed.
 	@test -n "$(CASES)" || { echo "Usage: make conformance-rules CASES=DIR" >&2; exit 2; }
-	@scripts/fetch_tools.sh test
-	$(BIN)/python -m tests.conformance.rules "$(CASES)"
+	@dev/fetch_tools.sh test
+	$(BIN)/python -m dev.conformance.rules "$(CASES)"
 
 docs: .venv/installed ## Regenerate the reference pages, docs/rules.md and docs/coverage.md.
-	$(BIN)/python -m scripts.reference
-	$(BIN)/python scripts/generate_rules.py
-	$(BIN)/python scripts/generate_coverage.py
+	$(BIN)/python -m dev.reference
+	$(BIN)/python dev/generate_rules.py
+	$(BIN)/python dev/generate_coverage.py
 
 .PHONY: schema
 schema: .venv/installed ## Rewrite the snapshot that the tests hold the schema against.
-	$(BIN)/gcefleet schema dump > .venv/snapshot.json && mv .venv/snapshot.json tests/schema/snapshot.json
+	$(BIN)/gcefleet schema dump > .venv/snapshot.json && mv .venv/snapshot.json tests/commands/schema/snapshot.json
 
 lint: .venv/installed-dev ## Check style, types and the import rules.
 	$(BIN)/ruff check .
@@ -80,7 +80,7 @@ format: .venv/installed-dev ## Mend what ruff can.
 
 proto: .venv/installed ## Regenerate the plugin's messages from protocol.proto.
 	$(INSTALL) --editable '.[proto]'
-	$(BIN)/python scripts/generate_proto.py
+	$(BIN)/python dev/generate_proto.py
 
 constraints: $(BIN)/python ## Pin the newest versions in constraints.txt. Run it on the oldest supported Python.
 	$(BIN)/python -m venv --clear .tools/pins

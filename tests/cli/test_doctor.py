@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from gcefleet import __version__
 from gcefleet.cli import mirror
 from gcefleet.cli.main import main
-from gcefleet.tools.doctor import plugin
-from gcefleet.tools.doctor.credentials import check_credentials
+from gcefleet.commands.doctor import plugin
+from gcefleet.commands.doctor.credentials import check_credentials
 from tests.support import tools
 from tests.support.terraform import run_cli
 

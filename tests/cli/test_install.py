@@ -11,8 +11,8 @@ from click.testing import CliRunner
 
 from gcefleet.cli import mirror
 from gcefleet.cli.main import main
-from tests.plugin import toy
 from tests.support.terraform import run_cli
+from tests.terraform.plugin import toy
 
 CONFIGURATION = f"""
 terraform {{

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gcefleet.rules.catalogue import rule_sets
+from gcefleet.compute.rules.check import rule_sets
 from tests.e2e.template_hcl import BASICS, GLOBAL, REGIONAL
 
 

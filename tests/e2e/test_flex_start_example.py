@@ -1,12 +1,12 @@
 import re
 import shutil
-from pathlib import Path
 
 from gcefleet.cli import mirror
 from gcefleet.testing import Emulator
 from tests.support.terraform import run_cli
+from tests.support.tools import ROOT
 
-EXAMPLE = Path(__file__).parents[2] / "examples/flex-start"
+EXAMPLE = ROOT / "examples/flex-start"
 
 
 def test_the_fleet_waits_out_a_stockout_runs_and_expires(cli, tmp_path):

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from dev.histories.announcements import checked, in_report
 from tests.e2e.test_interruption import POLICY
 from tests.e2e.test_replacing_disks import GROUP, HOLDERS, OWN_BOOT, VM, fleet
-from tests.histories.announcements import checked, in_report
 from tests.support.cloud import IN_ZONE
 
 pytestmark = pytest.mark.long

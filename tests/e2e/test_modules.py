@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from dev.histories.announcements import checked
 from tests.e2e.test_guards import BOOTS, DATA, DOOMED, summaries
 from tests.e2e.test_replacing_disks import GROUP, HOLDERS, OWN_BOOT, VM, fleet
-from tests.histories.announcements import checked
 from tests.support.terraform import SOURCES
 
 pytestmark = pytest.mark.long

@@ -2,8 +2,8 @@
 
 import json
 
-from gcefleet.discovery import Enum, ListOf, MapOf, Object, load
 from gcefleet.emulator.api import Emulator
+from gcefleet.emulator.discovery import Enum, ListOf, MapOf, Object, load
 from gcefleet.emulator.fleet.waiting import settle
 from tests.emulator.support import IMAGE, NO_REPAIRS, REGION, ZONE, vm_properties
 

@@ -9,9 +9,9 @@ import shlex
 from collections import defaultdict
 from urllib.parse import parse_qsl, urlsplit
 
+from gcefleet.commands.verify.values import OF_AN_OPERATION, VOLATILE, leaves
 from gcefleet.emulator.documents import clone, dig
 from gcefleet.emulator.services import handlers
-from gcefleet.verify.values import OF_AN_OPERATION, VOLATILE, leaves
 from tests.emulator.direct import Direct
 from tests.emulator.lone_vms import vm_body
 from tests.emulator.replay import PROJECT, UNSERVED, Exchange

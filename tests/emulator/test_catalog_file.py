@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 from click.testing import CliRunner
 
@@ -8,8 +6,9 @@ from gcefleet.emulator.background import BackgroundEmulator
 from gcefleet.testing import Emulator
 from tests.emulator.lone_vms import TERMINATE
 from tests.emulator.support import REGION, ZONE, Client, ManagedGroup, RefusedError, vm_properties
+from tests.support.tools import ROOT
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "catalog.toml"
+EXAMPLE = ROOT / "examples" / "catalog.toml"
 
 
 def test_a_group_runs_on_what_the_file_adds_and_other_emulators_lack_it(api):

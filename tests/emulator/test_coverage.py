@@ -3,17 +3,16 @@
 import re
 import runpy
 import uuid
-from pathlib import Path
 
 import pytest
 
-from gcefleet.discovery import VERSIONS, load
 from gcefleet.emulator.api import Emulator
+from gcefleet.emulator.discovery import VERSIONS, load
 from gcefleet.emulator.services import handlers
 from gcefleet.emulator.world import World
 from tests.emulator.support import ZONE, vm_properties
+from tests.support.tools import ROOT
 
-ROOT = Path(__file__).parents[2]
 SERVED = handlers(World()).keys()
 
 
@@ -25,7 +24,7 @@ def call(emulator, version, method):
 
 
 def test_the_coverage_page_is_current():
-    page = runpy.run_path(ROOT / "scripts" / "generate_coverage.py")["page"]()
+    page = runpy.run_path(ROOT / "dev" / "generate_coverage.py")["page"]()
     assert (ROOT / "docs" / "coverage.md").read_text() == page, "Run `make docs`"
 
 

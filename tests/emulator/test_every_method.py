@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from gcefleet.discovery import Object
+from gcefleet.emulator.discovery import Object
 from gcefleet.emulator.services import handlers
 from gcefleet.emulator.world import World
 from tests.emulator.fuzzing import API, Fuzzer, leaves

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from gcefleet.discovery import Object, load
+from gcefleet.emulator.discovery import Object, load
 from gcefleet.emulator.documents import merge_patch
 from gcefleet.emulator.services import handlers
 from gcefleet.emulator.world import World

@@ -1,14 +1,14 @@
 """The emulator against traffic recorded from Google Cloud. The recordings are not part of this repository."""
 
 import json
-from pathlib import Path
 
 import pytest
 
 from tests.emulator import replay_gcloud
 from tests.emulator.replay import Report, read, replay
+from tests.support.tools import ROOT
 
-RECORDINGS = Path(__file__).resolve().parents[3] / "shared/recordings"
+RECORDINGS = ROOT.parent / "shared/recordings"
 GCLOUD_RECORDINGS = RECORDINGS.with_name("recordings-gcloud")
 NETWORK = "projects/${projectId}/global/networks/${networkID}"
 

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from gcefleet.discovery import Enum, ListOf, MapOf, Object, load
+from gcefleet.emulator.discovery import Enum, ListOf, MapOf, Object, load
 from gcefleet.emulator.documents import merge_patch
 from tests.emulator.support import (
     BOOT_DISK,

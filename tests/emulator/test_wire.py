@@ -4,8 +4,8 @@ import uuid
 
 import pytest
 
-from gcefleet.discovery import VERSIONS, load
 from gcefleet.emulator.background import BackgroundEmulator
+from gcefleet.emulator.discovery import VERSIONS, load
 from gcefleet.emulator.services import handlers
 from gcefleet.emulator.world import World
 from tests.emulator.support import REGION, ZONE, Client, RefusedError, relative, vm_properties

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.provider.vm_site import vm
+from tests.support.vm_site import vm
 
 NEAR = {"name": "near", "group_placement_policy": [{"collocation": "COLLOCATED"}]}
 

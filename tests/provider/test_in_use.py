@@ -2,16 +2,16 @@
 
 import pytest
 
-from gcefleet.provider.untold import Untold
-from gcefleet.values.value import UNKNOWN
-from tests.official.samples_capacity import LIMITS, reservation
-from tests.official.samples_networking import FIREWALL, HEALTH_CHECK, NETWORK, SUBNETWORK
-from tests.preview.witness import destroy_plan
-from tests.provider.group_site import Site, summaries
-from tests.provider.life_cycle import create_sample
-from tests.provider.template_configs import template
-from tests.provider.vm_site import vm
-from tests.rules import cases_vm_parts as parts
+from gcefleet.provider.context import PlanContext
+from gcefleet.terraform.values import UNKNOWN
+from tests.compute.disruption.witness import destroy_plan
+from tests.compute.rules import cases_vm_parts as parts
+from tests.e2e.official.samples_capacity import LIMITS, reservation
+from tests.e2e.official.samples_networking import FIREWALL, HEALTH_CHECK, NETWORK, SUBNETWORK
+from tests.support.group_site import Site, summaries
+from tests.support.life_cycle import create_sample
+from tests.support.template_configs import template
+from tests.support.vm_site import vm
 
 REFUSED = ["A resource in use cannot be replaced"]
 SPREAD = {"name": "near", "group_placement_policy": [{"availability_domain_count": 2}]}
@@ -102,7 +102,7 @@ def test_a_lifecycle_block_that_may_mend_it_leaves_a_warning(driver, monkeypatch
     policy = driver.create("resource_policy", **SPREAD)
     solo = driver.create("instance", **vm(resource_policies=[policy["self_link"]]))
     driver.configure()
-    monkeypatch.setattr(Untold, "_sources", [f'resource "google_compute_instance" "a" {{\n{lifecycle}\n}}'])
+    monkeypatch.setattr(PlanContext, "_sources", [f'resource "google_compute_instance" "a" {{\n{lifecycle}\n}}'])
 
     policy.plan({"name": name, "group_placement_policy": [{"collocation": "COLLOCATED", "gpu_topology": "1x72"}]})
 

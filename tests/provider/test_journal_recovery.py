@@ -2,12 +2,12 @@
 
 import pytest
 
-from gcefleet.resources.journal import proof
-from tests.official.samples import SAMPLES, template
-from tests.provider.cutting import cut_short, new_command
-from tests.provider.group_site import summaries
-from tests.provider.vm_site import SOLO, boot, stoppable, vm
+from gcefleet.compute import operations
+from tests.e2e.official.samples import SAMPLES, template
 from tests.support.cloud import IN_ZONE
+from tests.support.cutting import cut_short, new_command
+from tests.support.group_site import summaries
+from tests.support.vm_site import SOLO, boot, stoppable, vm
 
 DISK, DISK_PATH = {"name": "data", "size": 10}, f"{IN_ZONE}/disks/data"
 UNNAMED = template(name=None, name_prefix="node-")
@@ -213,4 +213,4 @@ def test_a_vm_that_somebody_stopped_again_stays_stopped(driver, cloud, emulator)
 
 @pytest.mark.parametrize(("born", "ours"), [("2026-01-01T00:00:01Z", True), ("2026-01-01T00:00:00-08:00", False)])
 def test_without_a_target_id_the_times_decide(born, ours):
-    assert proof.is_target({"creationTimestamp": born}, {"endTime": "2026-01-01T00:00:05Z"}) == ours
+    assert operations.is_target({"creationTimestamp": born}, {"endTime": "2026-01-01T00:00:05Z"}) == ours

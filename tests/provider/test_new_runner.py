@@ -2,11 +2,11 @@
 
 import pytest
 
-from tests.official.samples import template
-from tests.provider.cutting import cut_short, new_command, new_runner
-from tests.provider.group_site import Site, metadata, named, summaries
-from tests.provider.vm_site import SOLO, stoppable, vm
+from tests.e2e.official.samples import template
 from tests.support.cloud import IN_ZONE
+from tests.support.cutting import cut_short, new_command, new_runner
+from tests.support.group_site import Site, metadata, named, summaries
+from tests.support.vm_site import SOLO, stoppable, vm
 
 DISK = {"name": "data", "size": 10}
 UNNAMED = template(name=None, name_prefix="node-")

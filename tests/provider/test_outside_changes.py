@@ -2,10 +2,10 @@
 
 import pytest
 
-from gcefleet.resources import merging
-from gcefleet.resources.session import Session
-from tests.provider.vm_site import SOLO, T4, boot, stoppable, vm, writes
+from gcefleet.compute import updates
+from gcefleet.compute.session import Session
 from tests.support.cloud import IN_REGION, IN_ZONE
+from tests.support.vm_site import SOLO, T4, boot, stoppable, vm, writes
 
 PARTNER = {"a.example.com": {"entries": {"k": "v"}}}
 SCOPE = "https://www.googleapis.com/auth/"
@@ -104,7 +104,7 @@ def test_a_write_that_comes_between_our_read_and_ours_is_read_too(driver, cloud,
 
 def test_a_fingerprint_that_is_never_current_is_reported(driver, emulator, monkeypatch):
     solo = driver.create("instance", **vm())
-    monkeypatch.setattr(merging, "ATTEMPTS", 2)
+    monkeypatch.setattr(updates, "ATTEMPTS", 2)
     for _ in range(2):
         emulator.fail("instances.setTags", status=412, reason="conditionNotMet")
 

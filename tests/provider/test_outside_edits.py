@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.official.samples_capacity import LIMITS, reservation
-from tests.official.samples_networking import PODS, SERVICES
-from tests.provider.group_site import Site, summaries
-from tests.provider.life_cycle import create_sample
+from tests.e2e.official.samples_capacity import LIMITS, reservation
+from tests.e2e.official.samples_networking import PODS, SERVICES
+from tests.support.group_site import Site, summaries
+from tests.support.life_cycle import create_sample
 
 STOPPED = ["Changed since the plan"]
 

@@ -3,9 +3,8 @@
 import pytest
 
 from gcefleet.provider.config import ProviderConfig, client_settings, with_environment
-from gcefleet.values.diagnostics import DiagnosticError
-from gcefleet.values.value import UNKNOWN
-from tests.provider.template_configs import GLOBAL, REGIONAL, template
+from gcefleet.terraform.values import UNKNOWN, DiagnosticError
+from tests.support.template_configs import GLOBAL, REGIONAL, template
 
 ATTRIBUTION = {"goog-terraform-provisioned": "true"}
 EXTERNAL = {"audience": "pool", "service_account_email": "robot@p.invalid", "identity_token": "a.b.c"}

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from gcefleet.plugin.interface import Stored
-from gcefleet.values.diagnostics import DiagnosticError
-from tests.official.samples import group, template
+from gcefleet.terraform.plugin.interface import Stored
+from gcefleet.terraform.values import DiagnosticError
+from tests.e2e.official.samples import group, template
 
 POLICY = "google_compute_resource_policy"
 OFFICIAL_PRIVATE = {"e2bfb730-ecaa-11e6-8f88-34363bc7c4c0": {"create": 900000000000}, "schema_version": "0"}

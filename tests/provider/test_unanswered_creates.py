@@ -1,7 +1,7 @@
 """An insert whose answer never arrives is ours only if Google carried out that very request."""
 
-from gcefleet.values.value import UNKNOWN
-from tests.official.samples import template
+from gcefleet.terraform.values import UNKNOWN
+from tests.e2e.official.samples import template
 
 POLICY = {"name": "close", "group_placement_policy": [{"collocation": "COLLOCATED"}], "timeouts": {"create": "300ms"}}
 

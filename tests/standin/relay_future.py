@@ -4,11 +4,11 @@ import asyncio
 import os
 import sys
 
-from gcefleet.plugin import messages, transport, wire
-from gcefleet.plugin import protocol_pb2 as pb
-from gcefleet.plugin.http2 import Reply
-from gcefleet.plugin.server import serve_routes
 from gcefleet.provider.provider import FleetProvider
+from gcefleet.terraform.plugin import messages, transport, wire
+from gcefleet.terraform.plugin import protocol_pb2 as pb
+from gcefleet.terraform.plugin.http2 import Reply
+from gcefleet.terraform.plugin.server import serve_routes
 
 OURS = FleetProvider().schema()
 

@@ -7,10 +7,10 @@ import pytest
 from grpclib.client import UnaryStreamMethod
 from grpclib.exceptions import GRPCError
 
-from gcefleet.plugin import protocol_pb2 as pb
-from gcefleet.plugin.interface import Stored
 from gcefleet.standin.launch import Launch
 from gcefleet.standin.shapes import unpack
+from gcefleet.terraform.plugin import protocol_pb2 as pb
+from gcefleet.terraform.plugin.interface import Stored
 from tests.standin import relay_future
 from tests.support import tools
 from tests.support.plugin_client import PluginClient

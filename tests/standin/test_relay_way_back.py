@@ -9,8 +9,8 @@ import pytest
 from gcefleet.emulator.background import BackgroundEmulator
 from gcefleet.standin.launch import Launch
 from gcefleet.standin.provider_block import for_us
-from tests.official.samples import SAMPLES
-from tests.official.test_switching import known_to
+from tests.e2e.official.samples import SAMPLES
+from tests.e2e.official.test_switching import known_to
 from tests.support import tools
 from tests.support.driver import PREFIX, OfficialDriver
 from tests.support.plugin_client import PluginClient, complete

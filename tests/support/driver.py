@@ -7,13 +7,13 @@ import asyncio
 import copy
 from unittest import mock
 
-from gcefleet.declare.leaves import Scalar
-from gcefleet.declare.nested import Nested
-from gcefleet.plugin.interface import Stored
+from gcefleet.compute.catalog import RESOURCES
+from gcefleet.compute.images import DiskImage
+from gcefleet.model.blocks import Nested
+from gcefleet.model.fields import Scalar
 from gcefleet.provider.provider import FleetProvider
-from gcefleet.resources.catalogue import RESOURCES
-from gcefleet.resources.disk_image import DiskImage
-from gcefleet.values.value import UNKNOWN, is_known
+from gcefleet.terraform.plugin.interface import Stored
+from gcefleet.terraform.values import UNKNOWN, is_known
 from tests.support.plugin_client import complete, proposed
 from tests.support.terraform import PROJECT, REGION, ZONE
 

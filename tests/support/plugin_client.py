@@ -1,4 +1,4 @@
-"""Any protocol 5 plugin, ours or the official one, behind the methods of gcefleet.plugin.interface.Provider.
+"""Any protocol 5 plugin, ours or the official one, behind the methods of gcefleet.terraform.plugin.interface.Provider.
 
 All methods are synchronous. Values may leave attributes and blocks out, as a configuration does.
 """
@@ -7,12 +7,10 @@ import json
 from collections.abc import Mapping
 from functools import cached_property
 
-from gcefleet.plugin import messages, wire
-from gcefleet.plugin import protocol_pb2 as pb
-from gcefleet.plugin.interface import Outcome, Stored
-from gcefleet.values.diagnostics import DiagnosticError
-from gcefleet.values.schema import ProviderSchema
-from gcefleet.values.value import UNKNOWN
+from gcefleet.terraform.plugin import messages, wire
+from gcefleet.terraform.plugin import protocol_pb2 as pb
+from gcefleet.terraform.plugin.interface import Outcome, Stored
+from gcefleet.terraform.values import UNKNOWN, DiagnosticError, ProviderSchema
 from tests.support import plugin_messages as plain
 from tests.support.plugin_process import PluginProcess
 

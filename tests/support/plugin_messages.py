@@ -1,11 +1,18 @@
-"""Protocol messages back to plain values: the reverse of gcefleet.plugin.messages."""
+"""Protocol messages back to plain values: the reverse of gcefleet.terraform.plugin.messages."""
 
 import json
 
-from gcefleet.plugin import protocol_pb2 as pb
-from gcefleet.values.diagnostics import Diagnostic
-from gcefleet.values.path import Key
-from gcefleet.values.schema import Attribute, Body, IdentityAttribute, IdentitySchema, NestedBlock, Schema
+from gcefleet.terraform.plugin import protocol_pb2 as pb
+from gcefleet.terraform.values import (
+    Attribute,
+    Body,
+    Diagnostic,
+    IdentityAttribute,
+    IdentitySchema,
+    Key,
+    NestedBlock,
+    Schema,
+)
 
 
 def path(message):

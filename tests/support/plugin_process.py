@@ -13,8 +13,8 @@ from grpclib.client import Channel, UnaryUnaryMethod
 from grpclib.config import Configuration
 from grpclib.exceptions import GRPCError, StreamTerminatedError
 
-from gcefleet.plugin import certificate, handshake, tls
-from gcefleet.plugin import protocol_pb2 as pb
+from gcefleet.terraform.plugin import certificate, handshake, tls
+from gcefleet.terraform.plugin import protocol_pb2 as pb
 
 PATIENCE_SECONDS = 120  # Ends a test that would otherwise hang.
 

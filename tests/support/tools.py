@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-TOOLS = Path(__file__).resolve().parents[2] / ".tools"
+ROOT = Path(__file__).resolve().parents[2]
+TOOLS = ROOT / ".tools"
 OLDEST_CLI = (1, 11)
 
 

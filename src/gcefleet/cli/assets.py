@@ -41,8 +41,8 @@ def assets(plan: Path | None, project: str, ancestry: list[str], include_unchang
     input. Needs no credentials and no network. Exits with 1 if a resource could not be converted, and with 2 on input
     that it cannot read.
     """
-    from gcefleet.tools.assets.export import export
-    from gcefleet.tools.terminal import inert
+    from gcefleet.commands.assets import export
+    from gcefleet.text import inert
 
     with reading(plan_file(plan, "assets")) as saved:
         result = export(saved, project, ancestry, include_unchanged)

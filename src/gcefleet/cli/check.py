@@ -31,9 +31,10 @@ def check(
     PLAN is the output of `terraform show -json tfplan`, from any Google provider; - or a pipe gives it on standard
     input. Needs no credentials and no network. Exits with 1 on errors, and with 2 on input that it cannot read.
     """
-    from gcefleet.rules.ignoring import ignored_by_environment, unknown_rules
-    from gcefleet.tools.check import checking, data, sarif, text
-    from gcefleet.tools.plans.sources import Sources
+    from gcefleet.commands.check import review
+    from gcefleet.commands.check.report import as_json, as_sarif, as_text
+    from gcefleet.compute.rules.check import ignored_by_environment, unknown_rules
+    from gcefleet.terraform.plans.sources import Sources
 
     file = plan_file(plan, "check")
     ignored = {*" ".join(ignore_rule).replace(",", " ").split(), *ignored_by_environment()}
@@ -42,10 +43,10 @@ def check(
 
     with reading(file) as saved:
         sources = Sources(saved, source or (file.parent if file and any(file.parent.glob("*.tf")) else Path()))
-        report = checking.check(saved, sources, ignored, max_disruption)
+        report = review.check(saved, sources, ignored, max_disruption)
 
     if style == "sarif":
-        write(sarif.render(report, sources, file or Path("plan.json")))
+        write(as_sarif(report, sources, file or Path("plan.json")))
     else:
-        write(data.render(report) if style == "json" else text.render(report))
+        write(as_json(report) if style == "json" else as_text(report))
     sys.exit(report.exit_code)

@@ -24,9 +24,9 @@ def doctor(directory: Path | None, offline: bool, timeout: int) -> None:
 
     from gcefleet.cli import mirror
     from gcefleet.cli.receipt import Receipt
-    from gcefleet.tools.doctor.examination import examine
-    from gcefleet.tools.doctor.finding import Package
-    from gcefleet.tools.status.text import printable
+    from gcefleet.commands.doctor.examination import examine
+    from gcefleet.commands.doctor.finding import Package
+    from gcefleet.commands.status.display import printable
 
     plugin, known = None, [mirror.default_directory().resolve()]
     with suppress(mirror.InstallError):

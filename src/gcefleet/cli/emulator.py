@@ -78,13 +78,13 @@ def emulator(
 
 
 def _verify(cassette: Path, strict: bool, scenario: Path | None, seed: int | None, catalog: Path | None) -> int:
+    from gcefleet.commands.cassettes.format import CassetteError
+    from gcefleet.commands.verify.player import play
+    from gcefleet.commands.verify.recording import read_steps
     from gcefleet.emulator.api import Emulator
     from gcefleet.emulator.catalog_file import extend
     from gcefleet.emulator.rehearsal.reading import ScenarioError
     from gcefleet.emulator.rehearsal.scenario import stage
-    from gcefleet.tools.cassettes.format import CassetteError
-    from gcefleet.verify.player import play
-    from gcefleet.verify.recording import read_steps
 
     api = Emulator(strict)
     try:

@@ -50,7 +50,7 @@ def install(directory: Path | None) -> None:
     """Put the provider where Terraform and OpenTofu find it."""
     from gcefleet.cli import mirror
     from gcefleet.cli.receipt import Receipt
-    from gcefleet.tools.doctor.finding import CACHE_WARNING, is_in_cache
+    from gcefleet.commands.doctor.finding import CACHE_WARNING, is_in_cache
 
     directory = directory or mirror.default_directory().resolve()
     files = mirror.files(directory)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from gcefleet.tools.plans.plan import SavedPlan
+    from gcefleet.terraform.plans.plan import SavedPlan
 
 plan_argument = click.argument("plan", required=False, type=click.Path(readable=False, allow_dash=True, path_type=Path))
 
@@ -30,9 +30,9 @@ def plan_file(plan: Path | None, command: str) -> Path | None:
 @contextmanager
 def reading(file: Path | None) -> Iterator["SavedPlan"]:
     """Exits with 2 if the plan proves unreadable, here or in the body."""
-    from gcefleet.tools.plans.loading import TOO_DEEP, PlanError, load
-    from gcefleet.tools.plans.plan import SavedPlan
-    from gcefleet.tools.terminal import inert
+    from gcefleet.terraform.plans.loading import TOO_DEEP, PlanError, load
+    from gcefleet.terraform.plans.plan import SavedPlan
+    from gcefleet.text import inert
 
     name = file or "Standard input"
     gc.disable()  # A plan is millions of objects that all stay. Collecting among them takes longer than the work.

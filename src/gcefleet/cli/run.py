@@ -26,10 +26,10 @@ def run(
     """
     from functools import partial
 
-    from gcefleet.tools.cassettes.format import CassetteError
-    from gcefleet.tools.run import RunError
-    from gcefleet.tools.run.launch import CommandError, Mode, launch
-    from gcefleet.tools.run.process import end_as
+    from gcefleet.commands.cassettes.format import CassetteError
+    from gcefleet.standin.run import RunError
+    from gcefleet.standin.run.launch import CommandError, Mode, launch
+    from gcefleet.standin.run.process import end_as
 
     if scenario and not emulator:
         raise click.UsageError("--scenario needs --emulator.")

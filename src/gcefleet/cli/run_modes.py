@@ -9,10 +9,10 @@ import click
 
 from gcefleet import __version__
 from gcefleet.cli import mirror
-from gcefleet.tools.cassettes import format as cassette
-from gcefleet.tools.run import RunError, state_guard
-from gcefleet.tools.run.scripts import exec_line, write_script
-from gcefleet.tools.run.seal import sealed
+from gcefleet.commands.cassettes import format as cassette
+from gcefleet.standin.run import RunError, state_guard
+from gcefleet.standin.run.scripts import exec_line, write_script
+from gcefleet.standin.run.seal import sealed
 
 
 @contextmanager
@@ -37,8 +37,8 @@ def recording(
     file: Path, shown: Collection[str], problems: list[str], environment: dict[str, str], folder: Path
 ) -> Iterator[None]:
     from gcefleet.client.urls import RECORDER_VARIABLE
-    from gcefleet.tools.cassettes.recorder import Recorder
-    from gcefleet.tools.cassettes.server import serving
+    from gcefleet.commands.cassettes.recorder import Recorder
+    from gcefleet.commands.cassettes.server import serving
 
     with closing(cassette.Writer(file)) as writer:
         recorder = Recorder(writer, shown)
@@ -52,8 +52,8 @@ def recording(
 
 @contextmanager
 def replaying(file: Path, problems: list[str], environment: dict[str, str], folder: Path) -> Iterator[None]:
-    from gcefleet.tools.cassettes.player import Player
-    from gcefleet.tools.cassettes.server import serving
+    from gcefleet.commands.cassettes.player import Player
+    from gcefleet.commands.cassettes.server import serving
 
     player = Player(cassette.read(file), folder / state_guard.PLANNED_ON)
     offer_own_source(folder)

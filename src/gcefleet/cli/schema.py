@@ -19,9 +19,10 @@ def schema() -> None:
 @schema.command()
 def dump() -> None:
     """Print this version's schema as JSON, with its defaults, constraints and import forms."""
-    from gcefleet.tools.schema import dumping, model
+    from gcefleet.commands.schema import dump as own
+    from gcefleet.commands.schema import format
 
-    write(model.as_text(dumping.dump()))
+    write(format.as_text(own.dump()))
 
 
 @schema.command()
@@ -42,9 +43,10 @@ def diff(old: str, new: str, style: str, provider: str | None) -> None:
     Each is the output of `gcefleet schema dump` or of `terraform providers schema -json`; - gives one on standard
     input. Exits with 1 on a breaking change, and with 2 on input that it cannot read.
     """
-    from gcefleet.tools.schema import comparing, reading, report
-    from gcefleet.tools.schema.model import SchemaError
-    from gcefleet.tools.terminal import inert
+    from gcefleet.commands.schema import format
+    from gcefleet.commands.schema.diff import as_markdown, as_text, compare
+    from gcefleet.commands.schema.format import SchemaError
+    from gcefleet.text import inert
 
     if old == new == "-":
         raise click.UsageError("Only one of OLD and NEW can be standard input.")
@@ -55,12 +57,12 @@ def diff(old: str, new: str, style: str, provider: str | None) -> None:
         name = "Standard input" if file == "-" else file
         try:
             with click.open_file(file, "rb") as stream:
-                sides.append(reading.read(stream, provider))
+                sides.append(format.read(stream, provider))
         except OSError as failure:
             raise _Unreadable(inert(f"Cannot read {name}: {failure.strerror}.")) from None
         except SchemaError as failure:
             raise _Unreadable(inert(f"{name} {failure}")) from None
-    comparison = comparing.compare(*sides)
-    render = report.as_markdown if style == "markdown" else report.as_text
+    comparison = compare(*sides)
+    render = as_markdown if style == "markdown" else as_text
     write(render(comparison))
     sys.exit(int(comparison.breaks))

@@ -41,18 +41,18 @@ def status(
         from rich.console import Console
 
         from gcefleet.client.errors import ClientError
-        from gcefleet.tools.status import run
-        from gcefleet.tools.status.displays import display
-        from gcefleet.tools.status.report import StatusError
-        from gcefleet.tools.status.target import find_target
-        from gcefleet.tools.status.text import printable
+        from gcefleet.commands.status.display import display, printable, show_once, show_repeatedly
+        from gcefleet.commands.status.read import find_target
+        from gcefleet.commands.status.report import StatusError
 
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
             target = find_target(group, project, zone, region, endpoint)
             with display(Console(markup=False, highlight=False, emoji=False), as_json=as_json, watch=watch) as show:
-                asyncio.run(run.watch(target, show, interval or DEFAULT_INTERVAL) if watch else run.once(target, show))
+                asyncio.run(
+                    show_repeatedly(target, show, interval or DEFAULT_INTERVAL) if watch else show_once(target, show)
+                )
         except (StatusError, ClientError) as failure:
             raise click.ClickException(printable(str(failure))) from None
     except KeyboardInterrupt:

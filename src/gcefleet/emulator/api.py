@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gcefleet.discovery import VERSIONS, Api, Method, Object, load
 from gcefleet.emulator import faults, projection
+from gcefleet.emulator.discovery import VERSIONS, Api, Method, Object, load
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import ApiError, invalid
 from gcefleet.emulator.fleet.waiting import pass_time, wait_for

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, Self, TypeAlias, TypeVar, get_args
 
-from gcefleet.discovery import load
 from gcefleet.emulator.api import Call, Emulator
 from gcefleet.emulator.catalog_file import extend
+from gcefleet.emulator.discovery import load
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.http import endpoint_of, listen, serving
 from gcefleet.emulator.rehearsal import control

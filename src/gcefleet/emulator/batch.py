@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from http.client import responses
 from urllib.parse import parse_qsl, unquote
 
-from gcefleet.discovery import VERSIONS
+from gcefleet.emulator.discovery import VERSIONS
 from gcefleet.emulator.errors import bad_request
 
 MAX_CALLS = 1000  # Google's limit.

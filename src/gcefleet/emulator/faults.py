@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 
-from gcefleet.discovery import Method
+from gcefleet.emulator.discovery import Method
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.world import World

@@ -4,7 +4,7 @@ import re
 from collections import deque
 from typing import Any, TypeAlias
 
-from gcefleet.discovery import Api, ListOf, MapOf, Object, Scalar, Shape
+from gcefleet.emulator.discovery import Api, ListOf, MapOf, Object, Scalar, Shape
 from gcefleet.emulator.errors import ApiError
 
 Paths: TypeAlias = list[tuple[str, ...]]

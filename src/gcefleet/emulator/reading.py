@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from gcefleet.discovery import Api, Enum, ListOf, MapOf, Method, Object, Scalar, Shape, load
+from gcefleet.emulator.discovery import Api, Enum, ListOf, MapOf, Method, Object, Scalar, Shape, load
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import ApiError, invalid, required
 

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from gcefleet.discovery import Api, ListOf, MapOf, Object, Shape
+from gcefleet.emulator.discovery import Api, ListOf, MapOf, Object, Shape
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.links import Link
 

@@ -1,4 +1,4 @@
-"""The provider block."""
+"""The provider block, the environment that completes it, and the local server to which `gcefleet run` may send it."""
 
 import os
 from typing import Any
@@ -6,16 +6,42 @@ from typing import Any
 from gcefleet import __version__
 from gcefleet.client.settings import ExternalIdentity, Settings
 from gcefleet.client.urls import recorder_in
-from gcefleet.declare import Block, Bool, Defaults, Enum, Field, Many, Map, Str, StrList
-from gcefleet.declare.checks import at_most_one, matches
-from gcefleet.engine.schema import block_body
-from gcefleet.engine.timeouts import check_duration, seconds
-from gcefleet.provider.other_services import OTHER_ENDPOINTS
-from gcefleet.resources.base import DELETION_POLICIES
-from gcefleet.resources.links import name_of, region_of
-from gcefleet.values.diagnostics import DiagnosticError
-from gcefleet.values.schema import Attribute, Schema
-from gcefleet.values.value import UNKNOWN, is_known, without_unknowns
+from gcefleet.compute.links import name_of, region_of
+from gcefleet.compute.resource import DELETION_POLICIES
+from gcefleet.model import Block, Bool, Defaults, Enum, Field, Many, Map, Str, StrList
+from gcefleet.model.checks import at_most_one, matches
+from gcefleet.model.resource import check_duration, seconds
+from gcefleet.model.schema import block_body
+from gcefleet.terraform.values import UNKNOWN, Attribute, DiagnosticError, Schema, is_known, without_unknowns
+
+_NAMES = """
+access_approval access_context_manager active_directory alloydb apigee apihub apikeys app_engine apphub
+artifact_registry assured_workloads backup_dr beyondcorp big_query biglake biglake_iceberg bigquery_analytics_hub
+bigquery_connection bigquery_data_transfer bigquery_datapolicy bigquery_datapolicyv2 bigquery_reservation bigtable
+billing_budgets billing binary_authorization blockchain_node_engine certificate_manager ces chronicle cloud_asset
+cloud_billing cloud_build cloud_functions cloud_identity cloud_ids cloud_quotas cloud_resource_manager cloud_run
+cloud_run_v2 cloud_scheduler cloud_security_compliance cloud_tasks cloudbuildv2 clouddeploy clouddomains
+cloudfunctions2 colab composer contact_center_insights container_analysis container_attached container_aws
+container_azure container core_billing data_catalog data_fusion data_lineage data_loss_prevention data_pipeline
+database_migration_service dataflow dataform dataplex dataproc dataproc_gdc dataproc_metastore datastream
+deployment_manager developer_connect dialogflow dialogflow_cx discovery_engine dns document_ai document_ai_warehouse
+edgecontainer edgenetwork essential_contacts eventarc filestore firebase_app_check firebase_app_hosting
+firebase_data_connect firebase_remote_config firebaserules firestore gemini gke_backup gke_hub2 gke_hub gkeonprem
+healthcare hypercomputecluster iam2 iam3 iam_beta iam_credentials iam iam_workforce_pool iap identity_platform
+integration_connectors integrations kms logging looker lustre managed_kafka memcache memorystore migration_center
+ml_engine model_armor model_armor_global monitoring netapp network_connectivity network_connectivityv1
+network_management network_security network_services notebooks observability oracle_database org_policy os_config
+os_config_v2 os_login parallelstore parameter_manager parameter_manager_regional privateca privileged_access_manager
+public_ca pubsub pubsub_lite recaptcha_enterprise redis resource_manager3 resource_manager resource_manager_v3
+secret_manager secret_manager_regional secure_source_manager security_center security_center_management
+security_center_v2 securityposture service_directory service_management service_networking service_usage
+site_verification source_repo spanner sql storage_batch_operations storage_control storage storage_insights
+storage_transfer tags tags_location transcoder vector_search vertex_ai vmwareengine vpc_access workbench workflows
+workload_identity workstations
+"""
+
+OTHER_ENDPOINTS = tuple(f"{service}_custom_endpoint" for service in _NAMES.split())
+
 
 _UNUSED = "Accepted for the official provider's sake, and unused."
 
@@ -174,3 +200,23 @@ def _external_identity(config: ProviderConfig) -> ExternalIdentity | None:
         detail = "Give one external_credentials block, with an identity_token that is not empty."
         raise DiagnosticError("Invalid external_credentials", detail)
     return ExternalIdentity(given.audience, given.service_account_email, given.identity_token.strip())
+
+
+_WAYS_TO_GOOGLE = (
+    ProviderConfig.credentials,
+    ProviderConfig.impersonate_service_account,
+    ProviderConfig.impersonate_service_account_delegates,
+    ProviderConfig.external_credentials,
+    ProviderConfig.universe_domain,
+)
+
+
+def redirected(given: ProviderConfig) -> ProviderConfig:
+    config = ProviderConfig(dict(given.raw))
+    if endpoint := os.environ.get("GCEFLEET_ENDPOINT"):
+        config.compute_custom_endpoint = endpoint
+    if os.environ.get("GCEFLEET_SEALED") == "1":
+        config.access_token = "sealed"
+        for field in _WAYS_TO_GOOGLE:
+            config[field] = None
+    return config

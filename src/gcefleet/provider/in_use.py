@@ -4,12 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gcefleet.provider.untold import Untold
-from gcefleet.resources.base import Collected, Managed
-from gcefleet.resources.links import name_of, region_of, relative, segment
-from gcefleet.values.diagnostics import Diagnostic, error, warning
-from gcefleet.values.path import Path
-from gcefleet.values.value import UNKNOWN
+from gcefleet.compute.links import name_of, region_of, relative, segment
+from gcefleet.compute.resource import Collected, Managed
+from gcefleet.provider.context import PlanContext
+from gcefleet.terraform.values import UNKNOWN, Diagnostic, Path, error, warning
 
 _GROUPS, _TEMPLATES, _POLICIES = "instanceGroupManagers", "instanceTemplates", "resourcePolicies"
 _OF_A_VM = {
@@ -60,7 +58,7 @@ class InUse:
     def replaced(self, old: Collected, *, keeps_name: bool) -> None:
         self._add(Going(old, keeps_name))
 
-    def destroyed(self, old: Collected, untold: Untold) -> list[Diagnostic]:
+    def destroyed(self, old: Collected, untold: PlanContext) -> list[Diagnostic]:
         """Terraform plans a destroy in no fixed order, so this answers for the holders that came first."""
         if old.collection == "targetPools":  # Google seems to allow that delete.
             return []
@@ -99,7 +97,7 @@ class InUse:
         if template.collection == _TEMPLATES and isinstance(template, Collected) and self._going:
             self._under_templates[template.name] += [going for _, going in self._held(template, template)]
 
-    def review(self, holder: Managed, after: Managed, untold: Untold) -> Iterator[Diagnostic]:
+    def review(self, holder: Managed, after: Managed, untold: PlanContext) -> Iterator[Diagnostic]:
         """Terraform deletes before it updates what refers to the deleted, unless create_before_destroy is set."""
         held = [] if holder.collection == _TEMPLATES else list(self._held(holder, after))
         if holder.collection == _GROUPS and holder.raw.get("target_size"):

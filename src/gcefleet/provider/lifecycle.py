@@ -4,16 +4,16 @@ import asyncio
 from typing import TypeVar
 
 from gcefleet.client.compute import Version
-from gcefleet.declare import Resource
-from gcefleet.declare.walk import chains
-from gcefleet.engine import timeouts
-from gcefleet.engine.removals import RESETTING
-from gcefleet.provider import doubts
-from gcefleet.provider.creation import Creation
+from gcefleet.compute.resource import DataSource, Guarded, Managed
+from gcefleet.compute.session import IMPORTED, RESUMABLE, UNFINISHED
+from gcefleet.model import Resource
+from gcefleet.model.diff import chains
+from gcefleet.model.removals import RESETTING
+from gcefleet.model.resource import allowed_seconds
+from gcefleet.provider import request
+from gcefleet.provider.create import Creation
 from gcefleet.provider.request import READ_SECONDS, Request, copy_of, version_for
-from gcefleet.resources.base import DataSource, Guarded, Managed
-from gcefleet.resources.session import IMPORTED, RESUMABLE, UNFINISHED
-from gcefleet.values.diagnostics import DiagnosticError
+from gcefleet.terraform.values import DiagnosticError
 
 M = TypeVar("M", bound=Managed)
 
@@ -25,7 +25,7 @@ class Lifecycle(Request):
         self.session.refreshing = True
         self.begin(version_for(resource), READ_SECONDS)
         try:
-            in_doubt = doubts.any_in(self.session.notes)
+            in_doubt = request.has_doubts(self.session.notes)
             if (found := await self.proven(resource)) is None and in_doubt:
                 self.session.warn("The create failed", f"Google did not finish making {resource.id}.")
             return found
@@ -65,7 +65,7 @@ class Lifecycle(Request):
 
     async def update(self, prior: M, planned: M) -> M | None:
         progress, resource = copy_of(prior), copy_of(planned)
-        self.begin(version_for(prior, resource), timeouts.allowed_seconds(resource, "update"))
+        self.begin(version_for(prior, resource), allowed_seconds(resource, "update"))
         try:
             with self.session.journal.working_on(resource.journal_keys()):
                 await resource.update(progress, self.session)
@@ -76,7 +76,7 @@ class Lifecycle(Request):
                 if field.local and not (UNFINISHED in self.session.notes and field in resource.after_insert):
                     progress[field] = resource[field]
             if isinstance(failure, asyncio.CancelledError):
-                doubts.note(progress, self.session)
+                request.note_doubts(progress, self.session)
                 return progress
             return await self.salvage(progress) or progress
         for note in (IMPORTED, RESETTING, RESUMABLE, UNFINISHED):
@@ -89,7 +89,7 @@ class Lifecycle(Request):
             return resource
 
     async def delete(self, resource: M) -> M | None:
-        self.begin(version_for(resource), timeouts.allowed_seconds(resource, "delete"))
+        self.begin(version_for(resource), allowed_seconds(resource, "delete"))
         policy = resource.deletion_policy if isinstance(resource, Guarded) else "DELETE"
         try:
             if policy == "PREVENT":
@@ -103,10 +103,10 @@ class Lifecycle(Request):
         return None
 
     async def _own_part(self, resource: M) -> M | None:
-        if not doubts.any_in(self.session.notes):
+        if not request.has_doubts(self.session.notes):
             return resource
-        ours = await doubts.settle(resource, self.session, self.session.compute.seconds_left)
-        if doubts.any_in(self.session.notes):
+        ours = await request.settle_doubts(resource, self.session, self.session.compute.seconds_left)
+        if request.has_doubts(self.session.notes):
             raise DiagnosticError("It is still being created", f"Google has yet to say whether it made {resource.id}.")
         return ours
 

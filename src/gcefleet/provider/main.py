@@ -7,7 +7,7 @@ import sys
 
 def main() -> None:
     gc.disable()  # Imports leave no garbage, so looking for it only delays the launch. `serve` turns it back on.
-    from gcefleet.plugin.server import serve
     from gcefleet.provider.provider import FleetProvider
+    from gcefleet.terraform.plugin.server import serve
 
     sys.exit(serve(FleetProvider(os.getppid())))

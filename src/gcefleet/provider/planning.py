@@ -6,21 +6,19 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from gcefleet.declare import Defaults, Json, NotYetKnownError, Plan, SoFar
-from gcefleet.engine.plan import Planned, plan_resource
+from gcefleet.compute.change import Change
+from gcefleet.compute.links import name_of
+from gcefleet.compute.resource import Collected, Guarded, Managed
+from gcefleet.compute.session import IMPORTED
+from gcefleet.model import Defaults, Json, NotYetKnownError, Plan, SoFar
+from gcefleet.model.plan import Planned, plan_resource
+from gcefleet.provider.context import PlanContext
 from gcefleet.provider.in_use import InUse
 from gcefleet.provider.review import Review, change_of
-from gcefleet.provider.untold import Untold
-from gcefleet.resources.base import Collected, Guarded, Managed
-from gcefleet.resources.links import name_of
-from gcefleet.resources.session import IMPORTED
-from gcefleet.rules.change import Change
-from gcefleet.values.diagnostics import Diagnostic, DiagnosticError, error, warning
-from gcefleet.values.path import show
-from gcefleet.values.value import UNKNOWN, is_known
+from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, error, is_known, show, warning
 
 if TYPE_CHECKING:
-    from gcefleet.resources.groups.claims import Claims
+    from gcefleet.compute.groups.conflicts import Conflicts
 
 _WHERE = ("project", "region", "zone", "name")
 _MOVED = "If it only has a new address, add a `moved` block."
@@ -57,14 +55,14 @@ class Existing(NamedTuple):
 
 
 class Planner:
-    def __init__(self, defaults: Defaults, review: Review, untold: Untold | None = None) -> None:
-        self._defaults, self._review, self._untold = defaults, review, untold or Untold()
+    def __init__(self, defaults: Defaults, review: Review, untold: PlanContext | None = None) -> None:
+        self._defaults, self._review, self._untold = defaults, review, untold or PlanContext()
         self.forget()
 
     def forget(self) -> None:
         """Starts another command."""
         self._so_far, self._in_use = SoFar(), InUse()
-        self._claims: Claims | None = None
+        self._claims: Conflicts | None = None
         self._refreshed_types: set[str] = set()
         self._cautioned: set[str] = set()
         self._destroyed: set[tuple[str, str]] = set()
@@ -167,7 +165,7 @@ class Planner:
     def _caution(self, before: Managed, notes: Json) -> Iterator[Diagnostic]:
         """Once for each type that -replace names, where we cannot tell which resource that is."""
         if before.terraform not in self._cautioned and (addresses := self._untold.unresolved(before)):
-            from gcefleet.rules.preview import preview
+            from gcefleet.compute.rules.preview import preview
 
             if preview(Change("replace", before, before, notes)):
                 self._cautioned.add(before.terraform)
@@ -228,9 +226,9 @@ class Planner:
     def _clashes(self, change: Change[Managed]) -> list[Diagnostic]:
         if change.resource.collection not in ("instanceGroupManagers", "resizeRequests"):
             return []
-        from gcefleet.resources.groups.claims import Claims
+        from gcefleet.compute.groups.conflicts import Conflicts
 
-        self._claims = self._claims or Claims(self._defaults)
+        self._claims = self._claims or Conflicts(self._defaults)
         return self._claims.enter(change.before, change.after, change.notes, kept=change.prior is not None)
 
     def _remove(self, old: Managed, new: Managed | None) -> list[Diagnostic]:

@@ -8,34 +8,39 @@ from typing import Any, TypeVar
 
 from gcefleet.client.compute import Compute
 from gcefleet.client.sharing import Shared
-from gcefleet.declare import Defaults, Json, Resource
-from gcefleet.engine import timeouts
-from gcefleet.engine.ids import identity_of, parse_import_id
-from gcefleet.engine.schema import identity_schema, resource_schema
-from gcefleet.engine.upgrade import upgrade
-from gcefleet.engine.validate import validate
-from gcefleet.plugin import calling_module
-from gcefleet.plugin.interface import Outcome, Stored
+from gcefleet.compute.catalog import DATA_SOURCES, RESOURCES, LazyMap
+from gcefleet.compute.consent import ON_REPLACE
+from gcefleet.compute.journal import Journal
+from gcefleet.compute.resource import Managed
+from gcefleet.compute.session import RESUMABLE, Session
+from gcefleet.model import Defaults, Json, Resource
+from gcefleet.model.private import notes_in, with_notes
+from gcefleet.model.resource import identity_of, parse_import_id, validate_timeouts
+from gcefleet.model.schema import identity_schema, resource_schema, upgrade
+from gcefleet.model.validation import validate
 from gcefleet.provider import config as provider_config
-from gcefleet.provider import doubts
-from gcefleet.provider.leftovers import Leftovers
+from gcefleet.provider import request
+from gcefleet.provider.config import redirected
+from gcefleet.provider.context import PlanContext
 from gcefleet.provider.lifecycle import Lifecycle
+from gcefleet.provider.orphans import Orphans
 from gcefleet.provider.planning import Planner
-from gcefleet.provider.private_state import notes_in, with_notes
-from gcefleet.provider.redirect import redirected
-from gcefleet.provider.resumption import KEEP, Resumption
 from gcefleet.provider.review import Review
-from gcefleet.provider.terraform_state import State, journal_path
-from gcefleet.provider.untold import Untold
-from gcefleet.resources.base import Managed
-from gcefleet.resources.catalogue import DATA_SOURCES, RESOURCES
-from gcefleet.resources.journal.intents import Journal
-from gcefleet.resources.replacing import ON_REPLACE
-from gcefleet.resources.session import RESUMABLE, Session
-from gcefleet.values.diagnostics import Diagnostic, DiagnosticError
-from gcefleet.values.lazy import LazyMap
-from gcefleet.values.schema import Attribute, Body, IdentitySchema, ProviderSchema, Schema
-from gcefleet.values.value import UNKNOWN, Object
+from gcefleet.provider.state import State, journal_path
+from gcefleet.provider.tainted import KEEP, Resumption
+from gcefleet.terraform.plugin import calling_module
+from gcefleet.terraform.plugin.interface import Outcome, Stored
+from gcefleet.terraform.values import (
+    UNKNOWN,
+    Attribute,
+    Body,
+    Diagnostic,
+    DiagnosticError,
+    IdentitySchema,
+    Object,
+    ProviderSchema,
+    Schema,
+)
 
 R = TypeVar("R", bound=Resource)
 
@@ -60,7 +65,7 @@ class FleetProvider:
         self._resumption = Resumption(self._state, self._planner, self._defaults)
         self._is_configured = False
         self._block: Object | None = None  # As far as validation knows it.
-        self._leftovers = Leftovers(self._state, lambda: self._lifecycle().session)
+        self._leftovers = Orphans(self._state, lambda: self._lifecycle().session)
         self._running: set[asyncio.Task[Any]] = set()
 
     def schema(self) -> ProviderSchema:
@@ -80,7 +85,7 @@ class FleetProvider:
 
     def validate_resource(self, type_name: str, config: Object) -> Sequence[Diagnostic]:
         resource = _served(RESOURCES, type_name)(config)
-        return [*validate(resource), *timeouts.validate_timeouts(resource)]
+        return [*validate(resource), *validate_timeouts(resource)]
 
     async def while_validating(self) -> Sequence[Diagnostic]:
         """A destroy of a state that holds nothing of ours asks no more of us than to validate."""
@@ -104,7 +109,7 @@ class FleetProvider:
         self._shared.forget_answers()
         ignored = self._config[provider_config.ProviderConfig.ignore_rules]
         review = Review(ignored, real_time=not endpoint, standing_in=self._standing_in)
-        self._planner = Planner(self._defaults, review, Untold(self._state))
+        self._planner = Planner(self._defaults, review, PlanContext(self._state))
         self._resumption = Resumption(self._state, self._planner, self._defaults)
         return list(review.misspelt_rules())
 
@@ -222,7 +227,7 @@ class FleetProvider:
 
     def _shown(self, resource: Managed, notes: Json) -> None:
         """Terraform has recorded it for good, so whatever takes it out of state from now on means to."""
-        if RESUMABLE not in notes and not doubts.any_in(notes):
+        if RESUMABLE not in notes and not request.has_doubts(notes):
             self._journal.forget(_keys_if_needed(resource))
 
     async def _left_beside(self, resource: Managed) -> list[Diagnostic]:

@@ -1,20 +1,128 @@
-"""What every request from Terraform does: keep a deadline, read the resource, report a failure."""
+"""What every request from Terraform does: keep a deadline, read the resource, and report a failure."""
 
 import asyncio
+import logging
+import re
 from typing import TypeVar
 
 from gcefleet.client.compute import Compute, Version
-from gcefleet.declare import Resource
-from gcefleet.declare.walk import given_values
-from gcefleet.engine import timeouts
-from gcefleet.provider import doubts
-from gcefleet.provider.failures import explain
-from gcefleet.resources.base import Guarded, Managed
-from gcefleet.resources.session import Session
-from gcefleet.values.diagnostics import DiagnosticError
-from gcefleet.values.value import without_unknowns
+from gcefleet.client.errors import ApiError, ClientError, DeadlineError
+from gcefleet.compute import operations, shortage
+from gcefleet.compute.labels import Labelled
+from gcefleet.compute.operations import is_name_taken
+from gcefleet.compute.resource import Guarded, Inserted, Managed, import_advice
+from gcefleet.compute.session import RESUMABLE, Session
+from gcefleet.model import Json, Resource
+from gcefleet.model.diff import attribute_at, given_values
+from gcefleet.model.resource import TIMEOUTS
+from gcefleet.terraform.values import Diagnostic, DiagnosticError, error, without_unknowns
+
+log = logging.getLogger(__name__)
+
+
+def explain(failure: BaseException, action: str, resource: Resource) -> Diagnostic:
+    found = _diagnose(failure, action, resource)
+    detail = found.detail
+    # Google quotes the value that it refuses, and Terraform does not hide a key inside a message.
+    for field, value in given_values(resource):
+        if field.sensitive and isinstance(value, str):
+            detail = detail.replace(value, "(sensitive value)")
+    return found._replace(detail=detail)
+
+
+def _diagnose(failure: BaseException, action: str, resource: Resource) -> Diagnostic:
+    summary = f"Could not {action} {resource.terraform}"
+    if isinstance(failure, DiagnosticError):
+        return failure.diagnostic
+    if isinstance(failure, asyncio.CancelledError):
+        return error(summary, "Terraform was interrupted. Google may still finish what it had accepted.")
+    if isinstance(failure, ApiError):
+        return _refusal(failure, summary, resource, creating=action == "create")
+    if isinstance(failure, ClientError):
+        return error(summary, str(failure))
+    log.error("Unexpected failure", exc_info=failure)
+    return error(summary, f"This is a bug in gcefleet: {type(failure).__name__}: {failure}")
+
+
+def _refusal(failure: ApiError, summary: str, resource: Resource, *, creating: bool) -> Diagnostic:
+    detail = f"{failure}{shortage.advice(failure.reason)}"
+    path = attribute_at(type(resource), failure.field) if failure.field else ()
+    if path == (Labelled.effective_labels.name,):  # Nobody writes that, so there is no such line to point at.
+        return error("Invalid labels", detail, (Labelled.labels.name,))
+    if creating and isinstance(resource, Managed):
+        path = resource.attribute_behind(failure) or path
+    if not path and failure.status == 409 and "name" in resource.raw:
+        path = ("name",)
+    if creating and isinstance(resource, Inserted) and is_name_taken(failure) and _is_about(failure, resource):
+        detail = "\n\n".join(filter(None, (detail, resource.conflict_advice, import_advice(resource))))
+    return error(summary, detail, path)
+
+
+def _is_about(failure: ApiError, resource: Inserted) -> bool:
+    """A VM is also refused when its new disk's name is taken, and then there is no VM to import."""
+    named = re.findall(r"projects/[^'\"\s]+", failure.message)
+    collection = resource.own_id().split("/")[-2]
+    return not named or any(f"/{collection}/" in each for each in named)
+
 
 M = TypeVar("M", bound=Managed)
+
+UNPROVEN = "unproven"
+_FIRST_FORM = "pending_insert"  # [scope, request id], of an insert that Google had accepted.
+
+
+def has_doubts(notes: Json) -> bool:
+    return UNPROVEN in notes or _FIRST_FORM in notes
+
+
+def note_doubts(resource: Managed, session: Session) -> None:
+    for write, keys in session.journal.doubts(resource.journal_keys()):
+        receipt = write.receipt and write.receipt | ({"error": True} if write.outcome == "failed" else {})
+        doubt = {"scope": write.scope, "request": write.request, "receipt": receipt, "keys": keys}
+        session.notes[UNPROVEN] = [*session.notes.get(UNPROVEN, ()), doubt]
+
+
+async def settle_doubts(resource: M, session: Session, patience: float) -> M | None:
+    """The resource without what proves not to be ours. A write that is still running stays noted."""
+    notes = session.notes
+    if first := notes.pop(_FIRST_FORM, None):
+        notes[UNPROVEN] = [{"scope": first[0], "request": first[1], "receipt": {}, "keys": []}]
+    left: M | None = resource
+    for doubt in list(notes.get(UNPROVEN, ())):
+        try:
+            operation = await _operation(doubt, session, patience)
+        except DeadlineError:
+            continue
+        if left and not await _made_it(operation, left, session):
+            left = left.without(doubt["keys"])
+        elif operation and operation.get("error") and left and left.without(doubt["keys"]) is None:
+            notes.pop(RESUMABLE, None)  # It exists, and is broken.
+        notes[UNPROVEN].remove(doubt)
+    if not notes.get(UNPROVEN):
+        notes.pop(UNPROVEN, None)
+    return left
+
+
+async def _operation(doubt: Json, session: Session, patience: float) -> Json | None:
+    """Where Google no longer tells, what it said when it accepted the write."""
+    receipt: Json | None = doubt["receipt"]
+    if receipt and receipt.get("error"):
+        return receipt
+    try:
+        operation = await session.compute.find_operation(doubt["scope"], doubt["request"])
+    except ApiError as failure:
+        if failure.status != 403:  # Or a user who may not list operations could never plan again.
+            raise
+        return receipt
+    return await operations.ended(operation, session.compute.within(patience)) if operation else receipt
+
+
+async def _made_it(operation: Json | None, resource: Managed, session: Session) -> bool:
+    if operation is None:
+        return False
+    says_nothing = not any(operation.get(key) for key in ("targetId", "endTime", "error"))
+    return says_nothing or await resource.is_result_of(operation, session)
+
 
 READ_SECONDS = 300
 PENDING_SECONDS = 20  # For a write that was running when an apply ended.
@@ -38,16 +146,16 @@ class Request:
     async def current(self, resource: M) -> M | None:
         found = await resource.read(self.session)
         if found is not None:
-            found.raw[timeouts.KEY] = resource.raw.get(timeouts.KEY)
+            found.raw[TIMEOUTS] = resource.raw.get(TIMEOUTS)
             if isinstance(found, Guarded) and not found.deletion_policy:
                 found[Guarded.deletion_policy] = without_unknowns(self.session.defaults.deletion_policy)
         return found
 
     async def proven(self, resource: M, patience: float = PENDING_SECONDS) -> M | None:
         """As it is now, without what a doubtful write turns out not to have made."""
-        left = await doubts.settle(resource, self.session, patience) if doubts.any_in(self.session.notes) else resource
+        left = await settle_doubts(resource, self.session, patience) if has_doubts(self.session.notes) else resource
         # While Google is still making it, its absence says nothing.
-        return left and (await self.current(left) or (left if doubts.any_in(self.session.notes) else None))
+        return left and (await self.current(left) or (left if has_doubts(self.session.notes) else None))
 
     async def read_back(self, written: M) -> M:
         self.session.compute = self.fresh_compute(READ_SECONDS)
@@ -62,7 +170,7 @@ class Request:
     async def salvage(self, resource: M) -> M | None:
         """What a failed write left. If that cannot be read, assume that it exists."""
         self.session.compute = self.fresh_compute(READ_BACK_SECONDS)
-        doubts.note(resource, self.session)
+        note_doubts(resource, self.session)
         try:
             return await self.proven(resource, patience=0)
         except (Exception, asyncio.CancelledError):

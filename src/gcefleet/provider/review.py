@@ -1,23 +1,69 @@
 """What there is to say about a plan beyond its values: the rules that it breaks, and the VMs that it disrupts."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from itertools import count
+from typing import Any
 
-from gcefleet.declare import Json
-from gcefleet.engine.plan import Planned, with_defaults
-from gcefleet.resources.base import Managed
-from gcefleet.rules.change import Action, Change
-from gcefleet.rules.evaluate import Finding, findings
-from gcefleet.rules.fleet import FleetSoFar
-from gcefleet.rules.ignoring import VARIABLE, ignored_by_environment, unknown_rules
-from gcefleet.values.diagnostics import Diagnostic, warning
-from gcefleet.values.value import Unknown, is_known
+from gcefleet.compute.change import Change, FleetSoFar
+from gcefleet.compute.disruption import Disruption, amount, deed, describe, plural, verb_for
+from gcefleet.compute.resource import Managed
+from gcefleet.compute.rules.check import VARIABLE, Finding, findings, ignored_by_environment, unknown_rules
+from gcefleet.model import Json
+from gcefleet.model.plan import Planned, with_defaults
+from gcefleet.terraform.values import Action, Diagnostic, Unknown, is_known, warning
 
-if TYPE_CHECKING:
-    from gcefleet.provider.announcing import Announcer
+# Of the warnings that share a summary Terraform shows one, and a provider never knows which resource is the last. So
+# the first few get a summary of their own, and later ones share a summary that bounds the count so far: the highest of
+# those covers the whole plan.
+_NAMED = 10
+# Terraform cannot fold warnings on blocks that have left the files, so past this many a destroy is only counted.
+_DESTROYS_SAID = 20
+_ONE_OF_MANY = (
+    "More resources are affected than Terraform can show. The highest count in these headings covers all of this "
+    "provider's so far, and `gcefleet check` gives the exact total. For this one resource alone:"
+)
+
+
+class Announcer:
+    def __init__(self) -> None:
+        self._resources = 0
+        self._summaries: set[str] = set()
+        self._counts: Counter[tuple[str, str]] = Counter()  # By verb and unit.
+        self._uncounted: set[tuple[str, str]] = set()
+
+    def warning(self, heading: str, found: Sequence[Disruption], *, is_destroy: bool) -> list[Diagnostic]:
+        self._resources += 1
+        kinds = list(dict.fromkeys(map(self._count, found)))
+        place = f" in {found[0].scope}" if found[0].scope else ""
+        summary, detail = f"{heading}: {', '.join(map(deed, found))}{place}", describe(found)
+        if self._resources > _NAMED or summary in self._summaries:
+            summary = f"{heading}: counted so far, this apply may {' and '.join(map(self._bound, kinds))}"
+            detail = f"{_ONE_OF_MANY}\n\n{detail}"
+            if is_destroy and self._resources > _DESTROYS_SAID and summary in self._summaries:
+                return []
+        self._summaries.add(summary)
+        return [warning(summary, detail, found[0].path)]
+
+    def _count(self, each: Disruption) -> tuple[str, str]:
+        kind = verb_for(each.action, each.unit), each.unit
+        if each.count is None:
+            self._uncounted.add(kind)
+        else:
+            self._counts[kind] += each.count
+        return kind
+
+    def _bound(self, kind: tuple[str, str]) -> str:
+        verb, unit = kind
+        if kind in self._uncounted:
+            return f"{verb} any number of {plural(unit)}"
+        so_far = self._counts[kind]
+        bound = next(limit for power in count(1) for step in (1, 2, 5) if (limit := step * 10**power) >= so_far)
+        return f"{verb} up to {amount(bound, unit)}"
+
 
 # The summary of each warning of disruption starts with one of these.
 DISRUPTIVE = "Running VMs or reserved capacity are affected"
@@ -72,7 +118,7 @@ class Review:
         can_harm = change.action != "create" or change.resource.collection in ("autoscalers", "instances")
         if change.action == "none" or not can_harm:
             return []
-        from gcefleet.rules.preview import preview
+        from gcefleet.compute.rules.preview import preview
 
         if not (found := [each for each in preview(change) if each.verb != "refresh"]):
             return []
@@ -81,7 +127,6 @@ class Review:
 
     @cached_property
     def _announcer(self) -> "Announcer":
-        from gcefleet.provider.announcing import Announcer
 
         return Announcer()
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 def main() -> int:
     gc.disable()  # As in the provider's own entry point.
-    from gcefleet.plugin import handshake
-    from gcefleet.plugin.server import serve_routes
     from gcefleet.standin.launch import Launch
     from gcefleet.standin.official import Official
+    from gcefleet.terraform.plugin import handshake
+    from gcefleet.terraform.plugin.server import serve_routes
 
     if len(sys.argv) != 2 or handshake.refusal(os.environ):
         print("This is a plugin that Terraform and OpenTofu start under `gcefleet run`.", file=sys.stderr)

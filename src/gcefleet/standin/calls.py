@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
-from gcefleet.plugin import protocol_pb2 as pb
-from gcefleet.plugin import transport
-from gcefleet.plugin.http2 import Reply
 from gcefleet.standin.routing import Kind
 from gcefleet.standin.shapes import Shape, pack, reshape, unpack
+from gcefleet.terraform.plugin import protocol_pb2 as pb
+from gcefleet.terraform.plugin import transport
+from gcefleet.terraform.plugin.http2 import Reply
 
 
 class Typed(NamedTuple):

@@ -7,8 +7,7 @@ from typing import Any
 from gcefleet.standin.launch import Launch
 from gcefleet.standin.routing import Route
 from gcefleet.standin.shapes import beyond
-from gcefleet.values.diagnostics import Diagnostic, error, warning
-from gcefleet.values.path import Path
+from gcefleet.terraform.values import Diagnostic, Path, error, warning
 
 
 def about_type(name: str, route: Route, config: Any, launch: Launch) -> Iterator[Diagnostic]:

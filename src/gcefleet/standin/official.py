@@ -3,12 +3,12 @@
 import asyncio
 from contextlib import suppress
 
-from gcefleet.plugin import protocol_pb2 as pb
-from gcefleet.plugin import transport
-from gcefleet.plugin.child import Child, ChildError
-from gcefleet.plugin.client import Call, Client, HungUpError
-from gcefleet.plugin.http2 import Reply
 from gcefleet.standin.launch import Launch
+from gcefleet.terraform.plugin import protocol_pb2 as pb
+from gcefleet.terraform.plugin import transport
+from gcefleet.terraform.plugin.child import Child, ChildError
+from gcefleet.terraform.plugin.client import Call, Client, HungUpError
+from gcefleet.terraform.plugin.http2 import Reply
 
 SERVICE = "/tfplugin5.Provider/"
 PINNED = "pinned"  # The part of its schema that every launch needs.

@@ -6,19 +6,19 @@ from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import Any, Self
 
-from gcefleet.plugin import messages, transport
-from gcefleet.plugin import protocol_pb2 as pb
-from gcefleet.plugin.child import ChildError
-from gcefleet.plugin.decoder import Decoder
-from gcefleet.plugin.http2 import Handler, Reply
-from gcefleet.plugin.service import ProviderService
 from gcefleet.provider.provider import FleetProvider
 from gcefleet.standin import calls, notices, provider_block
 from gcefleet.standin.launch import Launch
 from gcefleet.standin.official import SERVICE, Official
 from gcefleet.standin.routing import Route, Routing, learn
 from gcefleet.standin.shapes import pack, unpack
-from gcefleet.values.diagnostics import Diagnostic
+from gcefleet.terraform.plugin import messages, transport
+from gcefleet.terraform.plugin import protocol_pb2 as pb
+from gcefleet.terraform.plugin.child import ChildError
+from gcefleet.terraform.plugin.decoder import Decoder
+from gcefleet.terraform.plugin.http2 import Handler, Reply
+from gcefleet.terraform.plugin.service import ProviderService
+from gcefleet.terraform.values import Diagnostic
 
 log = logging.getLogger(__name__)
 

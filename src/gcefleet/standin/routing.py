@@ -3,13 +3,13 @@
 from collections.abc import MutableMapping
 from typing import Literal, NamedTuple, TypeAlias
 
-from gcefleet.plugin import messages, transport
-from gcefleet.plugin import protocol_pb2 as pb
-from gcefleet.plugin.child import ChildError
-from gcefleet.plugin.interface import Provider
 from gcefleet.standin.launch import Launch
 from gcefleet.standin.official import PINNED, Official
 from gcefleet.standin.shapes import Shape, misfits, shape_of
+from gcefleet.terraform.plugin import messages, transport
+from gcefleet.terraform.plugin import protocol_pb2 as pb
+from gcefleet.terraform.plugin.child import ChildError
+from gcefleet.terraform.plugin.interface import Provider
 
 Kind: TypeAlias = Literal["resources", "data_sources"]
 KINDS: tuple[Kind, ...] = ("resources", "data_sources")

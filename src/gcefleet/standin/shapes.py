@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from gcefleet.plugin import protocol_pb2 as pb
-from gcefleet.values.path import Path
+from gcefleet.terraform.plugin import protocol_pb2 as pb
+from gcefleet.terraform.values import Path
 
 # Terraform's JSON notation for types. A nested block is a member like any other, wrapped in ["block", ...].
 Shape: TypeAlias = Any

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct, defstruct, field
 
-from gcefleet.discovery import VERSIONS, load
 from gcefleet.emulator import faults
+from gcefleet.emulator.discovery import VERSIONS, load
 from gcefleet.emulator.rehearsal.durations import Duration
 from gcefleet.emulator.rehearsal.reading import check, check_known
 from gcefleet.emulator.world.conditions import PROBABLE

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from gcefleet.discovery import Method
 from gcefleet.emulator.catalog.offer import Catalog
+from gcefleet.emulator.discovery import Method
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import ApiError, invalid, not_found
 from gcefleet.emulator.links import Link

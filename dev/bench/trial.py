@@ -1,0 +1,135 @@
+"""One piece of work by one contender: set up untimed, timed, and then checked."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal, NamedTuple
+
+from dev.bench.contenders import BULK, FLOOR, Contender, names
+from dev.bench.fleet import Call, Fleet, check_kept, check_running, touched
+from dev.bench.result import BenchmarkError
+from dev.bench.server import Server
+from dev.bench.workspace import Workspace
+
+_OLD, _NEW = "v1", "v2"
+_REPEATS, _ENOUGH_SECONDS = 5, 5  # A short command is repeated until either is reached, an odd number of times.
+
+Work = Literal["apply", "update", "destroy", "grow", "plan", "memory", "validate"]
+
+
+class Job(NamedTuple):
+    contender: Contender
+    work: Work
+    size: int
+
+    def __str__(self) -> str:
+        return f"{self.contender.name}: {self.work} {self.size:,}"
+
+
+@dataclass(frozen=True, slots=True)
+class Measurement:
+    seconds: float
+    calls: list[Call]
+    emulator_seconds: float  # Of CPU.
+    peak_bytes: int = 0
+    touched: int = 0
+
+    def __str__(self) -> str:
+        verbs = ", ".join(f"{count} {verb}" for verb, count in Counter(c.verb for c in self.calls).most_common())
+        memory = f", {self.peak_bytes / 1e6:.0f} MB" if self.peak_bytes else ""
+        calls = f"{len(self.calls)} calls ({verbs})" if verbs else "no calls"
+        return f"{self.seconds:.2f} s{memory}, {calls}, {self.emulator_seconds:.2f} s of the emulator's CPU"
+
+
+@contextmanager
+def prepared(job: Job) -> Iterator[Callable[[], Measurement]]:
+    """Gives the function that does the job, on a new emulator and in a new folder."""
+    with TemporaryDirectory(prefix="gcefleet-bench-") as folder, Server("dev.bench.recorded") as server:
+        trial = _Trial(job, server, Path(folder))
+        yield getattr(trial, job.work)
+
+
+class _Trial:
+    def __init__(self, job: Job, server: Server, folder: Path) -> None:
+        self._contender, self._size, self._server = job.contender, job.size, server
+        # A zonal group stops at 2,000 VMs.
+        self._fleet = Fleet(server, regional=job.contender is BULK)
+        self._workspace = Workspace(folder, job.contender, server.endpoint)
+        if job.work not in ("apply", "validate"):
+            self._seed()
+        self._workspace.want(job.size, _OLD)
+
+    def apply(self) -> Measurement:
+        measurement = self._timed_apply()
+        self._check(self._size, _OLD)
+        return measurement
+
+    def update(self) -> Measurement:
+        before = self._fleet.vms()
+        self._workspace.want(self._size, _NEW)
+        measurement = self._timed_apply()
+        self._check(self._size, _NEW)
+        check_kept(before, self._fleet.vms())
+        return measurement
+
+    def destroy(self) -> Measurement:
+        before = self._fleet.vms()
+        measurement = self._timed_apply("-destroy")
+        check_kept(before, self._fleet.vms())
+        if left := self._fleet.configured():
+            raise BenchmarkError(f"{len(left)} configs outlived the destroy.")
+        return measurement
+
+    def grow(self) -> Measurement:
+        before = self._fleet.vms()
+        self._workspace.want(self._size + 1, _OLD)
+        measurement = self._timed_apply()
+        self._check(self._size + 1, _OLD)
+        return replace(measurement, touched=len(touched(before, self._fleet.vms(), measurement.calls)))
+
+    def plan(self) -> Measurement:
+        return self._median(self._workspace.plan_nothing)
+
+    def validate(self) -> Measurement:
+        return self._median(lambda: self._workspace.run("validate"))
+
+    def memory(self) -> Measurement:
+        peaks: list[int] = []
+        measurement = self._timed(lambda: self._workspace.plan_nothing(peaks))
+        if not peaks[0]:
+            raise BenchmarkError("No provider process was seen.")
+        return replace(measurement, peak_bytes=peaks[0])
+
+    def _seed(self) -> None:
+        contender, workspace = self._contender, self._workspace
+        workspace.want(self._size if contender is BULK else 1, _OLD)
+        workspace.configure(contender.tuned())
+        workspace.run("apply", "-auto-approve")
+        workspace.configure(contender)
+        if contender is not BULK:
+            workspace.multiply_state(self._size)
+        if contender not in (BULK, FLOOR):
+            self._fleet.add(names(self._size)[1:], _OLD)
+
+    def _check(self, size: int, release: str) -> None:
+        check_running(self._fleet.vms(), size, None if self._contender is BULK else release)
+        self._workspace.plan_nothing()
+
+    def _timed_apply(self, *options: str) -> Measurement:
+        return self._timed(lambda: self._workspace.run("apply", "-auto-approve", *options))
+
+    def _timed(self, command: Callable[[], float]) -> Measurement:
+        self._fleet.start_timing()
+        start = self._server.usage().cpu_seconds
+        seconds = command()
+        emulator_seconds = self._server.usage().cpu_seconds - start
+        return Measurement(seconds, self._fleet.stop_timing(), emulator_seconds)
+
+    def _median(self, command: Callable[[], float]) -> Measurement:
+        runs: list[Measurement] = []
+        while len(runs) % 2 == 0 or (len(runs) < _REPEATS and sum(run.seconds for run in runs) < _ENOUGH_SECONDS):
+            runs.append(self._timed(command))
+        return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]

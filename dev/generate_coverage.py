@@ -1,0 +1,54 @@
+"""Write docs/coverage.md from the methods that the emulator serves. Run it after adding one."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from gcefleet.emulator.discovery import load
+from gcefleet.emulator.services import handlers
+from gcefleet.emulator.world import World
+
+DESTINATION = Path(__file__).resolve().parent.parent / "docs" / "coverage.md"
+
+_HEAD = """\
+# What the emulator serves
+
+<!-- Written by dev/generate_coverage.py. Do not edit. -->
+
+The [emulator](emulator.md) serves **{served} v1 methods**, of the {total} that these {collections} collections have in
+revision {revision} of the API, and {beta} beta methods. Every v1 method below is served in beta too, unless it is
+marked. Any other method of the API answers 501 with its name. [Fidelity](fidelity.md) says how far each behaviour
+can be trusted.
+
+| Collection | Served | v1 methods that answer 501 |
+|---|---|---|
+"""
+
+
+def page() -> str:
+    v1, beta = load("v1").methods, load("beta").methods
+    served = handlers(World()).keys() & {*v1, *beta}
+    by_collection = defaultdict(list)
+    for method in sorted({*v1, *served}):
+        by_collection[method.partition(".")[0]].append(method)
+    covered = {name: methods for name, methods in by_collection.items() if served.intersection(methods)}
+
+    def cell(methods: Iterable[str]) -> str:
+        marks = {(True, True): "", (True, False): " (v1 only)", (False, True): " (beta only)"}
+        return ", ".join(f"`{method.partition('.')[2]}`{marks[method in v1, method in beta]}" for method in methods)
+
+    head = _HEAD.format(
+        served=len(served & v1.keys()),
+        total=sum(method in v1 for methods in covered.values() for method in methods),
+        collections=len(covered),
+        revision=load("v1").revision,
+        beta=len(served & beta.keys()),
+    )
+    return head + "".join(
+        f"| `{name}` | {cell(m for m in methods if m in served)} | {cell(m for m in methods if m not in served)} |\n"
+        for name, methods in covered.items()
+    )
+
+
+if __name__ == "__main__":
+    DESTINATION.write_text(page())

@@ -1,0 +1,1 @@
+"""What each command does. Its arguments are in gcefleet.cli."""

@@ -1,0 +1,1 @@
+"""Reserved capacity, now and in the future, and the policies that place VMs."""

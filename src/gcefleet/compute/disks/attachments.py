@@ -1,0 +1,176 @@
+"""Resources that join two others: a disk to a VM, and a policy to a disk."""
+
+from collections.abc import Iterable
+from typing import ClassVar, Self
+
+from gcefleet.client.errors import ApiError
+from gcefleet.compute.disks import calls
+from gcefleet.compute.disks.disk import attachment_of, detach
+from gcefleet.compute.instances.updates import ATTACH_DISK, DETACH_DISK
+from gcefleet.compute.links import Link, Name, name_of, region_of, relative, segment
+from gcefleet.compute.operations import is_later, is_target
+from gcefleet.compute.resource import Guarded, Inserted, Zonal, import_advice
+from gcefleet.compute.session import Session, Verb
+from gcefleet.model import Defaults, Enum, Field, Json, Place, Plan, Str
+from gcefleet.terraform.values import UNKNOWN, DiagnosticError, Unknown
+
+
+def _place_of(path: str) -> Place:
+    zone = segment(path, "zones")
+    return Place(segment(path, "projects"), region_of(zone), zone)
+
+
+class Attachment(Zonal, Guarded, Inserted):
+    """Made by a call on its parent, and found by reading that."""
+
+    attach: ClassVar[Verb]
+    detach: ClassVar[Verb]
+
+    def parent_path(self) -> str:
+        raise NotImplementedError
+
+    def remade_with(self) -> str:
+        """The path of the VM whose replacement ends it. A replaced disk is put back as it was."""
+        raise NotImplementedError
+
+    def derive(self, plan: Plan[Self]) -> None:
+        super().derive(plan)
+        # A VM that is given by name looks the same before and after.
+        if plan.prior and plan.prior.remade_with() in plan.created:
+            self[Attachment.id] = UNKNOWN
+            plan.replacing.append((Attachment.id.name,))
+
+    def journal_keys(self) -> Iterable[str]:
+        return (self._key(),)
+
+    def _key(self) -> str:
+        return f"{self.parent_path()}/{self.attach.name}/{name_of(self.own_id())}"
+
+    async def create(self, session: Session) -> None:
+        if session.inserted:
+            return
+        path = self.parent_path()
+        body, scope_path = self.to_api(_place_of(path)), path.rsplit("/", 2)[0]
+        try:
+            await session.insert(self._key(), scope_path, f"{path}/{self.attach.name}", body, {}, self.claim)
+        except ApiError as failure:
+            if session.last_insert is None:
+                self.id = ""  # If the two are joined even so, somebody else did it.
+                if failure.status in (400, 409) and await self.read(session):
+                    raise DiagnosticError("Attached already", f"{failure}\n\n{import_advice(self)}") from None
+            raise
+
+    async def is_result_of(self, operation: Json, session: Session) -> bool:
+        parent = await session.compute.find(path := self.parent_path())
+        if parent is None or not is_target(parent, operation) or await self.read(session) is None:
+            return False
+        # It has no id of its own, so a later parting and joining of anything on the parent may have remade it.
+        params = {"filter": f'targetId = "{parent["id"]}"'}
+        history = await session.compute.list(f"{path.rsplit('/', 2)[0]}/operations", params=params)
+        parted = _times(history, self.detach, after=operation.get("insertTime"))
+        return not any(_times(history, self.attach, after=time) for time in parted)
+
+
+def _times(operations: list[Json], verb: Verb, after: str | None) -> list[str]:
+    done = (each for each in operations if each.get("operationType", "").endswith(verb.name) and "error" not in each)
+    return [each["insertTime"] for each in done if is_later(each.get("insertTime"), after)]
+
+
+class AttachedDisk(Attachment):
+    """A disk's attachment to a VM that does not list it."""
+
+    terraform = "google_compute_attached_disk"
+    attach, detach = ATTACH_DISK, DETACH_DISK
+    timeouts: ClassVar = {"create": 5, "delete": 5}
+    id_forms = ("projects/{project}/zones/{zone}/instances/{instance}/{disk}", "{project}/{zone}/{instance}/{disk}")
+
+    instance = Str(
+        "Name or link of the VM. A link also gives the project and the zone.",
+        mode="required",
+        api=None,
+        wire=Link("instances", "zones"),
+    )
+    disk = Str("Name or link of the disk.", mode="required", api="source", wire=Link("disks", "zones", stored="path"))
+    device_name = Str("Name under /dev/disk/by-id in the guest.", mode="server")
+    interface = Enum("How the guest sees it.", ("SCSI", "NVME"), input_only=True)
+    mode = Enum("How it is attached.", ("READ_WRITE", "READ_ONLY"), default="READ_WRITE")
+
+    def location_defaults(self, defaults: Defaults) -> dict[Field[str], str | Unknown]:
+        link = self[AttachedDisk.instance]
+        return {
+            field: UNKNOWN if link is UNKNOWN else segment(link, f"{field.name}s") or default
+            for field, default in super().location_defaults(defaults).items()
+        }
+
+    def derive(self, plan: Plan[Self]) -> None:
+        super().derive(plan)
+        if (link := plan.config[AttachedDisk.instance]) is not UNKNOWN and (zone := segment(link, "zones")):
+            self.zone = zone
+        if plan.prior and self[AttachedDisk.interface] in (None, "", plan.notes.get("interface")):
+            plan.in_place.add(AttachedDisk.interface)
+
+    def remade_with(self) -> str:
+        return self.parent_path()
+
+    def parent_path(self) -> str:
+        return str(AttachedDisk.instance.encode(self.instance, self.place(Defaults())))
+
+    def own_id(self) -> str:
+        return f"{self.parent_path()}/{name_of(self.disk)}"
+
+    def _disk(self) -> str:
+        return str(
+            AttachedDisk.disk.encode(self.disk, _place_of(self.parent_path())) if "/" in self.disk else self.disk
+        )
+
+    async def read(self, session: Session) -> Self | None:
+        if (body := attachment_of(self._disk(), await session.compute.find(self.parent_path()))) is None:
+            return None
+        session.notes["interface"] = body.get("interface", "")
+        found = self.from_api(body, self)
+        found.instance = self.parent_path()
+        return found
+
+    async def delete(self, session: Session) -> None:
+        await detach(self._disk(), self.parent_path(), session)
+
+
+class DiskPolicyAttachment(Attachment):
+    """A resource policy, such as a snapshot schedule, on a zonal disk."""
+
+    terraform = "google_compute_disk_resource_policy_attachment"
+    attach, detach = calls.ADD_POLICIES, calls.REMOVE_POLICIES
+    timeouts: ClassVar = {"create": 20, "delete": 20}
+    id_forms = (
+        "{project}/{zone}/{disk}/{name}",
+        "projects/{project}/zones/{zone}/disks/{disk}/{name}",
+        "{zone}/{disk}/{name}",
+        "{disk}/{name}",
+    )
+
+    name = Str("Name of the policy.", mode="required", api=None, wire=Name())
+    disk = Str("Name of the disk.", mode="required", api=None, wire=Link("disks", "zones"))
+
+    identity = (name, disk, Zonal.zone, Zonal.project)
+
+    def parent_path(self) -> str:
+        return str(DiskPolicyAttachment.disk.encode(self.disk, self.place(Defaults())))
+
+    def remade_with(self) -> str:
+        return f"{self.scope_path()}/instances/{name_of(self.disk)}"  # A VM gives its name to its boot disk.
+
+    def _policy(self, place: Place) -> str:
+        return Link("resourcePolicies", "regions").encode(self.name, place)
+
+    def to_api(self, place: Place) -> Json:
+        return {"resourcePolicies": [self._policy(place)]}
+
+    async def read(self, session: Session) -> Self | None:
+        path = self.parent_path()
+        policies = (await session.compute.find(path) or {}).get("resourcePolicies", [])
+        return self.from_api({}, self) if self._policy(_place_of(path)) in map(relative, policies) else None
+
+    async def delete(self, session: Session) -> None:
+        if await self.read(session):
+            path = self.parent_path()
+            await session.call(calls.REMOVE_POLICIES, path, self.to_api(_place_of(path)))

@@ -1,0 +1,32 @@
+"""In-place changes of a disk, whether it is a resource of its own or a VM's boot disk."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gcefleet.compute.links import name_of
+from gcefleet.compute.session import Session, Verb
+from gcefleet.model import Json
+from gcefleet.terraform.values import Diagnostic, Path, error
+
+RESIZE = Verb("disks", "resize")
+SET_LABELS = Verb("disks", "setLabels")
+ADD_POLICIES = Verb("disks", "addResourcePolicies")
+REMOVE_POLICIES = Verb("disks", "removeResourcePolicies")
+UPDATE = Verb("disks", "", "PATCH")
+
+
+def refuse_shrinking(old: Any, new: Any, attribute: Path) -> Iterator[Diagnostic]:
+    if isinstance(old, int) and isinstance(new, int) and 0 < new < old:
+        detail = (
+            f"The disk has {old} GB and cannot shrink to {new}. "
+            "To start again with an empty, smaller one, taint the resource or give it a new name."
+        )
+        yield error("A disk cannot shrink", detail, attribute)
+
+
+async def grow(path: str, size_gb: int, session: Session) -> None:
+    await session.call(RESIZE, path, {"sizeGb": size_gb})
+
+
+async def set_performance(path: str, changed: Json, session: Session) -> None:
+    await session.call(UPDATE, path, {"name": name_of(path)} | changed, {"paths": list(changed)})

@@ -1,0 +1,366 @@
+"""Managed instance groups, zonal and regional, and their data sources."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Self
+
+from gcefleet.client.errors import ApiError, DeadlineError, OperationError
+from gcefleet.compute.consent import ON_REPLACE, has_consent, needs_consent
+from gcefleet.compute.data_source import BARE_NAME, ByName
+from gcefleet.compute.groups import fields, inventory, preserved, size
+from gcefleet.compute.groups.fields import RegionUpdatePolicy, StatefulDisk, StatefulIp, Status
+from gcefleet.compute.groups.members import GROUPS, Members, is_in_force, member_keys, some
+from gcefleet.compute.groups.waiting import wait_for_members
+from gcefleet.compute.links import Link, Url
+from gcefleet.compute.resource import Guarded, Named, Regional, Zonal
+from gcefleet.compute.session import Session, Verb
+from gcefleet.compute.updates import Patch, Run, changed_since_plan
+from gcefleet.model import KEPT, Bool, Enum, Field, Int, Json, Many, One, Place, Plan, SetOf, Str, StrSet
+from gcefleet.model.checks import at_least_one
+from gcefleet.model.codec import Wrapped, dig
+from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Path, warning
+
+SET_NAMED_PORTS = Verb("instanceGroups", "setNamedPorts")
+_PRESERVED = "statefulPolicy.preservedState"
+
+
+class Group(Named, Guarded):
+    collection = GROUPS
+    asset_type = "InstanceGroupManager"
+    timeouts: ClassVar = {"create": 15, "update": 15, "delete": 15}
+
+    base_instance_name = Str("Start of the names of the members that the group names itself.", mode="required")
+    description = Str("Free text.")
+    version = Many(fields.Version, "Templates that the members run.", mode="required", api="versions")
+    target_size = Int(
+        "Number of running members, named ones included. Unset, it is left to whoever moves it.",
+        reset=KEPT,
+        mode="server",
+        send_zero=True,
+    )
+    target_stopped_size = Int("Number of stopped members.", mode="server", reset=KEPT, send_zero=True)
+    target_suspended_size = Int("Number of suspended members.", mode="server", reset=KEPT, send_zero=True)
+    target_size_policy = One(fields.SizePolicy, "How the group grows.", mode="server").unbounded()
+    target_pools = StrSet("Target pools that new members join.", wire=Link("targetPools", "regions"))
+    named_port = SetOf(fields.NamedPort, "Ports that load balancers use.", api="namedPorts")
+    list_managed_instances_results = Enum(
+        "PAGINATED lists members in pages, and allows a larger group.", ("PAGELESS", "PAGINATED"), default="PAGELESS"
+    )
+    update_policy = One(
+        fields.UpdatePolicy, "How changes reach the members.", mode="server", reset=fields.without_rollouts
+    )
+    auto_healing_policies = Many(fields.AutoHealing, "When unhealthy members are recreated.", max_items=1)
+    instance_lifecycle_policy = One(fields.LifecyclePolicy, "How members are repaired.", mode="server", reset=[{}])
+    standby_policy = One(fields.StandbyPolicy, "How stopped and suspended members are used.", mode="server", reset=[{}])
+    all_instances_config = One(fields.AllInstancesConfig, "Settings of every member, over the template's.")
+    resource_policies = One(fields.GroupPolicies, "Policies of the group as a whole.")
+    stateful_disk = SetOf(
+        StatefulDisk, "Disks that outlive a VM.", keyed_by=StatefulDisk.device_name, api=f"{_PRESERVED}.disks"
+    )
+    stateful_internal_ip = Many(
+        StatefulIp,
+        "Internal addresses that outlive a VM.",
+        keyed_by=StatefulIp.interface_name,
+        api=f"{_PRESERVED}.internalIPs",
+    )
+    stateful_external_ip = Many(
+        StatefulIp,
+        "External addresses that outlive a VM.",
+        keyed_by=StatefulIp.interface_name,
+        api=f"{_PRESERVED}.externalIPs",
+    )
+    wait_for_instances = Bool("End an apply only when the members are ready.", default=False, local=True)
+    wait_for_instances_status = Enum(
+        "UPDATED also waits for every member to be up to date.", ("STABLE", "UPDATED"), default="STABLE", local=True
+    )
+
+    creation_timestamp = Str("When it was created.", mode="output")
+    fingerprint = Str("Fingerprint of its settings.", mode="output")
+    instance_group = Str("URL of the instance group that it manages.", mode="output", wire=Url())
+    instance_group_manager_id = Int("Its numeric id.", mode="output", api="id")
+    status = One(Status, "Its progress at the last read.", mode="output")
+
+    after_insert = (wait_for_instances,)
+
+    def members(self, session: Session) -> Members:
+        return Members(session, self.path())
+
+    async def set_named_ports(self, prior: Self, session: Session) -> None:
+        """The call takes the whole list, so the edit is made on what the group has now."""
+
+        def ports(group: Self) -> list[Json]:
+            return Group.named_port.encode(group[Group.named_port], Place()) or []
+
+        path = f"{self.scope_path()}/{SET_NAMED_PORTS.collection}/{self.name}"
+        before, after, found = ports(prior), ports(self), await session.compute.get(path)
+        now = found.get("namedPorts", [])
+        merged = [port for port in now if port in after or port not in before]
+        merged += [port for port in after if port not in before and port not in now]
+        await session.call(SET_NAMED_PORTS, path, {"namedPorts": merged, "fingerprint": found.get("fingerprint")})
+
+    def size_moves(self, prior: Self) -> list[size.Move]:
+        sizes = ((pool, prior.raw[pool.attribute] or 0, self.raw[pool.attribute]) for pool in size.POOLS)
+        return [size.Move(pool, before, after) for pool, before, after in sizes if after not in (None, before)]
+
+    async def resize(self, prior: Self, session: Session) -> None:
+        await size.resize(self.members(session), self.size_moves(prior))
+
+    patched: ClassVar[tuple[Field[Any], ...]] = (
+        description,
+        version,
+        target_pools,
+        list_managed_instances_results,
+        update_policy,
+        auto_healing_policies,
+        instance_lifecycle_policy,
+        standby_policy,
+        all_instances_config,
+        resource_policies,
+        stateful_disk,
+        stateful_internal_ip,
+        stateful_external_ip,
+    )
+    updates = (
+        Patch(*patched, fingerprint=True),
+        Run(set_named_ports, named_port),
+        Run(resize, target_size, target_stopped_size, target_suspended_size),
+    )
+
+    def derive(self, plan: Plan[Self]) -> None:
+        super().derive(plan)
+        for pool in size.POOLS:
+            if isinstance(wanted := plan.config.raw[name := pool.attribute], int):
+                current = (plan.prior and plan.prior.raw[name]) or 0
+                self.raw[name] = pool.planned_size(wanted, current, plan.notes)
+                if self.raw[name] != wanted:
+                    detail = (
+                        f"{name} is {wanted}, but named members keep it at {self.raw[name]}. Leave {name} unset in "
+                        "a group that has named members."
+                    )
+                    plan.diagnostics.append(warning("Named members are kept", detail, (name,)))
+
+    def insert_body(self, place: Place) -> Json:
+        return {"targetSize": 0} | super().insert_body(place)
+
+    async def create(self, session: Session) -> None:
+        await super().create(session)
+        await self._wait_if_asked(session)
+
+    async def fetch(self, session: Session) -> Json | None:
+        if (body := await super().fetch(session)) is not None:
+            await inventory.note_group(self.members(session), body)
+        return body
+
+    async def read(self, session: Session) -> Self | None:
+        if (body := await self.fetch(session)) is None:
+            return None
+        if session.refreshing:
+            self.members(session).deleted.clear()
+            self.members(session).new_versions.clear()
+        session.notes.pop(ON_REPLACE, None)
+        configured = size.RUNNING.noted(session.notes, "configured_size", self.target_size)
+        named = await size.count_named(self.members(session), body, configured)
+        for pool in size.POOLS:
+            last_seen, current = self.raw[pool.attribute] or 0, body.get(pool.key, 0)
+            pool.note(session.notes, last_seen=last_seen, current=current, named=named[pool.status])
+        return self.from_api(body, self)
+
+    def review_replacement(self, plan: Plan[Self], causes: Sequence[Path]) -> Iterable[Diagnostic]:
+        assert plan.prior
+        plan.notes[ON_REPLACE] = {"named": size.named_in(plan.notes)}
+        is_asked_for = has_consent(plan.config) or (Group.name.name,) in causes
+        if plan.prior.disks_going() and plan.prior._total_size() and not is_asked_for:
+            loss = f"replaces {plan.prior.name}, and deletes the stateful disks of its members"
+            plan.unless_named.append(needs_consent(causes[0], loss))
+        return ()
+
+    def disks_going(self) -> bool:
+        return any(disk.delete_rule == fields.DELETE_RULES[1] for disk in self.stateful_disk)
+
+    async def delete(self, session: Session) -> None:
+        members, told = self.members(session), session.notes.pop(ON_REPLACE, {})
+        if (group := await session.compute.find(self.path())) is None:
+            return
+        self.refuse_namesake(group)
+        await size.refuse_newcomers(members, group, self._total_size(), told.get("named", size.named_in(session.notes)))
+        await delete_group(members, group)
+
+    async def update(self, prior: Self, session: Session) -> None:
+        members, reaching = self.members(session), (Group.version, Group.all_instances_config, Group.update_policy)
+        if any(field.differs(prior, self) for field in reaching):
+            await self._refuse_unplanned_rollout(prior, members)
+        if Group.version.differs(prior, self):
+            members.new_versions.append(self.version)
+        await super().update(prior, session)
+        await self._wait_if_asked(session)
+
+    async def _refuse_unplanned_rollout(self, prior: Self, members: Members) -> None:
+        group = await members.group()
+        seen, planned, actual = (_rollout_of(each) for each in (prior, self, self.from_api(group, prior)))
+        if actual and actual not in (seen, planned):
+            raise changed_since_plan(f"the update policy of {self.name}", (Group.update_policy.name,))
+        if planned:
+            await size.refuse_newcomers(members, group, prior._total_size(), None)
+
+    def _total_size(self) -> int:
+        return sum(self.raw[pool.attribute] or 0 for pool in size.POOLS)
+
+    async def _wait_if_asked(self, session: Session) -> None:
+        if self.wait_for_instances:
+            await wait_for_members(self.members(session), updated=self.wait_for_instances_status == "UPDATED")
+
+
+def _rollout_of(group: Group) -> tuple[str, str] | None:
+    if (policy := group.update_policy) is None or policy.type != "PROACTIVE":
+        return None
+    return policy.minimal_action, policy.most_disruptive_allowed_action or "REPLACE"
+
+
+class ZonalGroup(Zonal, Group):
+    """A managed instance group in one zone."""
+
+    terraform = "google_compute_instance_group_manager"
+    id_forms = (
+        "projects/{project}/zones/{zone}/instanceGroupManagers/{name}",
+        "{project}/{zone}/{name}",
+        "{project}/{name}",
+        "{name}",
+    )
+
+    operation = Str("Unused. The official provider keeps an interrupted create here.", mode="output", api=None)
+
+
+class _RegionalPatch(Patch):
+    async def body(self, prior: Any, planned: Any, changed: Sequence[Field[Any]], session: Session) -> Json:
+        """As the official provider does, a new size goes together with a new flexibility policy."""
+        body = await super().body(prior, planned, changed, session)
+        if "instanceFlexibilityPolicy" in body and (moves := planned.size_moves(prior)):
+            body |= (await size.prepare(planned.members(session), moves)).sizes
+        return body
+
+
+class RegionalGroup(Regional, Group):
+    """A managed instance group over the zones of a region."""
+
+    terraform = "google_compute_region_instance_group_manager"
+    id_forms = (
+        "projects/{project}/regions/{region}/instanceGroupManagers/{name}",
+        "{project}/{region}/{name}",
+        "{region}/{name}",
+        "{name}",
+    )
+
+    update_policy = Group.update_policy.holding(RegionUpdatePolicy)
+    distribution_policy_zones = StrSet(
+        "Zones that it uses.",
+        mode="server",
+        api="distributionPolicy.zones",
+        wire=Wrapped("zone", Link("zones", "project", stored="name")),
+    )
+    distribution_policy_target_shape = Str(
+        "EVEN, BALANCED, ANY or ANY_SINGLE_ZONE.", mode="server", api="distributionPolicy.targetShape"
+    )
+    instance_flexibility_policy = One(fields.FlexibilityPolicy, "Machine types to use instead of the template's.")
+
+    updates = (
+        _RegionalPatch(*Group.patched, distribution_policy_target_shape, instance_flexibility_policy, fingerprint=True),
+        *Group.updates[1:],
+    )
+
+    def derive(self, plan: Plan[Self]) -> None:
+        super().derive(plan)
+        shape, kind = RegionalGroup.distribution_policy_target_shape, RegionUpdatePolicy.instance_redistribution_type
+        if plan.prior is None or (before := plan.prior.update_policy) is None or self[shape] == "EVEN":
+            return
+        # Only an EVEN group redistributes, so for any other shape Google answers an unset type with NONE.
+        for policy in RegionalGroup.update_policy.items(self[RegionalGroup.update_policy]):
+            if not policy[kind] and before[kind] == "NONE":
+                policy[kind] = UNKNOWN if self[shape] is UNKNOWN else "NONE"
+
+
+PATIENCE_SECONDS = 40
+
+
+async def delete_group(members: Members, group: Json) -> None:
+    """Each further timeout is granted as long as the group lost members during the last."""
+    if _member_count(group) and dig(group, ("status", "stateful", "hasStatefulConfig")):
+        await _heed_guards(members)
+    path, compute, seconds = members.path, members.session.compute, members.session.compute.seconds_left
+    refusal: ApiError | None = None
+
+    async def accepted() -> Json | None:
+        nonlocal refusal
+        try:
+            return await compute.start("DELETE", path)
+        except ApiError as failure:
+            if failure.status == 404 and await compute.find(path) is None:
+                return {"status": "DONE"}
+            if failure.status not in (400, 409, 412):
+                raise
+            refusal = failure
+            return None
+
+    try:
+        operation = await compute.within(PATIENCE_SECONDS).poll(accepted, f"{path} to be deleted")
+    except DeadlineError as timeout:
+        raise refusal or timeout from None
+    left = _member_count(group)
+    while True:
+        try:
+            await compute.finish(operation)
+            return
+        except OperationError as failure:
+            if failure.status != 404 or await compute.find(path) is not None:
+                raise
+            return
+        except DeadlineError:
+            compute = compute.renewed(seconds)
+            if (shrunk := await compute.find(path)) is None:
+                return
+            if (now := _member_count(shrunk)) >= left:
+                raise
+            left = now
+
+
+async def _heed_guards(members: Members) -> None:
+    """Those of other resources, which -target may have left out of the plan."""
+    present, held = await members.instances(), await members.session.journal.in_state()
+    if held is None and (named := [name for name, each in (await members.configs()).items() if is_in_force(each)]):
+        detail = (
+            f"Deleting the group deletes {some(named)}. The state cannot be read, so nothing shows whether a "
+            "deletion_policy forbids that. Remove their per-instance configs first."
+        )
+        raise DiagnosticError("Destroy is not allowed", detail)
+    for name, key in zip(present, member_keys(members.path, present), strict=True):
+        if held and key in held and held[key].resource.deletion_policy == "PREVENT":
+            detail = f'Deleting the group deletes {name}, and {held[key].address} has deletion_policy = "PREVENT".'
+            raise DiagnosticError("Destroy is not allowed", detail)
+    await preserved.spare(members, present, ())
+
+
+def _member_count(group: Json) -> int:
+    """Its target size falls to zero at once, while its members go one by one."""
+    return sum(group.get("currentActions", {}).values())
+
+
+class GroupLookup(ByName, Group):
+    name = Group.name.but(mode="optional", check=BARE_NAME)
+    self_link = Group.self_link.but(mode="optional")
+    project = Group.project.but(mode="optional")
+
+    rules = (at_least_one(name, self_link),)
+
+
+class ZonalGroupLookup(GroupLookup, ZonalGroup):
+    """A zonal managed instance group, found by name or by self link."""
+
+    zone = ZonalGroup.zone.but(mode="optional")
+
+    arguments = (GroupLookup.name, GroupLookup.self_link, GroupLookup.project, zone)
+
+
+class RegionalGroupLookup(GroupLookup, RegionalGroup):
+    """A regional managed instance group, found by name or by self link."""
+
+    region = RegionalGroup.region.but(mode="optional")
+
+    arguments = (GroupLookup.name, GroupLookup.self_link, GroupLookup.project, region)

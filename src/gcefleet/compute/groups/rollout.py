@@ -1,0 +1,192 @@
+"""Which members of a group a plan leaves on the wrong version, and what a PROACTIVE policy does about it."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from gcefleet.compute.change import Change, Reference
+from gcefleet.compute.groups import inventory
+from gcefleet.compute.groups.actions import exceeds, greatest
+from gcefleet.compute.groups.fields import ACTIONS, UpdatePolicy, Version
+from gcefleet.compute.groups.group import Group
+from gcefleet.compute.links import name_of
+from gcefleet.compute.resource import Managed
+from gcefleet.compute.templates.changes import Gap, gap_between
+from gcefleet.compute.templates.template import Template
+from gcefleet.model import Defaults, NotYetKnownError
+from gcefleet.terraform.values import UNKNOWN, is_known
+
+ANY_GAP = Gap("NONE", "REPLACE")
+POOLS = (Group.target_size, Group.target_stopped_size, Group.target_suspended_size)
+
+
+class Limits(NamedTuple):
+    minimal: str
+    allowed: str
+    known: bool = True
+
+    def outcome(self, gap: Gap) -> tuple[str, bool]:
+        """The worst that is done about the gap, and whether it is certain. What needs too much is left undone."""
+        needs = ACTIONS[ACTIONS.index(gap.least) : ACTIONS.index(gap.most) + 1]
+        taken = (greatest(need, self.minimal) for need in needs)
+        actions = {"NONE" if exceeds(action, self.allowed) else action for action in taken}
+        return greatest(*actions), self.known and len(actions) == 1
+
+
+class Move(NamedTuple):
+    members: int | None
+    gap: Gap
+    certain: bool
+
+
+def limits_of(minimal: Any, allowed: Any, *, known: bool = True) -> Limits:
+    """An unknown limit is taken at its worst."""
+    most = allowed if allowed in ACTIONS else "REPLACE"
+    return Limits(minimal if minimal in ACTIONS else most, most, known and is_known([minimal, allowed]))
+
+
+def rollout_limits(group: Group) -> Limits | None:
+    """None unless it is PROACTIVE, or may be."""
+    if group[Group.update_policy] is UNKNOWN:
+        return limits_of(UNKNOWN, UNKNOWN)
+    if (policy := group.update_policy) is None or (kind := policy[UpdatePolicy.type]) not in ("PROACTIVE", UNKNOWN):
+        return None
+    minimal, allowed = policy[UpdatePolicy.minimal_action], policy[UpdatePolicy.most_disruptive_allowed_action]
+    return limits_of(minimal, allowed, known=kind is not UNKNOWN)
+
+
+def scope_of(resource: Managed, group: str = "") -> str:
+    parts = (resource.raw.get("project"), resource.raw.get("zone") or resource.raw.get("region"))
+    return "/".join(name_of(str(part)) for part in (*parts, group or resource.raw["name"]))
+
+
+def size_of(group: Group, otherwise: Group | None = None) -> int:
+    """Its members, be they running, queued, stopped or suspended. `otherwise` stands in for an unknown size."""
+    sizes = (otherwise if otherwise and group[pool] is UNKNOWN else group for pool in POOLS)
+    return sum(getattr(each, pool.name) for each, pool in zip(sizes, POOLS, strict=True))
+
+
+def with_vms(change: Change[Group]) -> int:
+    return int(change.notes.get(inventory.NOTE, {}).get("running", size_of(change.before) if change.before else 0))
+
+
+def staying(change: Change[Group]) -> int:
+    """A group that shrinks gives up first the members that have no VM."""
+    return min(with_vms(change), size_of(change.resource, change.before))
+
+
+def lags(group: Group) -> bool:
+    return bool(group.status and group.status.version_target and not group.status.version_target.is_reached)
+
+
+def moves(change: Change[Group]) -> Iterator[Move]:
+    before, after = change.prior, change.resource
+    if before is None or not (kept := staying(change)):
+        return
+    noted = change.notes.get(inventory.NOTE, {}).get("versions")
+    size = size_of(after, before)
+    try:
+        # The rollout begins before the group grows.
+        room = _shares(after.version, min(size, size_of(before)))
+    except NotYetKnownError:
+        yield Move(None, ANY_GAP, certain=False)
+        return
+    shares = zip(before.version, _shares(before.version, with_vms(change)), strict=True)
+    have = noted or [(each.name, each.instance_template, share, "NONE") for each, share in shares]
+    surplus = []
+    for name, link, count, need in have:
+        for index, version in enumerate(after.version):
+            if (version[Version.name] or "") == name and _is_of(version, link, before):
+                stay = min(count, room[index])
+                room[index], count = room[index] - stay, count - stay
+        surplus += [(link, count, need)] if count else []
+    leaving = with_vms(change) - kept
+    # Google chooses which members leave, whatever their versions.
+    is_split = len(have) > 1 or len(after.version) > 1
+    exact = after[Group.target_size] is not UNKNOWN and not (is_split and size != size_of(before))
+    goals = [index for index, places in enumerate(room) if places]
+    for link, count, need in surplus if goals else ():
+        gone = min(count, leaving)
+        leaving -= gone
+        found = [_gap(change, link, need, index) for index in goals]
+        gaps = [gap for gap, _ in found]
+        worst = max(gaps, key=lambda gap: ACTIONS.index(gap.most))
+        least = min((gap.least for gap in gaps), key=ACTIONS.index)
+        yield Move(count - gone, worst._replace(least=least), exact and all(certain for _, certain in found))
+    if noted is None and lags(before):
+        yield Move(None, ANY_GAP, certain=False)
+
+
+def _shares(versions: list[Version], size: int) -> list[int]:
+    """The version without a size takes the rest."""
+    sized: dict[int, int] = {}
+    for index, version in enumerate(versions):
+        if (share := version.target_size) and not share.is_void() and len(versions) > 1:
+            wanted = -(-share.percent * size // 100) if share.percent else share.fixed
+            sized[index] = min(wanted, size - sum(sized.values()))
+    if sized and len(sized) == len(versions):  # The official provider stores the missing size as zeros.
+        del sized[min(sized, key=sized.__getitem__)]
+    return [sized.get(index, size - sum(sized.values())) for index in range(len(versions))]
+
+
+def _is_of(version: Version, link: str, group: Group) -> bool:
+    own = version[Version.instance_template]
+    return isinstance(own, str) and Version.instance_template.wire.same(link, own, group.place(Defaults()))
+
+
+def _gap(change: Change[Group], link: str, noted: str, index: int) -> tuple[Gap, bool]:
+    """From the template at the link to that of a planned version, and whether that version surely is another."""
+    before, goal = change.before, change.resource.version[index]
+    assert before is not None
+    target = goal[Version.instance_template]
+    if _is_of(goal, link, before):
+        return Gap("NONE", "NONE"), goal[Version.name] is not UNKNOWN
+    was_behind = not any(_is_of(each, link, before) for each in before.version)
+    if (
+        was_behind
+        and noted != inventory.UNTOLD
+        and any(_is_of(goal, v.instance_template, before) for v in before.version)
+    ):
+        return Gap(noted, noted), True
+    old, new = _templates(change, link, index)
+    is_another = target is not UNKNOWN or (new is not None and new.action in ("create", "replace"))
+    if not (old and new):
+        return ANY_GAP, is_another
+    gap = _gap_of(old, new)
+    if change.fleet and ("version", index, "instance_template") in change.guessed:
+        # A plan does not show what is done to an index. Only the old template's own successor bears the guess out.
+        if old is not new or old.action != "replace":
+            return ANY_GAP, False
+        added = (each for each in change.fleet.of_collection(Template.collection) if each.action == "create")
+        gap = gap._replace(most=greatest(gap.most, *(_gap_of(old, each).most for each in added)))
+    return gap, is_another
+
+
+def _gap_of(old: Change[Template], new: Change[Template]) -> Gap:
+    if not (old.before and new.after):
+        return ANY_GAP
+    gap = gap_between(old.before, new.after)
+    was, now = old.undeclared[0], new.undeclared[1]
+    if any(now.get(name) not in (UNKNOWN, was.get(name)) for name in was.keys() | now.keys()):
+        return gap._replace(most="REPLACE", fields=gap.fields if gap.most == "REPLACE" else ())
+    return gap
+
+
+def template_steps(change: Change[Group]) -> Iterator[tuple[Change[Template] | None, Change[Template] | None]]:
+    """Each template that members run, with each that they are to run. None is one that the plan does not show."""
+    noted = change.notes.get(inventory.NOTE, {}).get("versions") or []
+    links = [each.instance_template for each in change.before.version] if change.before else []
+    for link in dict.fromkeys([*links, *(each[1] for each in noted)]):
+        for index in range(len(change.resource.version)):
+            yield _templates(change, link, index)
+
+
+def _templates(change: Change[Group], link: str, index: int) -> tuple[Change[Template] | None, Change[Template] | None]:
+    if (fleet := change.fleet) is None:
+        return None, None
+    target = change.resource.version[index][Version.instance_template]
+    reference = Reference(("version", index, "instance_template"), target, Template.collection)
+    old = fleet.once_at(change, reference._replace(link=link))
+    new = next(iter(fleet.targets(change, reference)), None)
+    # A provider is not told what an unknown refers to. It is taken for the successor of a template that is replaced.
+    is_rotated = new is None and target is UNKNOWN and old is not None and old.action == "replace"
+    return old, old if is_rotated and not change.is_saved else new

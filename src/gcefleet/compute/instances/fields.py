@@ -1,0 +1,345 @@
+"""The fields of a VM, where they differ from a template's. instance.py gives it its plan and life cycle."""
+
+from typing import Any, ClassVar, Self
+
+from gcefleet.compute.images import DiskImage
+from gcefleet.compute.labels import Labelled
+from gcefleet.compute.links import KmsKeyName, Link, name_of
+from gcefleet.compute.properties import (
+    Accelerator,
+    AccessConfig,
+    AdvancedFeatures,
+    Confidential,
+    Duration,
+    Ipv6AccessConfig,
+    NetworkInterface,
+    NetworkPerformance,
+    ReservationAffinity,
+    Scheduling,
+    ServiceAccount,
+    Shielded,
+    SpecificReservation,
+    WithMetadata,
+    keep_defaults,
+    one_startup_script,
+    predefined,
+    subnetwork_is_in_its_project,
+)
+from gcefleet.compute.resource import Guarded, Named, TagParams, Zonal
+from gcefleet.model import KEPT, Block, Bool, Codec, Enum, Int, Json, Many, Map, One, Place, Str, StrList, StrSet
+from gcefleet.model.checks import Rule, at_least, at_most_long, at_most_one
+from gcefleet.model.codec import Alike, Wrapped
+from gcefleet.terraform.values import UNKNOWN
+
+
+def _involves(*values: str) -> Any:
+    return lambda old, new: old in values or new in values
+
+
+class InstanceScheduling(Scheduling):
+    # These two models say how the VM got its capacity, which no update can change.
+    provisioning_model = Scheduling.provisioning_model.but(replace=_involves("FLEX_START", "RESERVATION_BOUND"))
+
+    def adjust(self, prior: Self | None, config: Self) -> None:
+        if prior and not config[Scheduling.provisioning_model] and self[Scheduling.preemptible] is UNKNOWN:
+            self[Scheduling.provisioning_model] = UNKNOWN
+        super().adjust(prior, config)
+        if prior and prior.preemptible and not self.preemptible and config.provisioning_model != "SPOT":
+            # A VM from a template keeps what is unset, and Google refuses an action that nothing can set off.
+            limited = self.max_run_duration or self.termination_time
+            if self.instance_termination_action and not (limited or config.instance_termination_action):
+                self.instance_termination_action = ""
+
+
+class InstanceReservation(SpecificReservation):
+    # No update moves a VM to another reservation, so a stop for it would be in vain.
+    key = SpecificReservation.key.but(replace=True)
+    values = SpecificReservation.values.but(replace=True)
+
+
+class InstanceAffinity(ReservationAffinity):
+    type = ReservationAffinity.type.but(replace=_involves("SPECIFIC_RESERVATION"))
+    specific_reservation = ReservationAffinity.specific_reservation.but(replace=True).holding(InstanceReservation)
+
+
+class InstanceFeatures(AdvancedFeatures):
+    enable_nested_virtualization = AdvancedFeatures.enable_nested_virtualization.but(default=None)
+    enable_uefi_networking = AdvancedFeatures.enable_uefi_networking.but(replace=True)
+
+
+class InstanceConfidential(Confidential):
+    enable_confidential_compute = Confidential.enable_confidential_compute.but(pinned=True)
+    confidential_instance_type = Confidential.confidential_instance_type.but(pinned=True)
+
+
+class InstanceAccelerator(Accelerator):
+    type = Accelerator.type.but(wire=Link("acceleratorTypes", "zones"))
+
+
+class InstanceAccess(AccessConfig):
+    public_ptr_domain_name = AccessConfig.public_ptr_domain_name.but(mode="optional")
+
+    def to_api(self, place: Place) -> Json:
+        return super().to_api(place) | ({"setPublicPtr": True} if self.public_ptr_domain_name else {})
+
+    def adjust(self, prior: Self | None, config: Self) -> None:
+        # An address belongs to one tier, so neither can stay when the other moves.
+        moved = [
+            field for field in (AccessConfig.nat_ip, AccessConfig.network_tier) if prior and prior[field] != self[field]
+        ]
+        for field in (AccessConfig.nat_ip, AccessConfig.network_tier) if moved else ():
+            self[field] = self[field] if config[field] else UNKNOWN
+
+
+class InstanceIpv6Access(Ipv6AccessConfig):
+    external_ipv6 = Ipv6AccessConfig.external_ipv6.but(mode="server")
+    external_ipv6_prefix_length = Ipv6AccessConfig.external_ipv6_prefix_length.but(mode="server")
+    name = Ipv6AccessConfig.name.but(mode="server")
+    public_ptr_domain_name = Ipv6AccessConfig.public_ptr_domain_name.but(mode="optional")
+
+    def to_api(self, place: Place) -> Json:
+        body = super().to_api(place)
+        length = body.pop("externalIpv6PrefixLength", "")
+        return body | ({"externalIpv6PrefixLength": int(length)} if length.isdecimal() and int(length) else {})
+
+
+class InstanceInterface(NetworkInterface):
+    network_ip = NetworkInterface.network_ip.but(mode="server")
+    access_config = NetworkInterface.access_config.holding(InstanceAccess)
+    ipv6_access_config = NetworkInterface.ipv6_access_config.holding(InstanceIpv6Access)
+
+    creation_rules = (*NetworkInterface.creation_rules, subnetwork_is_in_its_project)
+
+    def has_moved_from(self, prior: Self) -> bool:
+        return any((prior[field] or None) != (self[field] or None) for field in _ATTACHMENT)
+
+    def adjust(self, prior: Self | None, config: Self) -> None:
+        if prior and self.has_moved_from(prior):
+            for field in (*_ATTACHMENT, NetworkInterface.network_ip, NetworkInterface.ipv6_address):
+                self[field] = self[field] if config[field] else UNKNOWN
+
+
+_ATTACHMENT = (NetworkInterface.network, NetworkInterface.subnetwork, NetworkInterface.subnetwork_project)
+
+
+class Params(TagParams):
+    request_valid_for_duration = One(
+        Duration, "How long a Flex-start VM may queue for capacity: 90 to 7200 seconds. It matters only at creation."
+    )
+
+
+_MODES = ("READ_WRITE", "READ_ONLY")
+_INTERFACES = ("SCSI", "NVME")
+
+
+def kind_of(disk: Json) -> str:
+    return "boot" if disk.get("boot") else "scratch" if disk.get("type") == "SCRATCH" else "attached"
+
+
+class OfKind(Codec):
+    def __init__(self, kind: str) -> None:
+        self._kind = kind
+
+    def decode(self, value: list[Json]) -> Any:
+        disks = [disk for disk in value if kind_of(disk) == self._kind]
+        return next(iter(disks), None) if self._kind == "boot" else disks
+
+
+class InstanceKey(Block):
+    kms_key_self_link = Str("Cloud KMS key.", mode="server", api="kmsKeyName", wire=KmsKeyName())
+    kms_key_service_account = Str("Account that uses the key. Defaults to Compute Engine's agent.")
+    sha256 = Str("Hash of the key.", mode="output")
+
+
+class SourceKey(InstanceKey):
+    raw_key = Str("A 256-bit key, in base64.", sensitive=True)
+    rsa_encrypted_key = Str("A key wrapped with Google's certificate, in base64.", sensitive=True)
+
+
+class NewDisk(Block):
+    image = Str("Image or family to make it from.", mode="server", api="sourceImage", wire=DiskImage())
+    snapshot = Str("Snapshot to restore.", mode="server", api="sourceSnapshot", wire=Link("snapshots"), input_only=True)
+    size = Int(
+        "Size in GB. It can grow while the VM runs.", mode="server", reset=KEPT, api="diskSizeGb", check=at_least(1)
+    )
+    type = Str(
+        "Disk type, such as pd-balanced.", mode="server", api="diskType", wire=Link("diskTypes", "zones", stored="name")
+    )
+    architecture = Enum("CPU architecture.", ("X86_64", "ARM64"), mode="server")
+    enable_confidential_compute = Bool("Use confidential mode.")
+    labels = Map("Labels of the disk.", mode="server")
+    provisioned_iops = Int("I/O operations a second.", mode="server")
+    provisioned_throughput = Int("Throughput in MB a second.", mode="server")
+    replica_zones = StrList("The two zones of a regional disk.", wire=Link("zones", "project", stored="name"))
+    resource_manager_tags = Map("Resource Manager tags to bind.", input_only=True)
+    resource_policies = StrList(
+        "A snapshot schedule.", mode="server", wire=Link("resourcePolicies", "regions"), check=at_most_long(1)
+    )
+    source_image_encryption_key = One(SourceKey, "Key of the image.", input_only=True)
+    source_snapshot_encryption_key = One(SourceKey, "Key of the snapshot.", input_only=True)
+    storage_pool = Str("Storage pool to make it in.", wire=Link("storagePools", "zones", stored="name"))
+
+    @staticmethod
+    def as_if_requested(disk: Json) -> Json:
+        """A VM does not give its initializeParams back, but its boot disk shows most of them."""
+        return disk | {"diskSizeGb": disk.get("sizeGb"), "diskType": disk.get("type")}
+
+    def absorb(self, body: Json, prior: Self | None) -> None:
+        super().absorb(body, prior)
+        # A policy that something else attached is none of this block's business.
+        ours, same = prior.resource_policies if prior else self.resource_policies, NewDisk.resource_policies.wire.same
+        self.resource_policies = [url for url in self.resource_policies if any(same(url, own, Place()) for own in ours)]
+
+
+class PersistentDisk(Block):
+    source = Str("Name or link of an existing disk.", mode="required", wire=Link("disks", "zones"))
+    device_name = Str("Name under /dev/disk/by-id in the guest.", mode="server")
+    mode = Enum("How it is attached.", _MODES, default="READ_WRITE")
+    force_attach = Bool("Take a regional disk from the VM that has it.", default=False, input_only=True)
+    disk_encryption_key_raw = Str(
+        "A 256-bit key, in base64.", sensitive=True, input_only=True, api="diskEncryptionKey.rawKey"
+    )
+    disk_encryption_key_rsa = Str(
+        "A key wrapped with Google's certificate.",
+        sensitive=True,
+        input_only=True,
+        api="diskEncryptionKey.rsaEncryptedKey",
+    )
+    disk_encryption_key_sha256 = Str("Hash of the disk's key.", mode="output", api="diskEncryptionKey.sha256")
+    kms_key_self_link = Str("Cloud KMS key.", mode="server", api="diskEncryptionKey.kmsKeyName", wire=KmsKeyName())
+    disk_encryption_service_account = Str(
+        "Account that uses the KMS key.", input_only=True, api="diskEncryptionKey.kmsKeyServiceAccount"
+    )
+
+    rules = (at_most_one(disk_encryption_key_raw, disk_encryption_key_rsa, kms_key_self_link),)
+
+    def adjust(self, prior: Self | None, config: Self) -> None:
+        # Another disk in this block's place inherits the device name, but not the key.
+        if prior and prior[PersistentDisk.source] != self[PersistentDisk.source]:
+            for field in (PersistentDisk.kms_key_self_link, PersistentDisk.disk_encryption_key_sha256):
+                if prior[field] and not config[field]:
+                    self[field] = UNKNOWN
+
+
+class BootDisk(PersistentDisk):
+    source = PersistentDisk.source.but(mode="server")
+    auto_delete = Bool("Delete the disk with the VM.", default=True, send_zero=True)
+    interface = Enum("How the guest sees it.", _INTERFACES, pinned=True)
+    guest_os_features = StrList("Features to turn on for the guest.", mode="server", wire=Wrapped("type"))
+    initialize_params = One(NewDisk, "The disk to make, if there is no source.", mode="server", reset=KEPT)
+
+    def to_api(self, place: Place) -> Json:
+        body = super().to_api(place) | {"boot": True}
+        if self.source and not body.get("initializeParams"):
+            body.pop("initializeParams", None)
+        return body
+
+    def absorb(self, body: Json, prior: Self | None) -> None:
+        super().absorb(body, prior)
+        if not (prior and prior.interface):
+            self.interface = ""  # It is not computed, so what Google chose would be drift.
+
+    def adjust(self, prior: Self | None, config: Self) -> None:
+        # Google adds the image's features to those that were asked for.
+        if prior and set(self.guest_os_features) <= set(prior.guest_os_features):
+            self[BootDisk.guest_os_features] = prior[BootDisk.guest_os_features]
+
+
+class ScratchDisk(Block):
+    interface = Enum("How the guest sees it.", _INTERFACES, mode="required", pinned=True)
+    device_name = Str("Name under /dev/disk/by-id in the guest.", mode="server", pinned=True)
+    size = Int("Size in GB.", default=375, api="diskSizeGb", check=at_least(375))
+
+    def to_api(self, place: Place) -> Json:
+        disk_type = NewDisk.type.encode("local-ssd", place)
+        return super().to_api(place) | {
+            "type": "SCRATCH",
+            "autoDelete": True,
+            "initializeParams": {"diskType": disk_type},
+        }
+
+
+_CPU_PLATFORM = Alike(lambda old, new: (old.lower() or "automatic") == (new.lower() or "automatic"))
+
+
+def state_of(status: str) -> str:
+    """The API has two words for a stopped VM."""
+    return "TERMINATED" if status == "STOPPED" else status
+
+
+class _MachineType(Link):
+    def same(self, old: str, new: str, place: Place) -> bool:
+        return name_of(old) in (name_of(new), predefined(new))
+
+
+class Vm(Zonal, Labelled, WithMetadata, Named, Guarded):
+    collection = "instances"
+    asset_type = "Instance"
+    replaces_sometimes = ("metadata_startup_script", "network_interface.network_ip")
+    id_forms = ("projects/{project}/zones/{zone}/instances/{name}", "{project}/{zone}/{name}", "{name}")
+
+    machine_type = Str(
+        "Machine type, such as n2-standard-4.",
+        mode="required",
+        wire=_MachineType("machineTypes", "zones", stored="name"),
+    )
+    description = Str("Free text.")
+    hostname = Str("Fully qualified host name.")
+    min_cpu_platform = Str("Oldest CPU platform allowed, or Automatic.", mode="server", wire=_CPU_PLATFORM)
+    can_ip_forward = Bool("Let the VM route others' packets.", default=False)
+    deletion_protection = Bool("Have Google refuse to delete it.", default=False)
+    enable_display = Bool("Add a virtual display.", api="displayDevice.enableDisplay")
+    key_revocation_action_type = Enum("What revoking a key does to the VM.", ("NONE", "STOP"))
+    tags = StrSet("Network tags.", api="tags.items")
+    resource_policies = StrList(
+        "A placement policy or a schedule.", wire=Link("resourcePolicies", "regions"), check=at_most_long(1)
+    )
+
+    desired_status = Enum("State to keep the VM in.", ("RUNNING", "TERMINATED", "SUSPENDED"), api=None)
+    allow_stopping_for_update = Bool("Let an apply stop and start the VM for a change that needs it.", local=True)
+    local_ssd_on_stop = Enum("What a stop does to Local SSD data.", ("KEEP", "DISCARD"), local=True)
+
+    boot_disk = One(BootDisk, "The disk that it boots from.", mode="required", api="disks", wire=OfKind("boot"))
+    scratch_disk = Many(ScratchDisk, "Local SSDs.", api="disks", wire=OfKind("scratch"))
+    attached_disk = Many(
+        PersistentDisk,
+        "Existing disks to attach, besides the boot disk.",
+        api="disks",
+        wire=OfKind("attached"),
+        match=[lambda disk: name_of(disk.source)],
+    )
+    network_interface = Many(InstanceInterface, "Network interfaces.", mode="required", api="networkInterfaces")
+    network_performance_config = One(NetworkPerformance, "Tier of outbound bandwidth.")
+    scheduling = One(InstanceScheduling, "How the VM gets capacity and ends.", mode="server")
+    reservation_affinity = One(InstanceAffinity, "Reservations to consume.", mode="server")
+    service_account = Many(ServiceAccount, "Identity of the VM.", max_items=1, api="serviceAccounts")
+    guest_accelerator = Many(InstanceAccelerator, "GPUs to attach.", mode="server", reset=KEPT, api="guestAccelerators")
+    advanced_machine_features = One(InstanceFeatures, "Threads, visible cores and nested virtualization.")
+    shielded_instance_config = One(Shielded, "Secure Boot, the virtual TPM and integrity monitoring.", mode="server")
+    confidential_instance_config = One(InstanceConfidential, "Encryption of the VM's memory.", mode="server")
+    instance_encryption_key = One(InstanceKey, "Key for its Local SSD and suspended memory.")
+    params = One(Params, "Settings of the request, which the VM does not keep.", input_only=True)
+
+    cpu_platform = Str("CPU platform that it runs on.", mode="output")
+    creation_timestamp = Str("When it was created.", mode="output")
+    current_status = Str("Its state at the last read, such as RUNNING.", mode="output", api="status")
+    instance_id = Str("Its numeric id, which changes when it is recreated.", mode="output", api="id")
+    label_fingerprint = Str("Fingerprint of the labels.", mode="output")
+    tags_fingerprint = Str("Fingerprint of the tags.", mode="output", api="tags.fingerprint")
+
+    rules: ClassVar[tuple[Rule, ...]] = (one_startup_script,)
+
+    def to_api(self, place: Place) -> Json:
+        body = super().to_api(place)
+        boot = [self.boot_disk] if self.boot_disk else []
+        if disks := [disk.to_api(place) for disk in (*boot, *self.scratch_disk, *self.attached_disk)]:
+            body["disks"] = disks
+        return body
+
+    def adjust(self, prior: Self | None, config: Self) -> None:
+        keep_defaults(self, prior)
+
+    def absorb(self, body: Json, prior: Self | None) -> None:
+        super().absorb(body, prior)
+        if prior and prior.desired_status:
+            self.desired_status = state_of(self.current_status)

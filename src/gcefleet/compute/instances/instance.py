@@ -1,0 +1,443 @@
+"""The plan and the life cycle of a VM."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from itertools import zip_longest
+from typing import ClassVar, Self
+
+from gcefleet.client.compute import Params
+from gcefleet.client.errors import ClientError
+from gcefleet.compute import images
+from gcefleet.compute.consent import ON_REPLACE, has_consent, needs_consent
+from gcefleet.compute.data_source import BARE_NAME, ByName
+from gcefleet.compute.disks.calls import refuse_shrinking
+from gcefleet.compute.instances import power
+from gcefleet.compute.instances.fields import BootDisk, NewDisk, PersistentDisk, Vm, kind_of, state_of
+from gcefleet.compute.instances.updates import (
+    LAST,
+    SET_AUTO_DELETE,
+    WHILE_RUNNING,
+    WHILE_STOPPED,
+    attach_boot_disk,
+    refuse_conflicts,
+)
+from gcefleet.compute.links import name_of, relative
+from gcefleet.compute.operations import is_later
+from gcefleet.compute.properties import (
+    Accelerator,
+    AccessConfig,
+    Scheduling,
+    ServiceAccount,
+    cannot_migrate,
+    comes_with_gpus,
+    comes_with_local_ssd,
+    default_maintenance,
+)
+from gcefleet.compute.session import Session
+from gcefleet.compute.updates import UpdateStep
+from gcefleet.model import Json, NotYetKnownError, Place, Plan
+from gcefleet.model.checks import at_least_one
+from gcefleet.model.diff import Difference
+from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Path, error, is_known, show, warning
+
+_IMAGE = ("boot_disk", 0, "initialize_params", 0, "image")
+
+
+class ManagedVm(Vm):
+    # The steps name each field of scheduling, which does not cover a block that is unknown as a whole.
+    updates = (*WHILE_RUNNING, *WHILE_STOPPED, *LAST, UpdateStep(Vm.desired_status, Vm.scheduling))
+    makes_data_disks: ClassVar[bool] = False  # If not, every data disk is somebody else's and outlives a replacement.
+
+    def new_disk(self) -> NewDisk | None:
+        return self.boot_disk.initialize_params if self.boot_disk else None
+
+    def queueing_seconds(self) -> int:
+        wait = self.params and self.params.request_valid_for_duration
+        return wait.seconds if wait else 0
+
+    def derive(self, plan: Plan[Self]) -> None:
+        super().derive(plan)
+        for part in (
+            _keep_image,
+            plan_accelerators,
+            keep_built_in_ssds,
+            plan_service_account,
+            replace_for_a_new_address,
+            follow_with_maintenance,
+            plan_restart,
+            follow_boot_disk,
+            tell_the_delete,
+        ):
+            with suppress(NotYetKnownError):
+                part(self, plan)
+
+    def review(self, prior: Self, changes: Sequence[Difference]) -> Iterator[Diagnostic]:
+        yield from review_disk_size(changes)
+        yield from review_stop(self, prior, changes)
+
+    def review_replacement(self, plan: Plan[Self], causes: Sequence[Path]) -> Iterable[Diagnostic]:
+        ask_consent(plan, causes, self._lost_data_disks(plan.notes, plan.config))
+        return ()
+
+    def review_destroy(self, notes: Json, successor: Self | None) -> Iterable[Diagnostic]:
+        verb = "replace" if successor else "destroy"
+        return review_destroy(self, self._lost_data_disks(notes, successor), verb)
+
+    def takes_along(self, notes: Json) -> Iterable[str]:
+        boot = [relative(self.boot_disk.source)] if self.boot_disk and self.boot_disk.auto_delete else []
+        return [*boot, *(f"{self.scope_path()}/disks/{name}" for name in auto_deleted(notes, None))]
+
+    def _lost_data_disks(self, notes: Json, successor: Vm | None) -> list[str]:
+        return auto_deleted(notes, successor) if self.makes_data_disks or not successor else []
+
+    async def insert_request(self, session: Session) -> Json:
+        if (disk := self.new_disk()) and disk.image:
+            project = self.place(session.defaults).project
+            disk.image = await images.resolve_image(disk.image, project, session.compute, _IMAGE)
+        return await super().insert_request(session)
+
+    async def create(self, session: Session) -> None:
+        await super().create(session)
+        await power.settled(self, session)
+        if self.desired_status not in ("", "RUNNING"):
+            # A VM that has only just booted has nothing on its Local SSD.
+            consent = self.local_ssd_on_stop or ("" if session.adopted else "DISCARD")
+            fresh = type(self)(self.raw | {Vm.local_ssd_on_stop.name: consent})
+            await power.bring_to(self.desired_status, fresh, session)
+
+    async def read(self, session: Session) -> Self | None:
+        session.notes.pop(ON_REPLACE, None)
+        if (vm := await super().read(session)) is not None:
+            forget_removed_gpus(vm, session.notes)
+            if disk := vm.new_disk():
+                await images.note_family(disk.image, session)
+        return vm
+
+    async def fetch(self, session: Session) -> Json | None:
+        if (body := await super().fetch(session)) is not None:
+            await power.review_debt(self, body, session, warn=session.refreshing)
+            note_auto_deleted(body, session.notes)
+        for disk in (body or {}).get("disks", []):
+            if kind_of(disk) == "boot" and (actual := await session.compute.find(relative(disk["source"]))):
+                disk["initializeParams"] = NewDisk.as_if_requested(actual)
+        return body
+
+    async def update(self, prior: Self, session: Session) -> None:
+        needs_stop = any(step.changed(prior, self) for step in WHILE_STOPPED)
+        before, may_stop = "", needs_stop or self.desired_status in ("TERMINATED", "SUSPENDED")
+        if may_stop or any(step.changed(prior, self) for step in WHILE_RUNNING):
+            actual = await (power.settled(self, session) if may_stop else session.compute.get(self.path()))
+            refuse_conflicts(self, prior, actual, self.place(session.defaults))
+            before = actual["status"] if needs_stop else ""
+            if may_stop:
+                self._refuse_unplanned_stop(prior, actual["status"], needs_stop=needs_stop)
+            if before == "TERMINATED" != prior.current_status:  # No refresh has seen it down.
+                await power.review_debt(prior, actual, session, warn=True)
+        goal = self.desired_status or session.notes.get(power.OWED_STATUS) or before
+        if self.boot_disk and not prior.boot_disk:
+            await attach_boot_disk(self, session)
+        await self.run_steps(WHILE_RUNNING, prior, session)
+        if needs_stop:
+            await self._update_stopped(prior, goal, session)
+        else:
+            await self.run_steps(LAST, prior, session)
+        if goal in ("RUNNING", "SUSPENDED", "TERMINATED"):
+            await power.bring_to(goal, self, session)
+        power.clear_debt(self, session)
+
+    def _refuse_unplanned_stop(self, prior: Self, status: str, *, needs_stop: bool) -> None:
+        was = state_of(prior.current_status)
+        is_allowed = not needs_stop or self.allow_stopping_for_update or self.desired_status == "TERMINATED"
+        is_unplanned = was == "TERMINATED" if needs_stop else was == self.desired_status != status
+        if status != "TERMINATED" and (is_unplanned or not is_allowed):
+            detail = f"{self.name} was started after the plan was made. Nothing was changed. Plan again."
+            raise DiagnosticError("The change needs a stop", detail, (Vm.allow_stopping_for_update.name,))
+
+    async def _update_stopped(self, prior: Self, goal: str, session: Session) -> None:
+        request_id = ""
+        if goal != "TERMINATED":
+            goal = goal if goal == "SUSPENDED" else "RUNNING"
+            request_id = power.owe_status(goal, self, session)
+        await power.bring_to("TERMINATED", self, session, request_id)
+        try:
+            await self.run_steps((*WHILE_STOPPED, *LAST), prior, session)
+        except (ClientError, DiagnosticError):
+            # A refused change must not cost the VM its uptime too.
+            with suppress(ClientError, DiagnosticError):
+                await power.bring_to(goal, self, session)
+            raise
+
+    async def delete(self, session: Session) -> None:
+        told = session.notes.pop(ON_REPLACE, None)
+        if self.deletion_protection:
+            detail = f"{self.name} has deletion_protection. Apply deletion_protection = false first."
+            raise DiagnosticError("Destroy is not allowed", detail, (Vm.deletion_protection.name,))
+        if (actual := await session.compute.find(self.path())) is not None:
+            self.refuse_namesake(actual)
+            await spare_disks(self, actual, told, self.makes_data_disks, session)
+            await super().delete(session)
+        power.clear_debt(self, session)
+
+
+def _keep_image(vm: ManagedVm, plan: Plan[ManagedVm]) -> None:
+    new, configured = vm.new_disk(), plan.config.new_disk()
+    old = (plan.prior and plan.prior.new_disk()) or NewDisk()
+    if new and configured and configured.image and images.is_as_before(configured.image, old.image, plan.notes):
+        new.image = old.image or new.image
+
+
+class Instance(ManagedVm):
+    """A VM outside any managed group."""
+
+    terraform = "google_compute_instance"
+    schema_version = 6
+
+    def insert_body(self, place: Place) -> Json:
+        body = super().insert_body(place)
+        default_maintenance(body, self.machine_type, self[Vm.guest_accelerator], self.scheduling)
+        return body
+
+
+_DECLARES_GPUS = "declares_gpus"
+
+
+def forget_removed_gpus(vm: Vm, notes: Json) -> None:
+    """A plan cannot drop the note: if its apply failed, the removal would never be tried again."""
+    if not Vm.guest_accelerator.meant(vm[Vm.guest_accelerator]):
+        notes.pop(_DECLARES_GPUS, None)
+
+
+def plan_accelerators(vm: Vm, plan: Plan[Vm]) -> None:
+    field, prior = Vm.guest_accelerator, plan.prior
+    configured = plan.config[field]
+    if field.essence(configured) is not None:
+        plan.notes[_DECLARES_GPUS] = True
+        if prior and any(card[Accelerator.count] is UNKNOWN for card in field.items(configured)):
+            vm[field] = UNKNOWN  # A count of 0 would change the number of blocks.
+        return
+    if prior is None:
+        return
+    if vm[Vm.machine_type] is UNKNOWN:
+        vm[field] = UNKNOWN
+    elif comes_with_gpus(prior.machine_type) or comes_with_gpus(vm.machine_type):
+        vm[field] = prior[field] if vm.machine_type == prior.machine_type else UNKNOWN
+    elif plan.notes.get(_DECLARES_GPUS):
+        vm[field] = []
+    else:
+        # The official provider ignores this edit, so a configuration that has settled under it may look like this.
+        vm[field] = prior[field]
+        if configured and field.meant(prior[field]):
+            detail = (
+                "count = 0 removes only GPUs that were declared in an apply by gcefleet. "
+                "Declare them, apply any change to this VM, and then set count = 0."
+            )
+            plan.diagnostics.append(warning("The VM keeps its GPUs", detail, (field.name,)))
+
+
+def keep_built_in_ssds(vm: Vm, plan: Plan[Vm]) -> None:
+    if plan.prior and not plan.config[Vm.scratch_disk] and comes_with_local_ssd(plan.prior.machine_type):
+        vm[Vm.scratch_disk] = plan.prior[Vm.scratch_disk]
+
+
+def plan_service_account(vm: Vm, plan: Plan[Vm]) -> None:
+    """Under the official provider, an empty block is how an account is taken off a VM."""
+    blocks = plan.config.service_account
+    empty = blocks and not (blocks[0].scopes or blocks[0][ServiceAccount.email])
+    # At creation the same block gives the default account with no scopes, which must not be drift.
+    if empty and plan.prior and all(account.scopes for account in plan.prior.service_account):
+        vm.service_account = []
+
+
+def replace_for_a_new_address(vm: Vm, plan: Plan[Vm]) -> None:
+    """Unless a stop is allowed, a new address in the same subnetwork replaces, as under the official provider."""
+    prior = plan.prior
+    if prior and not vm.allow_stopping_for_update and "TERMINATED" not in (prior.current_status, vm.desired_status):
+        for index, (old, new) in enumerate(zip(prior.network_interface, vm.network_interface, strict=False)):
+            if not new.has_moved_from(old) and new.network_ip != old.network_ip:
+                plan.replacing.append((Vm.network_interface.name, index, "network_ip"))
+
+
+def follow_with_maintenance(vm: Vm, plan: Plan[Vm]) -> None:
+    """An unset on_host_maintenance follows an edit that makes the VM able or unable to migrate."""
+    prior, configured = plan.prior, plan.config.scheduling
+    if not (prior and vm.scheduling) or (configured and configured[Scheduling.on_host_maintenance]):
+        return
+    causes = [vm[Vm.machine_type], plan.config[Vm.guest_accelerator]]
+    causes += [configured[Scheduling.preemptible], configured[Scheduling.provisioning_model]] if configured else []
+    if not is_known(causes):
+        # The plan during apply must not contradict this one.
+        vm[Vm.scheduling] = [vm.scheduling.raw | {Scheduling.on_host_maintenance.name: UNKNOWN}]
+        return
+    was, now = (cannot_migrate(each.machine_type, each[Vm.guest_accelerator], each.scheduling) for each in (prior, vm))
+    if was != now:
+        wanted = "TERMINATE" if now else "MIGRATE"
+        vm[Vm.scheduling] = [vm.scheduling.raw | {Scheduling.on_host_maintenance.name: wanted}]
+
+
+def plan_restart(vm: Vm, plan: Plan[Vm]) -> None:
+    """What a stop or a start changes is unknown, so that whatever reads it follows in the same apply."""
+    if (prior := plan.prior) is None:
+        return
+    desired, status = vm[Vm.desired_status], state_of(prior.current_status)
+    moves = plan.notes.get(power.OWED_STATUS) or (desired and desired != status)
+    if moves:
+        vm[Vm.current_status] = UNKNOWN
+    if any(field.differs(prior, vm) for field in (Vm.machine_type, Vm.min_cpu_platform)):
+        vm[Vm.cpu_platform] = UNKNOWN
+    stops = vm[Vm.scheduling] is UNKNOWN or any(step.changed(prior, vm) for step in WHILE_STOPPED)
+    if moves or (stops and status != "TERMINATED"):
+        vm[Vm.network_interface] = deepcopy(vm[Vm.network_interface])  # It may be the prior state's own list.
+        for nic, configured in zip_longest(vm.network_interface, plan.config.network_interface):
+            if not (configured and any(access[AccessConfig.nat_ip] for access in configured.access_config)):
+                for access in nic.access_config:
+                    access[AccessConfig.nat_ip] = UNKNOWN
+
+
+def review_disk_size(changes: Sequence[Difference]) -> Iterator[Diagnostic]:
+    for change in changes:
+        if change.field.origin is NewDisk.size:
+            yield from refuse_shrinking(change.old[change.field], change.new[change.field], change.path)
+
+
+def review_stop(vm: Vm, prior: Vm, changes: Sequence[Difference]) -> Iterator[Diagnostic]:
+    """Whatever forbids a stop is said before anything is touched."""
+    causes = [change for change in changes if any(step.covers(change) for step in WHILE_STOPPED)]
+    # An unknown may turn out as it was. Terraform plans again before it applies this VM.
+    certain = [change for change in causes if is_known(change.new[change.field])]
+    if state_of(prior.current_status) == "TERMINATED" or UNKNOWN in (
+        vm[Vm.desired_status],
+        vm[Vm.allow_stopping_for_update],
+    ):
+        return
+    if causes and not vm.allow_stopping_for_update and vm.desired_status != "TERMINATED":
+        named = certain or causes
+        detail = (
+            f"Changing {', '.join(show(change.path) for change in named)} means stopping {prior.name} and starting it "
+            "again. To allow that, add allow_stopping_for_update = true."
+        )
+        yield (error if certain else warning)("The change needs a stop", detail, named[0].path)
+    halting = vm.desired_status in ("TERMINATED", "SUSPENDED") and vm.desired_status != prior.current_status
+    if (certain or halting) and prior.scratch_disk and not vm[Vm.local_ssd_on_stop]:
+        detail = (
+            f"{prior.name} has Local SSD, and this plan stops it. "
+            'Add local_ssd_on_stop = "KEEP" to preserve the data, or "DISCARD" to lose it.'
+        )
+        yield error("The stop needs a choice for Local SSD", detail, (Vm.local_ssd_on_stop.name,))
+
+
+_AUTO_DELETED = "auto_deleted"  # A note: the names of the data disks that Google deletes with the VM.
+# Users change these to get a new VM with a new boot disk.
+_REBUILDS = ("name", "image", "snapshot", "source", "source_instance_template", "metadata_startup_script")
+
+
+def follow_boot_disk(vm: Vm, plan: Plan[Vm]) -> None:
+    """For a boot disk that is a resource of its own. Terraform deletes that before it updates the VM."""
+    prior, configured = plan.prior, plan.config.boot_disk
+    if not (prior and vm.boot_disk and configured and configured[BootDisk.source]):
+        return
+    if prior.boot_disk is None:  # As when the replacement of the disk failed halfway.
+        plan.in_place.add(Vm.boot_disk)
+        return
+    old, new = prior.boot_disk.source, vm.boot_disk[BootDisk.source]
+    if relative(old) in plan.so_far.removed:
+        plan.notes[ON_REPLACE] = {"named": [name_of(old)]}  # Its own delete may have a snapshot to take.
+    if relative(old) not in plan.created or new not in (old, UNKNOWN):
+        return
+    if state_of(prior.current_status) == "TERMINATED":
+        vm.boot_disk.source = old  # The new disk attaches itself.
+    elif new == old:
+        detail = (
+            f"This plan replaces {relative(old)}, and Google will not detach it while {prior.name} runs. "
+            'First apply desired_status = "TERMINATED" by itself, or replace the VM with its disk: '
+            "lifecycle { replace_triggered_by = [google_compute_disk.NAME.disk_id] }."
+        )
+        path = (Vm.boot_disk.name, 0, BootDisk.source.name)
+        plan.unless_replaced.append(error("The boot disk of a running VM cannot be replaced", detail, path))
+
+
+def tell_the_delete(vm: Vm, plan: Plan[Vm]) -> None:
+    """Which disks the new VM needs."""
+    if plan.prior is None:
+        told = plan.notes.setdefault(ON_REPLACE, {})
+        for kind, field in (("boot", Vm.boot_disk), ("attached", Vm.attached_disk)):
+            sources = [disk[PersistentDisk.source] for disk in field.items(plan.config[field])]
+            told.setdefault("named", []).extend(name_of(each) for each in sources if each and each is not UNKNOWN)
+            if UNKNOWN in (plan.config[field], *sources):
+                told.setdefault("kinds", []).append(kind)
+
+
+def ask_consent(plan: Plan[Vm], causes: Sequence[Path], data_disks: Sequence[str]) -> None:
+    """`data_disks` are those that the replacement would delete."""
+    prior = plan.prior
+    assert prior
+    if has_consent(plan.config) or any(path[-1] in _REBUILDS for path in causes):
+        return
+    of_the_disk = [path for path in causes if path[0] == Vm.boot_disk.name]
+    is_named = any(disk[BootDisk.source] for disk in Vm.boot_disk.items(plan.config[Vm.boot_disk]))
+    if of_the_disk and prior.boot_disk and prior.boot_disk.auto_delete and not is_named:
+        loss = f"replaces {prior.name}, and deletes its boot disk with all that is on it"
+        plan.unless_named.append(needs_consent(of_the_disk[0], loss))
+    elif data_disks:
+        loss = f"replaces {prior.name}, and deletes its data disks with it ({', '.join(data_disks)})"
+        plan.unless_named.append(needs_consent(causes[0], loss))
+
+
+def note_auto_deleted(body: Json, notes: Json) -> None:
+    notes.pop(_AUTO_DELETED, None)
+    if disks := [disk for disk in body.get("disks", []) if kind_of(disk) == "attached" and disk.get("autoDelete")]:
+        notes[_AUTO_DELETED] = [name_of(disk["source"]) for disk in disks]
+
+
+def auto_deleted(notes: Json, successor: Vm | None) -> list[str]:
+    disks = Vm.attached_disk.items(successor[Vm.attached_disk]) if successor else []
+    named = {name_of(source) for disk in disks if isinstance(source := disk[PersistentDisk.source], str)}
+    return [name for name in notes.get(_AUTO_DELETED, ()) if name not in named]
+
+
+def review_destroy(vm: Vm, data_disks: Sequence[str], verb: str) -> Iterator[Diagnostic]:
+    if vm.deletion_protection:
+        detail = (
+            f"This plan would {verb} {vm.name}, which has deletion_protection. To allow that, first apply "
+            "deletion_protection = false by itself. If the resource is tainted, untaint it for that apply."
+        )
+        yield error("Destroy is not allowed", detail, (Vm.deletion_protection.name,))
+    elif data_disks:
+        detail = f"These disks are set to be deleted with their VM, and their data is lost: {', '.join(data_disks)}."
+        yield warning(f"Data disks go with {vm.name}", detail)
+
+
+async def spare_disks(vm: Vm, actual: Json, told: Json | None, own_data: bool, session: Session) -> None:
+    """Keeps from going with the VM each disk whose loss no plan has shown. `told` is set in a replacement."""
+    for disk in (each for each in actual.get("disks", []) if each.get("autoDelete") and "source" in each):
+        name, kind = name_of(disk["source"]), kind_of(disk)
+        if told is None:
+            is_unseen = kind == "attached" and name not in session.notes.get(_AUTO_DELETED, ())
+        else:
+            is_unseen = kind in told.get("kinds", ()) or (kind == "attached" and not own_data)
+        # One that is a resource of its own may be guarded, or have a snapshot to take.
+        held = await session.journal.in_state()
+        is_named = name in (told or {}).get("named", ()) or relative(disk["source"]) in (held or ())
+        if held is None and not (is_named or is_unseen):  # The state cannot be read, so any older disk may be one.
+            found = await session.compute.find(relative(disk["source"])) or {}
+            is_unseen = is_later(actual.get("creationTimestamp"), found.get("creationTimestamp"))
+        if is_named or is_unseen:
+            params: Params = {"deviceName": disk["deviceName"], "autoDelete": False}
+            await session.call(SET_AUTO_DELETE, vm.path(), params=params)
+            if not is_named:
+                detail = f"It was set to be deleted with {vm.name}, which no plan showed. Delete it if it is unused."
+                session.warn(f"The disk {name} was kept", detail)
+
+
+class InstanceLookup(ManagedVm, ByName):
+    """A VM, found by name or by self link."""
+
+    terraform = "google_compute_instance"
+
+    name = ManagedVm.name.but(mode="optional", check=BARE_NAME)
+    self_link = ManagedVm.self_link.but(mode="optional")
+    project = ManagedVm.project.but(mode="optional")
+    zone = ManagedVm.zone.but(mode="optional")
+
+    rules = (at_least_one(name, self_link),)
+    arguments = (name, self_link, project, zone)

@@ -1,0 +1,136 @@
+"""Changes to a VM's network interfaces."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from gcefleet.compute.instances.fields import InstanceInterface, Vm
+from gcefleet.compute.links import relative
+from gcefleet.compute.session import Session, Verb
+from gcefleet.compute.updates import changed_since_plan, merged_list, until_current
+from gcefleet.model import Json, Place
+
+UPDATE_INTERFACE = Verb("instances", "updateNetworkInterface", "PATCH")
+ADD_ACCESS = Verb("instances", "addAccessConfig")
+DELETE_ACCESS = Verb("instances", "deleteAccessConfig")
+UPDATE_ACCESS = Verb("instances", "updateAccessConfig")
+
+_Nic = InstanceInterface
+SETTINGS = (
+    _Nic.stack_type,
+    _Nic.igmp_query,
+    _Nic.ipv6_address,
+    _Nic.internal_ipv6_prefix_length,
+    _Nic.ipv6_access_config,
+)
+PLACEMENT = (_Nic.network, _Nic.subnetwork, _Nic.subnetwork_project, _Nic.network_ip)
+
+
+async def move_interfaces(vm: Vm, prior: Vm, session: Session) -> None:
+    for old, new in _pairs(prior, vm):
+        if _needs_move(old, new):
+            await _move(vm, old, new, session)
+        if _settings_follow_move(old, new):
+            await _send_settings(vm, old, new, session)
+
+
+async def _move(vm: Vm, old: InstanceInterface, new: InstanceInterface, session: Session) -> None:
+    request = new.to_api(vm.place(session.defaults))
+    body = {key: request[key] for key in ("network", "subnetwork", "networkIP") if key in request}
+    if "network" not in body and "subnetwork" in body:
+        body["network"] = relative((await session.compute.get(body["subnetwork"]))["network"])
+    # Alias ranges belong to the subnetwork, so they move in the same call.
+    await _update(vm, old, lambda actual: body | _with_aliases(_aliases(old), _aliases(new), actual), session)
+
+
+async def change_settings(vm: Vm, prior: Vm, session: Session) -> None:
+    for old, new in _pairs(prior, vm):
+        if not _settings_follow_move(old, new):
+            await _send_settings(vm, old, new, session)
+
+
+def _settings_follow_move(old: InstanceInterface, new: InstanceInterface) -> bool:
+    """IPv6 is given up before a move and taken up after it, since only one of the subnetworks may have it."""
+    return new.has_moved_from(old) and new.stack_type != "IPV4_ONLY"
+
+
+async def _send_settings(vm: Vm, old: InstanceInterface, new: InstanceInterface, session: Session) -> None:
+    changed = [field for field in SETTINGS if field.differs(old, new)]
+    request = new.to_api(vm.place(session.defaults))
+    body = {field.api[0]: request[field.api[0]] for field in changed if field.api[0] in request}
+    if _Nic.ipv6_access_config in changed:
+        body.setdefault("ipv6AccessConfigs", [])
+    if body:
+        await _update(vm, old, lambda actual: body, session)
+
+
+async def change_aliases(vm: Vm, prior: Vm, session: Session) -> None:
+    for old, new in _pairs(prior, vm):
+        if _needs_move(old, new):
+            continue
+        # Google refuses a call that both adds and removes. The ranges that stay never leave the VM.
+        before, after = _aliases(old), _aliases(new)
+        kept = [alias for alias in before if alias in after]
+        if len(kept) < len(before):
+            await _update(vm, old, partial(_with_aliases, before, kept), session)
+        if len(kept) < len(after):
+            await _update(vm, old, partial(_with_aliases, kept, after), session)
+
+
+def _aliases(nic: InstanceInterface) -> list[Json]:
+    return [alias.to_api(Place()) for alias in nic.alias_ip_range]
+
+
+def _with_aliases(before: list[Json], after: list[Json], actual: Json) -> Json:
+    return {"aliasIpRanges": merged_list(before, after, _aliases(_Nic.from_api(actual)))}
+
+
+async def change_access(vm: Vm, prior: Vm, session: Session) -> None:
+    for old, new in _pairs(prior, vm):
+        before, after = ([access.to_api(Place()) for access in each.access_config] for each in (old, new))
+        for was, now in zip(before, after, strict=False):
+            if "natIP" in was and was.get("networkTier") == now.get("networkTier"):
+                now.setdefault("natIP", was["natIP"])  # It is unknown only because a stop may change it.
+        if before == after:
+            continue
+        actual = (await _actual(vm, old, session)).get("accessConfigs", [])
+        params = {"networkInterface": old.name}
+        if actual and _addresses(before) == _addresses(after):
+            # Only the DNS record differs, and deleting the config would give up an ephemeral address.
+            record = {"setPublicPtr": False} | {key: value for key, value in after[0].items() if "Ptr" in key}
+            kept = {key: value for key, value in actual[0].items() if "Ptr" not in key}
+            await session.call(UPDATE_ACCESS, vm.path(), kept | record, params)
+            continue
+        if any(access.get("natIP") not in (None, *(each.get("natIP") for each in before)) for access in actual):
+            if _addresses(actual) == _addresses(after):
+                continue
+            raise changed_since_plan(f"the external address of {old.name}", (Vm.network_interface.name,))
+        for access in actual:
+            await session.call(DELETE_ACCESS, vm.path(), params=params | {"accessConfig": access["name"]})
+        for access in after:
+            await session.call(ADD_ACCESS, vm.path(), access, params)
+
+
+def _addresses(accesses: list[Json]) -> list[tuple[str | None, str | None]]:
+    return [(access.get("natIP"), access.get("networkTier")) for access in accesses]
+
+
+def _pairs(prior: Vm, vm: Vm) -> Iterator[tuple[InstanceInterface, InstanceInterface]]:
+    return zip(prior.network_interface, vm.network_interface, strict=True)
+
+
+def _needs_move(old: InstanceInterface, new: InstanceInterface) -> bool:
+    return new.has_moved_from(old) or old.network_ip != new.network_ip
+
+
+async def _actual(vm: Vm, nic: InstanceInterface, session: Session) -> Json:
+    interfaces: list[Json] = (await session.compute.get(vm.path()))["networkInterfaces"]
+    return next((each for each in interfaces if each["name"] == nic.name), {})
+
+
+async def _update(vm: Vm, nic: InstanceInterface, patch_for: Callable[[Json], Json], session: Session) -> None:
+    async def write() -> None:
+        actual = await _actual(vm, nic, session)
+        body = patch_for(actual) | {"fingerprint": actual.get("fingerprint")}
+        await session.call(UPDATE_INTERFACE, vm.path(), body, {"networkInterface": nic.name})
+
+    await until_current(write, session)

@@ -1,0 +1,298 @@
+"""What every Compute Engine resource has: a place, and the usual insert, get and delete."""
+
+import re
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from textwrap import indent
+from typing import ClassVar, Self
+
+from gcefleet.client.compute import Params
+from gcefleet.client.errors import ApiError, DeadlineError
+from gcefleet.compute import operations
+from gcefleet.compute.links import RESOURCE_NAME, Name, Url, name_of, region_of
+from gcefleet.compute.session import Session
+from gcefleet.compute.updates import UpdateStep
+from gcefleet.model import Block, Defaults, Enum, Field, Json, Map, Place, Plan, Resource, Str
+from gcefleet.model.checks import matches
+from gcefleet.model.codec import Alike
+from gcefleet.terraform.values import DiagnosticError, Path, Unknown
+
+DELETION_POLICIES = ("DELETE", "PREVENT", "ABANDON")
+
+
+class Located(Resource):
+    """In a project, and global unless a subclass says otherwise."""
+
+    project = Str(
+        "Project that holds it. Defaults to the provider's.",
+        mode="server",
+        api=None,
+        wire=Alike(lambda old, new: name_of(old) == name_of(new)),
+        check=matches(r"(projects/)?[^/]+", "a project id"),
+    )
+
+    def place(self, defaults: Defaults) -> Place:
+        def known(value: str | Unknown) -> str:
+            return "" if isinstance(value, Unknown) else value
+
+        return Place(name_of(self.project) or known(defaults.project), known(defaults.region), known(defaults.zone))
+
+    def scope_path(self) -> str:
+        return f"projects/{name_of(self.project)}/global"
+
+    def location_defaults(self, defaults: Defaults) -> dict[Field[str], str | Unknown]:
+        return {Located.project: defaults.project}
+
+    def locate(self, config: Self, defaults: Defaults) -> None:
+        """Take from the provider each part of the location that the configuration leaves out."""
+        for field, default in self.location_defaults(defaults).items():
+            if not config[field]:
+                if not default:
+                    detail = f"Set {field.name} here or on the provider."
+                    raise DiagnosticError(f"Missing {field.name}", detail, (field.name,))
+                self[field] = default
+
+    def locate_now(self, defaults: Defaults) -> None:
+        """For a read, which cannot wait for apply."""
+        self.locate(self, defaults)
+        for field in self.location_defaults(defaults):
+            if isinstance(self[field], Unknown):
+                detail = f"The provider's {field.name} is not known until apply. Set {field.name} here."
+                raise DiagnosticError(f"Unknown {field.name}", detail, (field.name,))
+
+    def derive(self, plan: Plan[Self]) -> None:
+        # What exists stays where it is when the provider's defaults move.
+        if plan.prior is None:
+            self.locate(plan.config, plan.defaults)
+
+    def own_id(self) -> str:
+        parts = {name: name_of(value) for name, value in self.raw.items() if isinstance(value, str)}
+        return self.id_forms[0].format_map(parts)
+
+
+class Regional(Located):
+    region = Str("Region that holds it. Defaults to the provider's.", mode="server", api=None, wire=Name())
+
+    def place(self, defaults: Defaults) -> Place:
+        place = super().place(defaults)
+        return place._replace(region=name_of(self.region) or place.region)
+
+    def scope_path(self) -> str:
+        return f"projects/{name_of(self.project)}/regions/{name_of(self.region)}"
+
+    def location_defaults(self, defaults: Defaults) -> dict[Field[str], str | Unknown]:
+        return super().location_defaults(defaults) | {Regional.region: defaults.region}
+
+
+class Zonal(Located):
+    zone = Str("Zone that holds it. Defaults to the provider's.", mode="server", api=None, wire=Name())
+
+    def place(self, defaults: Defaults) -> Place:
+        place = super().place(defaults)
+        zone = name_of(self.zone) or place.zone
+        return Place(place.project, region_of(zone), zone)
+
+    def scope_path(self) -> str:
+        return f"projects/{name_of(self.project)}/zones/{name_of(self.zone)}"
+
+    def location_defaults(self, defaults: Defaults) -> dict[Field[str], str | Unknown]:
+        return super().location_defaults(defaults) | {Zonal.zone: defaults.zone}
+
+
+class Managed(Located):
+    """A resource that Terraform creates. During an apply, a value that Google has yet to choose is null."""
+
+    collection: ClassVar[str] = ""  # Empty for what is only a part of another resource.
+    asset_type: ClassVar[str] = ""  # What Cloud Asset Inventory calls it, after "compute.googleapis.com/".
+    updates: ClassVar[tuple[UpdateStep, ...]] = ()
+    timeouts: ClassVar = {"create": 20, "update": 20, "delete": 20}
+    after_insert: ClassVar[tuple[Field[bool], ...]] = ()  # Local flags that ask a create for a step that no read shows.
+    shares_id: ClassVar[bool] = False  # Several may have one id, and only their `journal_keys` tell them apart.
+    conflict_advice: ClassVar[str] = ""
+
+    def attribute_behind(self, failure: ApiError) -> Path:
+        """For an error that names no field."""
+        return ()
+
+    def journal_keys(self) -> Iterable[str]:
+        """A name for each thing that this stands for, and that no other resource may take."""
+        return ()
+
+    def takes_along(self, notes: Json) -> Iterable[str]:
+        """The paths of the disks and addresses that Google deletes with it."""
+        return ()
+
+    async def is_result_of(self, operation: Json, session: Session) -> bool:
+        """Whether that finished operation of ours, which may have failed, made what is there now."""
+        return not operation.get("error")
+
+    def without(self, keys: Collection[str]) -> Self | None:
+        """What is left of it once those turn out not to be ours."""
+        return None
+
+    async def create(self, session: Session) -> None:
+        """Sets `id` as soon as something may exist, which keeps it in state if the rest fails."""
+        raise NotImplementedError
+
+    async def read(self, session: Session) -> Self | None:
+        raise NotImplementedError
+
+    async def update(self, prior: Self, session: Session) -> None:
+        """After a failure, the read that finds the true state starts from `prior`."""
+        await self.run_steps(self.updates, prior, session)
+
+    async def run_steps(self, steps: Sequence[UpdateStep], prior: Self, session: Session) -> None:
+        for step in steps:
+            if changed := step.changed(prior, self):
+                await step.run(prior, self, changed, session)
+
+    async def delete(self, session: Session) -> None:
+        raise NotImplementedError
+
+
+class Inserted(Managed):
+    """Made by one write, through `Session.insert`. A later create may find it there, and skip that write."""
+
+    def claim(self, ours: bool) -> None:
+        self.id = self.own_id() if ours else ""
+
+
+class Collected(Inserted):
+    """A member of an API collection."""
+
+    name = Str("Name, unique in its location.", mode="required", check=RESOURCE_NAME)
+
+    def path(self) -> str:
+        return f"{self.scope_path()}/{self.collection}/{self.name}"
+
+    def journal_keys(self) -> Iterable[str]:
+        return (self.path(),) if self.name else ()
+
+    def insert_body(self, place: Place) -> Json:
+        """As much of the insert as takes no call to work out."""
+        return self.to_api(place)
+
+    async def insert_request(self, session: Session) -> Json:
+        return self.insert_body(self.place(session.defaults))
+
+    def insert_params(self, session: Session) -> Params:
+        return {}
+
+    def read_params(self, session: Session) -> Params:
+        return {}
+
+    async def fetch(self, session: Session) -> Json | None:
+        return await session.compute.find(self.path(), self.read_params(session))
+
+    async def create(self, session: Session) -> None:
+        if not session.inserted:
+            body, params = await self.insert_request(session), self.insert_params(session)
+            path = self.path()
+            await session.insert(path, self.scope_path(), path.rpartition("/")[0], body, params, self.claim)
+
+    async def is_result_of(self, operation: Json, session: Session) -> bool:
+        body = await session.compute.find(self.path())
+        if body is None or not operations.is_target(body, operation):
+            return False
+        if not operation.get("error"):
+            return True
+        # An insert that failed may name as its target what had the name already.
+        if operations.is_long_before(body.get("creationTimestamp"), operation.get("insertTime")):
+            return False
+        history = await operations.history(str(body.get("id")), self.scope_path(), session.compute)
+        return not any(operations.is_kind(each, "insert", "bulkInsert") and not each.get("error") for each in history)
+
+    async def read(self, session: Session) -> Self | None:
+        body = await self.fetch(session)
+        return None if body is None else self.from_api(body, self)
+
+    def refuse_namesake(self, actual: Json) -> None:
+        """Before a delete of what cannot be had again."""
+        known = (self[field] for field in self.fields if field.api in (("id",), ("creationTimestamp",)))
+        ours = {str(each) for each in known if each}
+        if ours and ours.isdisjoint(str(actual.get(key)) for key in ("id", "creationTimestamp")):
+            detail = f"Somebody has made {self.id} anew since the plan was made. It was not deleted. Plan again."
+            raise DiagnosticError("Changed since the plan", detail)
+
+    async def delete(self, session: Session) -> None:
+        try:
+            request_id = session.journal.request_id(operations.Purpose.DELETE, [self.path()])
+            await session.compute.write("DELETE", self.path(), params={"requestId": request_id})
+        except ApiError as failure:
+            if failure.status != 404 or await session.compute.find(self.path()) is not None:
+                raise
+
+
+class Named(Collected):
+    """One that shows its URL, as nearly all do."""
+
+    self_link = Str("URL of the resource.", mode="output", wire=Url())
+
+
+class Guarded(Managed):
+    """Has a `deletion_policy`."""
+
+    deletion_policy = Enum(
+        "On destroy: DELETE it, PREVENT the destroy, or ABANDON it in Google Cloud. Defaults to the provider's.",
+        DELETION_POLICIES,
+        mode="server",
+        local=True,
+    )
+
+    def derive(self, plan: Plan[Self]) -> None:
+        super().derive(plan)
+        if not plan.config[Guarded.deletion_policy]:
+            self[Guarded.deletion_policy] = plan.defaults.deletion_policy
+
+
+class DataSource(Located):
+    async def look_up(self, session: Session) -> Self:
+        raise NotImplementedError
+
+
+def import_block(resource: Managed) -> str:
+    """A provider is not told a resource's address, so the user fills in NAME."""
+    return f'import {{\n  to = {resource.terraform}.NAME\n  id = "{_escaped(resource.own_id())}"\n}}'
+
+
+def import_advice(resource: Managed) -> str:
+    return (
+        f"Nothing shows that this workspace made it. To manage it here, add:\n\n{indent(import_block(resource), '  ')}"
+    )
+
+
+def _escaped(text: str) -> str:
+    text = re.sub(r"([$%])\{", r"\1\1{", re.sub(r'["\\]', r"\\\g<0>", text))
+    return "".join(each if each.isprintable() else f"\\U{ord(each):08x}" for each in text)
+
+
+PATIENCE_SECONDS = 30  # Enough for a user that the same apply is changing or deleting.
+_IN_USE = ("resourceInUseByAnotherResource", "RESOURCE_IN_USE_BY_ANOTHER_RESOURCE")
+
+
+async def delete_when_unused(
+    delete: Callable[[], Awaitable[None]], session: Session, *, noun: str, advice: str
+) -> None:
+    """Tries for a while, then gives Google's refusal, which names the user."""
+    refusal: ApiError | None = None
+
+    async def deleted() -> bool | None:
+        nonlocal refusal
+        try:
+            await delete()
+        except ApiError as failure:
+            if failure.reason not in _IN_USE:
+                raise
+            refusal = failure
+            return None
+        return True
+
+    try:
+        await session.compute.within(PATIENCE_SECONDS).poll(deleted, f"the {noun} to be deleted")
+    except DeadlineError:
+        if refusal is None:
+            raise
+        raise DiagnosticError(f"The {noun} is still in use", f"{refusal}\n\n{advice}") from None
+
+
+class TagParams(Block):
+    resource_manager_tags = Map("Resource Manager tags to bind, as tagKeys/ID = tagValues/ID.")

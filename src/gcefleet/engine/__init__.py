@@ -1,1 +1,0 @@
-"""Schema, validation, planning and upgrade of any declared resource. No I/O."""

@@ -1,0 +1,120 @@
+"""Settings that a configuration stops declaring, where unset means "as Google has it".
+
+The official provider ignores such an edit, so a configuration that has settled under it may look just the same.
+Only a note that an apply of ours declared the setting tells the two apart.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, TypeAlias
+
+from gcefleet.model import KEPT, Block, Field, Json, NotYetKnownError, Resource
+from gcefleet.model.blocks import Nested
+from gcefleet.model.diff import Difference, chains
+from gcefleet.terraform.values import UNKNOWN, Diagnostic, Path, show, warning
+
+# Notes, each a list of attributes.
+DECLARED = "declared"
+REPEATED = "repeated"  # Declared just as they were, which is also how ignore_changes looks. These are never reset.
+RESETTING = "resetting"  # Stands until an update succeeds, so that one which fails is tried again.
+
+Watched: TypeAlias = "tuple[tuple[Field[Any], bool, Watched], ...]"  # A field, whether it counts, and those inside.
+
+
+def leaves_it_to_google(field: Field[Any], new: Any) -> bool:
+    return new is None or new == "" or (isinstance(field, Nested) and new == [])
+
+
+class Cleared:
+    """Marks an empty value that is meant, where a configuration's own would leave the field to Google."""
+
+
+class _NoText(Cleared, str):
+    pass
+
+
+class _NoBlocks(Cleared, list[Any]):
+    pass
+
+
+class Removals:
+    """Brings the notes up to date. `config` has the value that each removed setting returns to."""
+
+    def __init__(self, prior: Resource | None, config: Resource, notes: Json) -> None:
+        self._ours = {*notes.pop(DECLARED, ()), *notes.pop(RESETTING, ())}
+        self._repeated = set(notes.pop(REPEATED, ()))
+        self._notes = notes
+        self._left: list[Path] = []
+        kind: type = type(config)
+        self.config = type(config)(self._block(_watched_in(kind), prior, config, (), written=True))
+
+    def staying(self, changes: Sequence[Difference]) -> Iterator[Diagnostic]:
+        for path in self._left:
+            if not any(path[: len(change.path)] == change.path[: len(path)] for change in changes):
+                detail = (
+                    f"{show(path)} is no longer in the configuration, and keeps the value that it has. "
+                    "To change it, write the value that you want."
+                )
+                yield warning("A removed setting stays in force", detail, path[:1])
+
+    def _block(self, watched: Watched, prior: Block | None, config: Block, above: Path, *, written: bool) -> Json:
+        raw = dict(config.raw)
+        for field, counts, inner in watched:
+            path, own = (*above, field.name), written
+            if counts and not leaves_it_to_google(field, config[field]):
+                if written:
+                    sets_it = prior is None or config[field] != prior[field] or show(path) in self._ours
+                    self._note(DECLARED if sets_it else REPEATED, path)
+            elif counts and prior is not None:
+                raw[field.name], own = self._removed(field, prior, config, path), False
+            if isinstance(field, Nested) and inner and (items := field.items(value := raw[field.name])):
+                olds = field.items(prior[field]) if prior else []
+                raw[field.name] = (
+                    value
+                    if UNKNOWN in value
+                    else [
+                        self._block(inner, olds[at] if at < len(olds) else None, item, (*path, at), written=own)
+                        for at, item in enumerate(items)
+                    ]
+                )
+        return raw
+
+    def _removed(self, field: Field[Any], prior: Block, config: Block, path: Path) -> Any:
+        name = show(path)
+        if field.essence(prior[field]) is None or not (name in self._ours or name in self._repeated):
+            return config[field]
+        try:
+            value = field.reset(prior, config) if callable(field.reset) else field.reset
+        except NotYetKnownError:
+            value = UNKNOWN
+        if value is None or name not in self._ours:
+            self._left += [] if value == prior[field] else [path]
+            return config[field]
+        self._note(RESETTING, path)
+        if isinstance(field, Nested) and value is not UNKNOWN:
+            return [field.block().raw | item for item in value] or _NoBlocks()
+        return _NoText() if value == "" else value
+
+    def _note(self, kind: str, path: Path) -> None:
+        self._notes.setdefault(kind, []).append(show(path))
+
+
+@cache
+def _watched_in(resource: type[Resource]) -> Watched:
+    return _watched(resource, frozenset().union(*(step.fields for step in resource.updates)), covered=False)
+
+
+def _watched(block: type[Block], in_place: frozenset[Field[Any]], *, covered: bool) -> Watched:
+    """The fields that are Google's to choose and can change in place. An item with no fixed position has no name."""
+    found = []
+    for field in block.fields:
+        changes = covered or field.origin in in_place
+        inner: Watched = ()
+        if isinstance(field, Nested):
+            if field.mode != "output" and not (field.unordered or field.match):
+                inner = _watched(field.block, in_place, covered=changes)
+            changes = changes or any(chain[-1].origin in in_place for chain in chains(field.block))
+        counts = changes and field.mode == "server" and not field.local and field.reset is not KEPT
+        if counts or inner:
+            found.append((field, counts, inner))
+    return tuple(found)

@@ -1,0 +1,161 @@
+"""The top level of a resource or data source: what planning one involves, its ids and its timeouts."""
+
+import json
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+
+from gcefleet.model.blocks import Block
+from gcefleet.model.codec import Json, Place
+from gcefleet.model.diff import Difference
+from gcefleet.model.fields import Field, Str
+from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Object, Path, Unknown, error
+
+R = TypeVar("R", bound="Resource", covariant=True)
+
+
+class Defaults(NamedTuple):
+    """What the provider block lends to its resources."""
+
+    project: str | Unknown = ""
+    region: str | Unknown = ""
+    zone: str | Unknown = ""
+    labels: Mapping[str, str] | Unknown = MappingProxyType({})
+    attribution: str = "CREATION_ONLY"  # Or PROACTIVE, or "" for never.
+    deletion_policy: str | Unknown = "DELETE"
+
+
+class Step:
+    """One way in which some fields change in place."""
+
+    def __init__(self, *fields: Field[Any]) -> None:
+        self.fields = frozenset(field.origin for field in fields)
+
+
+@dataclass
+class SoFar:
+    """What one command has planned up to now. Terraform plans a resource before those that refer to it."""
+
+    created: set[str] = field(default_factory=set)  # Paths of what it makes, anew or in place of another.
+    removed: set[str] = field(default_factory=set)  # Paths of what it destroys or replaces.
+    collections: set[str] = field(default_factory=set)  # Those in which it makes something, named yet or not.
+
+
+@dataclass
+class Plan(Generic[R]):
+    """What `Resource.derive` works from, and what it adds to the plan besides values."""
+
+    prior: R | None
+    config: R
+    defaults: Defaults
+    notes: Json  # What the last read or apply left in private state.
+    so_far: SoFar = field(default_factory=SoFar)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    replacing: list[Path] = field(default_factory=list)
+    in_place: set[Field[Any]] = field(default_factory=set)  # Changes that this time need no call.
+    # Errors that a replacement would mend. Terraform asks for an ordinary plan first even when it means to replace.
+    unless_replaced: list[Diagnostic] = field(default_factory=list)
+    unless_named: list[Diagnostic] = field(default_factory=list)  # Errors against a replacement, which -replace lifts.
+
+    @property
+    def created(self) -> Container[str]:
+        return self.so_far.created
+
+
+class Resource(Block):
+    terraform: ClassVar[str]
+    schema_version: ClassVar[int] = 0
+    always_beta: ClassVar[bool] = False  # Otherwise the beta API is used only while a beta field is set.
+    # Default minutes for each of create, update and delete that a `timeouts` block may set.
+    timeouts: ClassVar[Mapping[str, int]] = {}
+    updates: ClassVar[tuple[Step, ...]] = ()
+    # Dotted paths of the fields for which `derive` decides, plan by plan, whether an edit replaces.
+    replaces_sometimes: ClassVar[tuple[str, ...]] = ()
+    # How far an unknown value may replace it: see engine/unknowns.py.
+    disposable: ClassVar[bool] = False
+    irreplaceable: ClassVar[bool] = False
+    collection: ClassVar[str] = ""
+    # Templates over field names. The first is the form of `id`; import takes them all.
+    id_forms: ClassVar[tuple[str, ...]] = ()
+    identity: ClassVar[tuple[Field[str], ...]] = ()
+    # For a data source that shows a resource's fields: those that the user sets. The rest become outputs.
+    arguments: ClassVar[tuple[Field[Any], ...]] = ()
+
+    id = Str("Terraform's identifier for the resource.", mode="server", api=None)
+
+    def place(self, defaults: Defaults) -> Place:
+        raise NotImplementedError
+
+    def queueing_seconds(self) -> int:
+        """How long the user lets a create wait for capacity, which lengthens its default timeout."""
+        return 0
+
+    def review(self, prior: Self, changes: Sequence[Difference]) -> Iterable[Diagnostic]:
+        """What there is to say about an update in place, before anything is touched."""
+        return ()
+
+    def review_replacement(self, plan: Plan[Self], causes: Sequence[Path]) -> Iterable[Diagnostic]:
+        """What there is to say about replacing it because of an edit. A tainted resource does not come this way."""
+        return ()
+
+    def review_destroy(self, notes: Json, successor: Self | None) -> Iterable[Diagnostic]:
+        """What there is to say when a plan deletes this: a destroy, or a replacement for an edit, a taint or -replace.
+
+        It is asked once of the resource as it exists, with the notes of its last read, unless it is to be abandoned.
+        """
+        return ()
+
+    def go_with(self, path: str, plan: Plan[Self]) -> None:
+        """Has this replaced if the plan deletes what is at the path, which Google would refuse with this in place."""
+        if path in plan.so_far.removed:
+            self[Resource.id] = UNKNOWN
+
+    def derive(self, plan: Plan[Self]) -> None:
+        """Complete this planned resource from the provider's defaults and the notes of the last read.
+
+        It makes no calls: Terraform plans again during apply, and refuses an answer that differs.
+        """
+
+
+def parse_import_id(resource: type[Resource], text: str) -> Object:
+    """The fields that an import id gives. A self link counts as the path that it ends in."""
+    path = re.sub(r"^(?:https?:)?//[^?#]*?/(?=projects/)", "", text)
+    for form in resource.id_forms:
+        if found := re.fullmatch(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", form), path):
+            return found.groupdict()
+    forms = "".join(f"\n  {form}" for form in resource.id_forms)
+    raise DiagnosticError(
+        "Invalid import id", f"{json.dumps(text)} has none of the forms of {resource.terraform}:{forms}"
+    )
+
+
+def identity_of(resource: Resource) -> Object | None:
+    return {field.name: resource[field] for field in resource.identity} or None
+
+
+TIMEOUTS = "timeouts"
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_TERM = rf"(\d+(?:\.\d*)?|\.\d+)({'|'.join(_SECONDS)})"
+
+
+def check_duration(text: str) -> str | None:
+    return None if re.fullmatch(rf"\+?(?:0|(?:{_TERM})+)", text) else 'must be a duration such as "90s" or "1h30m"'
+
+
+def seconds(duration: str) -> float:
+    return sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(_TERM, duration))
+
+
+def allowed_seconds(resource: Resource, action: str) -> float:
+    configured = (resource.raw.get(TIMEOUTS) or {}).get(action)
+    queueing = resource.queueing_seconds() if action == "create" else 0
+    return seconds(configured or "") or 60 * resource.timeouts.get(action, 20) + queueing
+
+
+def validate_timeouts(config: Resource) -> Iterator[Diagnostic]:
+    block = config.raw.get(TIMEOUTS)
+    for action, text in block.items() if isinstance(block, dict) else ():
+        if text is not None and text is not UNKNOWN and (problem := check_duration(text)):
+            yield error("Invalid timeout", f"timeouts.{action} {problem}, not {text!r}.", (TIMEOUTS, action))

@@ -1,1 +1,0 @@
-"""The resource types and data sources: shared parts first, then one module or package for each family."""

@@ -1,1 +1,0 @@
-"""Reserved capacity, now and in the future."""

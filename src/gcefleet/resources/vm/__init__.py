@@ -1,1 +1,0 @@
-"""Blocks that describe a VM, whether in a template or on its own."""

@@ -1,0 +1,1 @@
+"""All that we know of Terraform and OpenTofu, and nothing of Google."""

@@ -1,0 +1,132 @@
+"""A saved plan as a list of resource instances."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gcefleet.terraform.plans.addresses import InstanceKey, ModulePath, call_names, module_path
+from gcefleet.terraform.plans.document import Document, Instance, Module, ModuleCall, ResourceBlock, StateModule, Values
+from gcefleet.terraform.plans.loading import PlanError
+from gcefleet.terraform.values import Action, Object
+
+# What is forgotten stays as it is in Google Cloud.
+_ACTIONS: dict[tuple[str, ...], Action] = {
+    ("no-op",): "none",
+    ("read",): "none",
+    ("forget",): "none",
+    ("create",): "create",
+    ("create", "forget"): "create",
+    ("forget", "create"): "create",
+    ("update",): "update",
+    ("delete",): "delete",
+    ("delete", "create"): "replace",
+    ("create", "delete"): "replace",
+}
+
+
+@dataclass(eq=False, slots=True)
+class Planned:
+    """One instance of a resource or data source, with its values as its provider shaped them."""
+
+    address: str
+    type: str
+    name: str
+    key: InstanceKey
+    module: ModulePath
+    provider: str
+    is_data: bool
+    is_deposed: bool
+    action: Action
+    values: Values
+    block: ResourceBlock | None  # None if the plan has no configuration for it.
+    is_listed: bool = True  # If not, it is in the state alone.
+
+    @property
+    def creates_first(self) -> bool | None:
+        return self.values.actions[0] == "create" if self.action == "replace" else None
+
+
+class SavedPlan:
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.modules: dict[tuple[str, ...], Module] = {}
+        self.calls: dict[tuple[str, ...], ModuleCall] = {}
+        self._blocks: dict[tuple[tuple[str, ...], str, str, str], ResourceBlock] = {}
+        if document.configuration:
+            self._index((), document.configuration.root_module)
+        self.resources = [
+            self._planned(each, each.module_address, each.change, each.deposed)
+            for each in document.resource_changes or ()
+        ]
+        # Data sources that were read while planning, and what -target left out, are in the state alone.
+        if document.prior_state and document.prior_state.values:
+            listed = {each.address for each in self.resources if not each.is_deposed}
+            self.resources += self._unlisted(document.prior_state.values.root_module, listed)
+            if destroyed := {each.address: each for each in self.resources if each.action == "delete"}:
+                _refresh(destroyed, document.prior_state.values.root_module)
+
+    def deferred(self) -> list[Planned]:
+        """The changes that Terraform put off, since something that they need is not known yet."""
+        changes = (each.resource_change for each in self.document.deferred_changes or ())
+        return [self._planned(each, each.module_address, each.change, each.deposed) for each in changes]
+
+    def skipped(self, understood: Collection[str]) -> Counter[str]:
+        """How many resources of each other type the plan changes."""
+        return Counter(each.type for each in self.resources if each.action != "none" and each.type not in understood)
+
+    def inputs(self) -> Object:
+        """The root module's variables."""
+        return {name: given and given.value for name, given in (self.document.variables or {}).items()}
+
+    def sensitive_inputs(self) -> list[Any]:
+        declared = self.modules.get((), Module()).variables
+        return [value for name, value in self.inputs().items() if name in declared and declared[name].sensitive]
+
+    def _index(self, names: tuple[str, ...], module: Module) -> None:
+        self.modules[names] = module
+        for block in module.resources:
+            self._blocks[names, block.mode, block.type, block.name] = block
+        for name, call in module.module_calls.items():
+            self.calls[*names, name] = call
+            self._index((*names, name), call.module or Module())
+
+    def _unlisted(self, module: StateModule, listed: set[str]) -> Iterator[Planned]:
+        for each in module.resources:
+            if each.address not in listed and not each.deposed_key:
+                marks = each.sensitive_values
+                values = Values(["no-op"], each.values, each.values, {}, marks, marks)
+                yield replace(self._planned(each, module.address, values), is_listed=False)
+        for child in module.child_modules:
+            yield from self._unlisted(child, listed)
+
+    def _planned(self, instance: Instance, module: str, values: Values, deposed: str | None = None) -> Planned:
+        action = _ACTIONS.get(tuple(values.actions))
+        if action is None:
+            raise PlanError(f"has an action on {instance.address} that this gcefleet does not know. Upgrade gcefleet.")
+        lacks_before = values.before is None and action in ("update", "replace", "delete")
+        if lacks_before or (values.after is None and action in ("create", "update", "replace")):
+            raise PlanError(f"lacks the values of {instance.address}. Give the whole output of `terraform show -json`.")
+        path = module_path(module)
+        return Planned(
+            address=f"{instance.address} (deposed object {deposed})" if deposed else instance.address,
+            type=instance.type,
+            name=instance.name,
+            key=instance.index,
+            module=path,
+            provider=instance.provider_name,
+            is_data=instance.mode == "data",
+            is_deposed=bool(deposed),
+            action=action,
+            values=values,
+            block=self._blocks.get((call_names(path), instance.mode, instance.type, instance.name)),
+        )
+
+
+def _refresh(destroyed: dict[str, Planned], module: StateModule) -> None:
+    """Terraform 1.11 plans the destroy of what has left the configuration before it refreshes that."""
+    for each in module.resources:
+        if (planned := destroyed.get(each.address)) and each.values and not each.deposed_key:
+            planned.values.before, planned.values.before_sensitive = each.values, each.sensitive_values
+    for child in module.child_modules:
+        _refresh(destroyed, child)

@@ -1,1 +1,0 @@
-"""What the commands do with plans and fleets, outside Terraform."""

@@ -1,1 +1,0 @@
-"""A saved plan as Cloud Asset Inventory assets."""

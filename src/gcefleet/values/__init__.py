@@ -1,1 +1,0 @@
-"""Terraform's vocabulary: values, attribute paths, schemas and diagnostics."""

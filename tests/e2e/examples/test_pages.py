@@ -1,0 +1,49 @@
+"""The tutorial's and the examples' own commands, and the output that they show."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.e2e.examples.reader import missing, reader, section, steps
+from tests.support.tools import ROOT
+
+INDEX = (ROOT / "examples/README.md").read_text()
+LEFT_BY_A_RUN = shutil.ignore_patterns(".terraform*", "*.tfstate*", "*.tfvars")
+
+
+def resources_in(folder):
+    return json.loads((folder / "terraform.tfstate").read_text())["resources"]
+
+
+@pytest.mark.long
+def test_the_tutorial_does_what_it_shows(cli, tmp_path):
+    page = (ROOT / "docs/tutorial.md").read_text()
+    assert sum(bool(shown) for _, shown in steps(page)) == page.count("```text")
+    with reader(cli, tmp_path, tmp_path) as user:
+        user.follow(page)
+    assert resources_in(tmp_path / "first-fleet") == []
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", sorted(main.parent.name for main in ROOT.glob("examples/*/main.tf")))
+def test_an_example_is_rehearsed_as_its_readme_says(name, tmp_path):
+    examples = shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=LEFT_BY_A_RUN)
+    with reader("terraform", tmp_path, examples / name) as user:
+        user.follow(section(INDEX, "Rehearsing"))
+        user.follow((examples / name / "README.md").read_text())
+    assert resources_in(examples / name) == []
+
+
+@pytest.mark.long
+def test_an_example_is_rehearsed_in_one_command(cli, tmp_path):
+    folder = shutil.copytree(ROOT / "examples/hpc-cluster", tmp_path / "example", ignore=LEFT_BY_A_RUN)
+    with reader(cli, tmp_path, folder) as user:
+        user.follow(section(INDEX, "In one command"))
+    assert not (folder / "terraform.tfstate").exists()
+
+
+def test_shown_output_has_to_appear_in_order():
+    output = "╷\n│ \x1b[31mError:\x1b[0m one\n│ two three\n"
+    assert missing("Error: one two\n...\nthree\n", output) is None
+    assert missing("three\nError: one\n", output) == "Error: one"
