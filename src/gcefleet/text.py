@@ -1,4 +1,11 @@
-"""Text from outside, made safe to print."""
+"""Text from outside: read from bytes, and made safe to print."""
+
+import json
+
+
+def decode(data: bytes | bytearray, errors: str = "replace") -> str:
+    """The same text however an editor or a shell saved it: UTF-8 or UTF-16, with or without a BOM or CRLF."""
+    return data.decode(json.detect_encoding(bytes(data[:4])), errors).replace("\r\n", "\n")
 
 
 def inert(text: str) -> str:
