@@ -59,7 +59,7 @@ conformance-rules: .venv/installed-dev ## Show that no rule refuses a configurat
 	@dev/fetch_tools.sh test
 	$(BIN)/python -m dev.conformance.rules "$(CASES)"
 
-docs: .venv/installed ## Regenerate the reference pages, docs/rules.md and docs/coverage.md.
+docs: .venv/installed ## Regenerate the pages of the manual that come from the source.
 	$(BIN)/python -m dev.reference
 	$(BIN)/python dev/generate_rules.py
 	$(BIN)/python dev/generate_coverage.py

@@ -1,4 +1,4 @@
-"""Write docs/coverage.md from the methods that the emulator serves. Run it after adding one."""
+"""Write docs/reference/emulator/coverage.md from the methods that the emulator serves. Run it after adding one."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,17 +8,17 @@ from gcefleet.emulator.discovery import load
 from gcefleet.emulator.services import handlers
 from gcefleet.emulator.world import World
 
-DESTINATION = Path(__file__).resolve().parent.parent / "docs" / "coverage.md"
+DESTINATION = Path(__file__).resolve().parent.parent / "docs/reference/emulator/coverage.md"
 
 _HEAD = """\
 # What the emulator serves
 
 <!-- Written by dev/generate_coverage.py. Do not edit. -->
 
-The [emulator](emulator.md) serves **{served} v1 methods**, of the {total} that these {collections} collections have in
-revision {revision} of the API, and {beta} beta methods. Every v1 method below is served in beta too, unless it is
-marked. Any other method of the API answers 501 with its name. [Fidelity](fidelity.md) says how far each behaviour
-can be trusted.
+The [emulator](../commands/emulator.md) serves **{served} v1 methods** and {beta} beta methods.
+In revision {revision} of the API, the {collections} collections below have {total} v1 methods in all.
+Each method is served in both v1 and beta, unless the table says otherwise. Any other method of the API answers
+with HTTP 501 and its name. [Fidelity](fidelity.md) says how far each behaviour can be trusted.
 
 | Collection | Served | v1 methods that answer 501 |
 |---|---|---|

@@ -1,4 +1,4 @@
-"""Write docs/rules.md from the rules. Run it after adding or changing one."""
+"""Write docs/reference/rules.md from the rules. Run it after adding or changing one."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from gcefleet.compute.catalog import RESOURCES
 from gcefleet.compute.rule import Rule
 from gcefleet.compute.rules.check import rule_sets
 
-DESTINATION = Path(__file__).resolve().parent.parent / "docs" / "rules.md"
+DESTINATION = Path(__file__).resolve().parent.parent / "docs/reference/rules.md"
 
 _LEVELS = {"error": "error", "warning": "warning", "vm-error": "error; warning on a template"}
 _HEAD = """\
@@ -14,19 +14,21 @@ _HEAD = """\
 
 <!-- Written by dev/generate_rules.py. Do not edit. -->
 
-The provider and [`gcefleet check`](check.md) hold a plan against these **{count} rules**, so that it fails before an
-apply has destroyed anything. They come from Google's documentation and from errors that others have quoted. None has
-been tried on Google Cloud. Google checks a template far less than a VM, so some rules only warn there.
+The provider and [`gcefleet check`](commands/check.md) test a plan against these **{count} rules**, so that a
+request that Google would refuse fails the plan, before an apply has destroyed anything. The rules come from Google's
+documentation and from errors that others have quoted. None has been tried on Google Cloud. Google checks a template
+far less than it checks a VM, so some rules only warn on a template.
 
-- A rule waits while a value that it needs is unknown. Terraform plans again during the apply, where it can still fire.
+- A rule is skipped while a value that it needs is unknown. Terraform plans again during the apply, and the rule can
+  still fail there.
 - A machine family that no rule names passes.
-- What a new VM leaves to its template is judged only when that template is in the plan.
-- With a custom endpoint, which may have a virtual clock, the provider compares no time with the present.
-- A destroy and an unchanged resource are never blocked. An update is blocked only for what it newly breaks.
+- Settings that a new VM takes from its template are checked only when that template is in the plan.
+- With a custom endpoint, the provider does not compare times with the present, since the clock may be virtual.
+- Rules never block a destroy or an unchanged resource. They block an update only for what it newly breaks.
 - A rule marked † looks at other resources. The provider sees those that a resource refers to by a known name or link.
-  `check` sees the whole plan, and follows references whose values are unknown.
+  `gcefleet check` sees the whole plan, and also follows references whose values are unknown.
 
-To turn rules off, list their ids in the provider block, or with commas between in `GCEFLEET_IGNORE_RULES`:
+To turn rules off, list their ids in the provider block, or separate them with commas in `GCEFLEET_IGNORE_RULES`:
 
 ```hcl
 provider "google" {{

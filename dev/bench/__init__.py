@@ -1,1 +1,1 @@
-"""Measurements against the project's speed targets. docs/benchmarks.md gives the method."""
+"""Measurements against the project's speed targets. docs/reference/benchmarks.md gives the method."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from dev.bench.contenders import BULK, OFFICIAL, OURS, Contender
 from dev.bench.trial import Job, Work
 
-PATH = Path(__file__).resolve().parents[2] / "docs" / "benchmarks.svg"
+PATH = Path(__file__).resolve().parents[2] / "docs/reference/benchmarks.svg"
 
 # Single applies stop where they begin to take minutes, and the official provider's plan is wrong beyond 500.
 _SIZES: dict[Work, dict[Contender, tuple[int, ...]]] = {

@@ -1,4 +1,4 @@
-"""The rows of docs/differences.md that concern one type."""
+"""The rows of docs/reference/differences.md that concern one type."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from pathlib import Path
 from gcefleet.model import Resource
 from gcefleet.model.diff import chains
 
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "differences.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs/reference/differences.md"
 
 
 def rows(heading: str) -> list[list[str]]:
@@ -34,7 +34,7 @@ def plans(resource: type[Resource]) -> str:
     for attributes, official, ours, why in _about(resource, "Plans"):
         own = [each for each in code(attributes) if each[0] == "(" or any(fnmatchcase(path, each) for path in paths)]
         if own:
-            why = re.sub(r"\]\((?=[\w-]+\.md)", "](../", why)
+            why = re.sub(r"\]\(", "](../reference/", why)
             lines.append(f"| {', '.join(f'`{each}`' for each in own)} | {official} | {ours} | {why} |")
     return "\n".join(["| Attribute | Official plan | gcefleet's plan | Why |", "|---|---|---|---|", *lines])
 

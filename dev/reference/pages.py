@@ -35,7 +35,7 @@ def _index() -> Iterator[str]:
     yield from _head("Provider: gcefleet", "", summary, "gcefleet provider")
     yield "These pages describe each type. Their examples are tested on the emulator. **None has run on Google Cloud.**"
     yield from _example("provider/provider.tf")
-    yield "[Install](installing.md) the provider first. [Resources](resources.md) explains behaviour across types."
+    yield "[Install](getting-started/install.md) the provider before you run `terraform init`."
     yield "## Types"
     lines = ["| Topic | Type | Pages | What it is |", "|---|---|---|---|"]
     types = {name: RESOURCES.get(name) or DATA_SOURCES[name] for name in {*RESOURCES, *DATA_SOURCES}}
@@ -53,8 +53,9 @@ def _index() -> Iterator[str]:
     )
     yield "## Argument Reference"
     yield (
-        "[The provider](provider.md) gives the environment variables, and [Credentials](credentials.md) the ways to "
-        "sign in. The official provider's `*_custom_endpoint` arguments for other services are accepted too."
+        "[Provider settings](reference/provider.md) lists the environment variables, and "
+        "[Sign in to Google Cloud](guides/credentials.md) explains the credentials. "
+        "The official provider's `*_custom_endpoint` arguments for other services are accepted too."
     )
     yield from Listing(ProviderConfig).arguments()
 
@@ -76,11 +77,11 @@ def _resource(resource: type[Managed]) -> Iterator[str]:
     yield from _import(resource)
     if rules := rules_for(resource):  # type: ignore[arg-type]  # mypy takes the class for unhashable.
         yield "## Rules"
-        yield "A plan is held against these [rules](../rules.md)."
+        yield "A plan is checked against these [rules](../reference/rules.md)."
         lines = (f"| `{rule.id}` | {rule.title} | {rule.severity_on(resource)} |" for rule in rules)
         yield "\n".join(["| Id | Requirement | Level |", "|---|---|---|", *lines])
     yield "## Differences from the official provider"
-    yield "Against `hashicorp/google` 7.33.0. [Differences](../differences.md) says how they are found."
+    yield "These are the [differences](../reference/differences.md) from `hashicorp/google` 7.33.0."
     yield differences.additions(resource)
     yield differences.plans(resource)
 
@@ -114,7 +115,7 @@ def _import(resource: type[Managed]) -> Iterator[str]:
     yield "\n".join(f"- `{each}`" for each in resource.id_forms)
     yield f'```terraform\nimport {{\n  to = {address}\n  id = "{form}"\n}}\n```'
     yield f'```shell\nterraform import {address} "{form}"\n```'
-    yield "See [what an import cannot recover](../resources.md#importing)."
+    yield "See [what an import cannot recover](../guides/groups.md#importing)."
 
 
 def _head(title: str, subcategory: str, summary: str, heading: str) -> Iterator[str]:

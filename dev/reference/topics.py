@@ -12,27 +12,27 @@ class Topic(NamedTuple):
     at_stake: str = ""  # What a change means for running VMs.
 
 
-_WARNS = "A plan [warns](../disruption.md) before it disrupts running VMs."
+_WARNS = "A plan [warns](../reference/disruption.md) before it disrupts running VMs."
 _VM = f"A replacement loses the VM's Local SSD data, and its boot disk unless `auto_delete` is false. {_WARNS}"
 _TEMPLATE = (
     "Replacing a template touches no VM. A group that rolls out the new one "
-    "[refreshes, restarts or recreates](../disruption.md#what-is-previewed) its VMs, by what differs."
+    "[refreshes, restarts or recreates](../reference/disruption.md#what-is-previewed) its VMs, by what differs."
 )
 _GROUP = f"Replacing a group deletes all its VMs. {_WARNS}"
 _BULK = f"Replacing this resource deletes all its VMs. {_WARNS}"
 
 TOPICS = (
-    Topic("Instances", "instances.md", ("instances",), _VM),
-    Topic("Templates", "resources.md#templates", ("templates",), _TEMPLATE),
-    Topic("Groups", "resources.md#groups", ("groups.group",), _GROUP),
-    Topic("Autoscalers", "resources.md#groups", ("groups.autoscaler",), _WARNS),
-    Topic("Per-instance configs", "resources.md#per-instance-configs", ("groups.per_instance_config",), _WARNS),
-    Topic("Bulk configs", "resources.md#bulk-configs", ("groups.bulk",), _BULK),
-    Topic("Resize requests", "resources.md#resize-requests", ("groups.resize_request",)),
-    Topic("Reservations", "resources.md#reservations", ("capacity.reservation", "capacity.future_reservation")),
-    Topic("Policies", "resources.md#policies", ("capacity.resource_policy",)),
-    Topic("Disks", "resources.md#disks", ("disks", "image")),
-    Topic("Networking", "resources.md#networking", ("networks",)),
+    Topic("Instances", "guides/instances.md", ("instances",), _VM),
+    Topic("Templates", "guides/groups.md#templates", ("templates",), _TEMPLATE),
+    Topic("Groups", "guides/groups.md#groups", ("groups.group",), _GROUP),
+    Topic("Autoscalers", "guides/groups.md#groups", ("groups.autoscaler",), _WARNS),
+    Topic("Per-instance configs", "guides/groups.md#per-instance-configs", ("groups.per_instance_config",), _WARNS),
+    Topic("Bulk configs", "guides/groups.md#bulk-configs", ("groups.bulk",), _BULK),
+    Topic("Resize requests", "guides/groups.md#resize-requests", ("groups.resize_request",)),
+    Topic("Reservations", "guides/groups.md#reservations", ("capacity.reservation", "capacity.future_reservation")),
+    Topic("Policies", "guides/groups.md#policies", ("capacity.resource_policy",)),
+    Topic("Disks", "guides/groups.md#disks", ("disks", "image")),
+    Topic("Networking", "guides/groups.md#networking", ("networks",)),
     Topic("Project", "", ("project",)),
 )
 

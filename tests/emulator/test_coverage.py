@@ -25,7 +25,7 @@ def call(emulator, version, method):
 
 def test_the_coverage_page_is_current():
     page = runpy.run_path(ROOT / "dev" / "generate_coverage.py")["page"]()
-    assert (ROOT / "docs" / "coverage.md").read_text() == page, "Run `make docs`"
+    assert (ROOT / "docs/reference/emulator/coverage.md").read_text() == page, "Run `make docs`"
 
 
 @pytest.mark.parametrize("version", VERSIONS)

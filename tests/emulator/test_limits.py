@@ -1,4 +1,4 @@
-"""The limits that docs/emulator.md states."""
+"""The limits that docs/reference/commands/emulator.md states."""
 
 import contextlib
 import socket

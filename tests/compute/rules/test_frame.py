@@ -58,7 +58,7 @@ def test_every_rule_has_its_cases():
 
 def test_the_reference_is_current():
     page = runpy.run_path(ROOT / "dev" / "generate_rules.py")["page"]()
-    assert (ROOT / "docs" / "rules.md").read_text() == page, "Run `make docs`"
+    assert (ROOT / "docs/reference/rules.md").read_text() == page, "Run `make docs`"
 
 
 @pytest.mark.parametrize("ignored", [[RULE], UNKNOWN, [UNKNOWN]])

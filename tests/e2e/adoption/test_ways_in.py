@@ -1,4 +1,4 @@
-"""The steps of docs/migration.md for "side by side" and "alone", with a real `init`."""
+"""The steps of docs/getting-started/migrate.md for "side by side" and "alone", with a real `init`."""
 
 import json
 import platform

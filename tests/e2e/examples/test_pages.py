@@ -18,7 +18,7 @@ def resources_in(folder):
 
 @pytest.mark.long
 def test_the_tutorial_does_what_it_shows(cli, tmp_path):
-    page = (ROOT / "docs/tutorial.md").read_text()
+    page = (ROOT / "docs/getting-started/tutorial.md").read_text()
     assert sum(bool(shown) for _, shown in steps(page)) == page.count("```text")
     with reader(cli, tmp_path, tmp_path) as user:
         user.follow(page)

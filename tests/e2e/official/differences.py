@@ -1,4 +1,4 @@
-"""The tables of docs/differences.md, which are the only list of them."""
+"""The tables of docs/reference/differences.md, which are the only list of them."""
 
 from fnmatch import fnmatchcase
 from typing import NamedTuple

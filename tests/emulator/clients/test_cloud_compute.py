@@ -1,4 +1,4 @@
-"""The google-cloud-compute library, set up as docs/clients.md shows.
+"""The google-cloud-compute library, set up as docs/guides/other-clients.md shows.
 
 An operation's own `result()` polls Google's host whatever the endpoint. So these tests call the `_unary` methods,
 whose operations cannot poll, and wait through an operations client.
