@@ -1,5 +1,6 @@
 """What a state file keeps."""
 
+import heapq
 import inspect
 import json
 import sqlite3
@@ -13,7 +14,8 @@ import pytest
 
 from gcefleet.emulator.api import Emulator
 from gcefleet.emulator.rehearsal.scenario import stage
-from gcefleet.emulator.state import writer
+from gcefleet.emulator.state import codec
+from gcefleet.emulator.state.schema import Stored
 from gcefleet.emulator.world import World
 from gcefleet.emulator.world.group import Config
 from gcefleet.emulator.world.tasks import ACTIONS
@@ -108,7 +110,7 @@ def test_a_write_saves_no_more_in_a_larger_world():
 
 
 def test_rows_of_what_is_gone_are_dropped(monkeypatch):
-    monkeypatch.setattr(writer, "_FIRST_SWEEP", 50)
+    monkeypatch.setattr(codec, "_FIRST_SWEEP", 50)
     shadow = Shadow(world := World())
     for number in range(500):
         world.transitions["vm"] = {"selfLink": number}
@@ -128,19 +130,20 @@ def test_what_cannot_be_saved_is_an_error():
 
 def test_an_attribute_that_a_file_lacks_takes_its_default():
     shadow = Shadow(world := World())
-    world.transitions["vm"] = Config({}, "EFFECTIVE")
+    world.transitions["vm"] = Config({}, "UNAPPLIED")
     shadow.save()
-    data = shadow.rows[1].data.replace(',"status":"EFFECTIVE"', "").replace(',"groups":{}', "")
-    shadow.rows[1] = shadow.rows[1]._replace(data=data)
-    object.__setattr__(world.transitions["vm"], "status", "UNAPPLIED")  # Unseen, so the row stays as edited.
+    for number, row in shadow.rows.items():
+        edited = row.data.replace(',"status":"UNAPPLIED"', "").replace(',"groups":{}', "")
+        shadow.rows[number] = row._replace(data=edited)
+    data = shadow.rows[1].data
     assert '"groups"' not in data
     assert difference(shadow.reload(), world) is None
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_any_change_to_shared_and_moved_containers_is_saved(seed, monkeypatch):
-    monkeypatch.setattr(writer, "_LARGE", 3)
-    monkeypatch.setattr(writer, "_FIRST_SWEEP", 20)
+    monkeypatch.setattr(codec, "_LARGE", 3)
+    monkeypatch.setattr(codec, "_FIRST_SWEEP", 20)
     random, shadow = Random(seed), Shadow(world := World())
 
     def somewhere():
@@ -170,3 +173,65 @@ def test_any_change_to_shared_and_moved_containers_is_saved(seed, monkeypatch):
             else:
                 place.pop() if removes and place else place.append(something())
         assert difference(shadow.reload(), world) is None
+        shadow.save()  # The comparison has used every key, which would hide a change that the next round misses.
+
+
+@pytest.mark.parametrize("neighbours", [0, 100])
+def test_a_write_that_goes_past_the_methods_of_a_list_is_saved(neighbours):
+    shadow = Shadow(world := World())
+    world.transitions |= {name: {"heap": [2, 3]} for name in ("vm", *range(neighbours))}
+    shadow.save()
+    heapq.heappush(world.transitions["vm"]["heap"], 1)
+    assert shadow.reload().transitions["vm"]["heap"] == [1, 3, 2]
+    heapq.heapreplace(world.transitions["vm"]["heap"], 4)
+    assert shadow.reload().transitions["vm"]["heap"] == [2, 3, 4]
+
+
+def test_saving_leaves_records_and_documents_as_they_are():
+    shadow = Shadow(world := World())
+    config = world.transitions["vm"] = Config(preserved := {"disks": []})
+    shadow.save()
+    assert (type(world), type(world.random), type(config)) == (World, Random, Config)
+    assert config.preserved is preserved
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda index: index.get(7).append(1),
+        lambda index: index.setdefault(7).append(1),
+        lambda index: next(iter(index.values())).append(1),
+        lambda index: next(iter(index.items()))[1].append(1),
+        lambda index: index.copy()[7].append(1),
+        lambda index: {**index}[7].append(1),
+        lambda index: (index | {})[7].append(1),
+        lambda index: index.update({7: True, "new": []}),
+        lambda index: index.__setitem__(7, index.pop(7)),
+        lambda index: (index.get("b"), index.setdefault("a", 1), index.setdefault("b", 2)),
+        lambda index: index.popitem(),
+        lambda index: index.clear(),
+    ],
+)
+def test_every_way_into_a_large_map_is_seen(change):
+    shadow = Shadow(world := World())
+    world.transitions |= {number: [] for number in range(100)}
+    shadow.save()
+    change(world.transitions)
+    assert difference(shadow.reload(), world) is None
+
+
+def test_a_read_writes_nothing():
+    emulator = seeded()
+    call(emulator, "POST", f"{ZONE}/instances", vm_body())
+    (shadow := Shadow(emulator.world)).save()
+    call(emulator, "GET", f"{ZONE}/instances")
+    assert shadow.save() == {}
+
+
+def test_a_set_that_was_saved_entry_by_entry_is_read_and_saved_again():
+    (shadow := Shadow(World())).save()
+    data = shadow.rows[1].data.replace('"being_deleted":{"$set":[]}', '"being_deleted":{"$row":90}')
+    split = [Stored(1, None, data), Stored(90, None, '{"$set":[]}'), Stored(91, 90, '"a"'), Stored(92, 90, '"b"')]
+    resumed = Shadow(world := World(), shadow.rows | {row.id: row for row in split})
+    world.being_deleted.remove("a")
+    assert resumed.reload().being_deleted == {"b"}

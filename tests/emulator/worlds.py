@@ -7,9 +7,8 @@ from random import Random
 
 from gcefleet.emulator.catalog.offer import Catalog
 from gcefleet.emulator.fleet.metrics import INSTANCE
-from gcefleet.emulator.state.reader import restore
-from gcefleet.emulator.state.tracking import Changes
-from gcefleet.emulator.state.writer import Writer
+from gcefleet.emulator.state.codec import Writer, restore
+from gcefleet.emulator.state.tracking import Rows
 from gcefleet.emulator.world import World
 from gcefleet.emulator.world.clock import Clock
 
@@ -54,9 +53,9 @@ def picture(world):
 class Shadow:
     """Saves a world to rows in memory."""
 
-    def __init__(self, world):
-        self.rows = {}
-        self._writer = Writer(world, Changes())
+    def __init__(self, world, rows=None):
+        self.rows = rows or {}
+        self._writer = Writer(world, restore(world, rows.values()) if rows else Rows())
 
     def save(self):
         changed = {}

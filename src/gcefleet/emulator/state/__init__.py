@@ -1,5 +1,5 @@
 """Keeps the world in a file.
 
-The world is changed in place from many places, so none of them has to report its changes. Instead `writer` swaps each
-container for one from `tracking` when it first saves it, and from then on saves only the rows that have changed.
+The world is plain objects that are changed in place, and nothing reports a change. After each call, `tracking` compares
+the rows that the call could have reached with what they held before, and `codec` writes those that differ.
 """

@@ -13,10 +13,9 @@ from pathlib import Path
 
 from gcefleet.emulator.catalog.offer import Catalog
 from gcefleet.emulator.errors import ApiError
-from gcefleet.emulator.state.reader import UnknownNameError, restore
+from gcefleet.emulator.state.codec import UnknownNameError, Writer, restore
 from gcefleet.emulator.state.schema import VERSION, Stored
-from gcefleet.emulator.state.tracking import Changes
-from gcefleet.emulator.state.writer import Writer
+from gcefleet.emulator.state.tracking import Rows
 from gcefleet.emulator.world import World
 
 log = logging.getLogger("gcefleet.emulator")
@@ -86,7 +85,7 @@ class StateFile:
         self.resumed = rows is not None
         if rows is None and set_up:
             set_up()
-        self._writer = Writer(world, Changes() if rows is None else _load(world, rows))
+        self._writer = Writer(world, Rows() if rows is None else _load(world, rows))
         _note_catalog(world)
 
         if not path.exists():
@@ -165,7 +164,7 @@ def _read(database: sqlite3.Connection) -> list[Stored] | None:
     return rows
 
 
-def _load(world: World, rows: list[Stored]) -> Changes:
+def _load(world: World, rows: list[Stored]) -> Rows:
     try:
         return restore(world, rows)
     except UnknownNameError as error:

@@ -17,8 +17,8 @@ from gcefleet.emulator.world import World, capacity, clock, conditions, group, i
 VERSION = 1
 WORLD_ROW = 1
 
-# Saved attribute by attribute, less any leading underscore. A class may list in `UNSAVED` the attributes that it works
-# out again in `restored()`, or that are settings of one run. One that a file lacks keeps its default.
+# Saved attribute by attribute, less any leading underscore. A class that is no dataclass may list in `UNSAVED` what
+# it works out again in `restored()`, and the settings of one run. An attribute that a file lacks keeps its default.
 RECORDS: dict[str, type] = {
     "$world": World,
     "$clock": clock.Clock,
@@ -70,22 +70,19 @@ DEFAULTS: dict[str, type] = {
 
 
 class Stored(NamedTuple):
-    """A row. It holds one object or, if it has a parent, one entry of that large map or set."""
+    """A row. It holds one object or, if it has a parent, one entry of that map or set."""
 
     id: int
     parent: int | None
     data: str
 
 
-def attributes(record: Any) -> list[str]:
+def attributes(record: Any) -> tuple[str, ...]:
     """The names of what is saved of a record. Those of a dataclass are known before it has any values."""
-    unsaved = getattr(record, "UNSAVED", ())
-    names = _declared(record.__class__) | getattr(record, "__dict__", {})
-    return [name for name in names if name not in unsaved]
+    kind: type = type(record)
+    return _declared(kind) or tuple(name for name in vars(record) if name not in getattr(kind, "UNSAVED", ()))
 
 
 @cache
-def _declared(kind: type) -> dict[str, None]:
-    return dict.fromkeys(
-        [field.name for field in fields(kind)] if is_dataclass(kind) else getattr(kind, "__slots__", ())
-    )
+def _declared(kind: type) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind)) if is_dataclass(kind) else ()

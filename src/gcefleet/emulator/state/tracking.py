@@ -1,141 +1,177 @@
-"""Containers and records that note which rows of the file their changes make stale."""
+"""Finds the rows that a call has changed, without looking at the whole world.
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable
-from dataclasses import dataclass
+To change an object, a call must first reach it from the world. The maps that grow with the world are `Index`es, which
+note the keys that are used, so whatever lies behind the other keys needs no look. This rests on one rule: nothing
+outside the world keeps a part of it from one call to the next, other than the world's own records such as its store.
+"""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from operator import is_
 from random import Random
 from typing import Any
+
+from gcefleet.emulator.state.schema import attributes
+
+_END = object()
+
+
+def _uses_key(method: Any, removes: bool = False) -> Any:
+    def call(index: "Index", key: Any, /, *arguments: Any) -> Any:
+        (index.removed if removes else index.used).add(key)
+        return method(index, key, *arguments)
+
+    return call
+
+
+def _uses_all(method: Any, removes: bool = False) -> Any:
+    def call(index: "Index", /, *arguments: Any, **keywords: Any) -> Any:
+        index.all_used = True
+        if removes:
+            index.removed.update(dict.keys(index))
+        return method(index, *arguments, **keywords)
+
+    return call
+
+
+class Index(dict[Any, Any]):
+    """A map that is saved entry by entry, and notes which entries were read, set or removed since the last save."""
+
+    def __init__(self, entries: Any = ()) -> None:
+        dict.update(self, entries)
+        self.used: set[Any] = set()
+        self.removed: set[Any] = set()
+        self.all_used = False
+
+    __getitem__, __setitem__, get, setdefault = map(
+        _uses_key, (dict.__getitem__, dict.__setitem__, dict.get, dict.setdefault)
+    )
+    # With `__iter__` replaced, `copy`, `|` and `**` go through these methods too.
+    __iter__, __reversed__, keys, values, items, update, __ior__ = map(
+        _uses_all, (dict.__iter__, dict.__reversed__, dict.keys, dict.values, dict.items, dict.update, dict.__ior__)
+    )
+    __delitem__, pop = _uses_key(dict.__delitem__, removes=True), _uses_key(dict.pop, removes=True)
+    clear, popitem = _uses_all(dict.clear, removes=True), _uses_all(dict.popitem, removes=True)
+
+
+class CountingIndex(Counter[Any], Index):
+    __init__ = Index.__init__
 
 
 @dataclass(slots=True, eq=False)
 class Row:
-    changes: "Changes"
     id: int
     value: Any  # The object or, in the row of an entry, its key.
     parent: "Row | None" = None
-    entries: "dict[Any, Row] | None" = None  # Only for a map or set that is saved entry by entry.
-    alive: bool = True
+    entries: "dict[Any, Row] | None" = None  # Only for an Index.
+    parts: list[Any] = field(default_factory=list)  # The containers and records that are written within it.
+    refers_to: "list[Row]" = field(default_factory=list)
+    snapshot: tuple[Any, ...] = ()
 
-    def touch(self) -> None:
-        if self.alive:
-            self.drop_entries()
-            self.changes.stale[self.id] = self
+    def contents(self) -> tuple[Any, ...]:
+        """Everything that its parts hold directly. While those are the same objects, the row is the same."""
+        held = [dict.get(self.parent.value, self.value)] if self.parent else []
+        for part in self.parts:
+            if isinstance(part, dict):
+                held += part
+                held += part.values()
+            elif isinstance(part, (list, set, deque)):
+                held += part
+            elif isinstance(part, Random):
+                held += part.getstate()
+            else:
+                held += map(part.__getattribute__, attributes(part))
+            held.append(_END)
+        return tuple(held)
 
-    def touch_key(self, key: Any) -> None:
-        if self.entries is None:
-            self.touch()
-        elif key in self.value:
-            if key not in self.entries:
-                # Ids only grow, so they keep the order of the entries.
-                self.entries[key] = self.changes.new_row(key, self)
-            self.entries[key].touch()
-        elif entry := self.entries.pop(key, None):
-            entry.drop()
-
-    def drop(self) -> None:
-        self.drop_entries()
-        self.alive, self.value = False, None
-        self.changes.stale[self.id] = self
-
-    def drop_entries(self) -> None:
-        if self.entries is not None:
-            for entry in self.entries.values():
-                entry.drop()
-            self.entries = None
+    def has_changed(self) -> bool:
+        now = self.contents()
+        if isinstance(self.value, Random):  # Its state is a new tuple each time.
+            return now != self.snapshot
+        return len(now) != len(self.snapshot) or not all(map(is_, now, self.snapshot))
 
 
-class Changes:
-    """Knows the row that each mutable value is saved in, and which rows are stale."""
+class Rows:
+    """The rows of one file: where each part of the world is saved, and what has to be written or deleted."""
 
-    def __init__(self) -> None:
-        self.stale: dict[int, Row] = {}
-        self.objects: list[Row] = []  # The rows that are not entries.
-        self.last_id = 0
-        # By id(), since a record has no slot to spare. Holding the record keeps its id from being used again.
-        self.records: dict[int, tuple[Any, Row | None]] = {}
-        self._watching: dict[type, type] = {}
+    def __init__(self, last_id: int = 0) -> None:
+        self.objects: list[Row] = []  # Those that are not entries. The world's comes first.
+        self.homes: dict[int, Row] = {}  # By the id() of each part, which its row keeps alive.
+        self.stale: dict[Row, None] = {}
+        self.dropped: list[int] = []
+        self._last_id = last_id
 
-    def new_row(self, value: Any, parent: Row | None = None) -> Row:
-        self.last_id += 1
-        row = Row(self, self.last_id, value, parent)
+    def add(self, value: Any, parent: Row | None = None) -> Row:
+        self._last_id += 1
+        row = Row(self._last_id, value, parent)
         if parent is None:
             self.objects.append(row)
+            self.homes[id(value)] = row
+        self.stale[row] = None
         return row
 
-    def row_of(self, value: Any) -> Row | None:
-        row: Row | None
-        if isinstance(value, CONTAINERS):
-            row = getattr(value, "row", None)
-        else:
-            row = self.records.get(id(value), (None, None))[1]
-        return row if row and row.alive else None
+    def place(self, part: Any, row: Row) -> None:
+        self.homes[id(part)] = row
+        row.parts.append(part)
 
-    def place(self, value: Any, row: Row | None) -> None:
-        if isinstance(value, CONTAINERS):
-            value.row = row
-            return
-        self.records[id(value)] = value, row
-        kind = value.__class__
-        frozen = hasattr(kind, "__dataclass_params__") and kind.__dataclass_params__.frozen
-        if type(value) is kind and not frozen:
-            if kind not in self._watching:
-                self._watching[kind] = self._watch(kind)
-            value.__class__ = self._watching[kind]
+    def outdate(self, row: Row) -> None:
+        self.release(row)
+        self.stale[row] = None
 
-    def _watch(self, kind: type) -> type:
-        """A subclass for records to be moved into, so that a world with no file pays nothing."""
+    def release(self, row: Row) -> None:
+        """Let other rows take its parts, which may have moved."""
+        for part in row.parts:
+            if self.homes.get(id(part)) is row and (row.parent or part is not row.value):
+                del self.homes[id(part)]
+        row.parts = []
 
-        def watched(method: Callable[..., Any]) -> Callable[..., Any]:
-            def call(record: Any, *arguments: Any) -> Any:
-                if row := self.row_of(record):
-                    row.touch()
-                return method(record, *arguments)
+    def find_changes(self) -> None:
+        """The references are those of the last save, so what a call changed and then let go of is still found."""
+        for row in self._reach(self._used_entries):
+            if row.parent and (row.parent.entries or {}).get(row.value) is not row:
+                self._drop(row)
+            elif row.entries is None and row.has_changed():
+                self.outdate(row)
 
-            return call
+    def add_entries(self, row: Row) -> None:
+        """New keys are the last of a dict. Ids only grow, so they keep that order."""
+        entries = row.entries = row.entries or {}
+        for key in reversed(list(islice(dict.__reversed__(row.value), len(row.value) - len(entries)))):
+            entries[key] = self.add(key, row)
 
-        names = ("getrandbits", "random", "seed", "setstate") if kind is Random else ("__setattr__", "__delattr__")
-        methods = {name: watched(getattr(kind, name)) for name in names}
-        # Dataclasses compare and copy by `__class__`.
-        return type(kind.__name__, (kind,), {"__slots__": (), "__class__": property(lambda _: kind), **methods})
+    def sweep(self) -> None:
+        """Drop what the world no longer holds."""
+        reached = set(self._reach(lambda _, entries: list(entries.values())))
+        for row in self.objects:
+            if row not in reached:
+                for each in (row, *(row.entries or {}).values()):
+                    self._drop(each)
+                del self.homes[id(row.value)]
+        self.objects = [row for row in self.objects if row in reached]
 
+    def _reach(self, follow: Callable[[Row, dict[Any, Row]], list[Row]]) -> Iterator[Row]:
+        waiting = self.objects[:1]
+        reached = set(waiting)
+        while waiting:
+            yield (row := waiting.pop())
+            for other in row.refers_to if row.entries is None else follow(row, row.entries):
+                if other not in reached:
+                    reached.add(other)
+                    waiting.append(other)
 
-def _tracked(kind: type, by_key: str, wholesale: str) -> type:
-    def watched(method: Callable[..., Any], keyed: bool) -> Callable[..., Any]:
-        def call(container: Any, /, *arguments: Any, **keywords: Any) -> Any:
-            try:
-                return method(container, *arguments, **keywords)
-            finally:
-                if row := getattr(container, "row", None):
-                    if keyed and row.value is container:
-                        row.touch_key(arguments[0])
-                    else:
-                        row.touch()
+    def _used_entries(self, row: Row, entries: dict[Any, Row]) -> list[Row]:
+        index: Index = row.value
+        if not (index.used or index.removed or index.all_used):
+            return []
+        used = list(entries.values()) if index.all_used else [entries[key] for key in index.used if key in entries]
+        used += [entries.pop(key) for key in index.removed if key in entries]
+        index.used, index.removed, index.all_used = set(), set(), False
+        self.add_entries(row)
+        return used
 
-        return call
-
-    methods = {name: watched(getattr(kind, name), True) for name in by_key.split()}
-    methods |= {name: watched(getattr(kind, name), False) for name in wholesale.split()}
-    return type(f"Tracked{kind.__name__.title()}", (kind,), {"__slots__": ("row",), **methods})
-
-
-_MAP = "__setitem__ __delitem__ pop setdefault", "update clear popitem __ior__"
-_SET = "update clear pop difference_update intersection_update symmetric_difference_update"
-_SEQUENCE = "__setitem__ __delitem__ __iadd__ __imul__ append extend insert pop remove clear reverse"
-
-# `heapq` goes past these methods, so a heap has to be UNSAVED, as the clock's is.
-TRACKED: dict[type, type] = {
-    dict: _tracked(dict, *_MAP),
-    Counter: _tracked(Counter, *_MAP),
-    defaultdict: _tracked(defaultdict, *_MAP),
-    set: _tracked(set, "add discard remove", f"{_SET} __ior__ __iand__ __isub__ __ixor__"),
-    list: _tracked(list, "", f"{_SEQUENCE} sort"),
-    deque: _tracked(deque, "", f"{_SEQUENCE} appendleft extendleft popleft rotate"),
-}
-CONTAINERS: Any = tuple(TRACKED.values())
-
-
-def tracked_copy(container: Any) -> Any:
-    kind = TRACKED[type(container)]
-    if isinstance(container, defaultdict):
-        return kind(container.default_factory, container)
-    return kind(container, container.maxlen) if isinstance(container, deque) else kind(container)
+    def _drop(self, row: Row) -> None:
+        self.release(row)
+        self.stale.pop(row, None)
+        self.dropped.append(row.id)
