@@ -13,7 +13,7 @@ from gcefleet.compute.groups.fields import GroupPolicies
 from gcefleet.compute.groups.group import Group
 from gcefleet.compute.instances.fields import InstanceInterface, NewDisk, Vm
 from gcefleet.compute.instances.updates import WHILE_STOPPED
-from gcefleet.compute.labels import Labelled
+from gcefleet.compute.labels import Labels
 from gcefleet.compute.networks.network import Subnetwork
 from gcefleet.compute.properties import ReservationAffinity, Scheduling
 from gcefleet.compute.templates.template import InstanceTemplate
@@ -86,8 +86,8 @@ _PROVISOS = {field.origin: words for field, words in _PROVISOS.items()}
 
 def effect(resource: type[Resource], chain: Chain) -> Effect:
     """For a block, that of adding or removing one."""
-    if chain[-1].origin is Labelled.labels:  # It reaches Google through this output.
-        return effect(resource, (next(each for each in resource.fields if each.origin is Labelled.effective_labels),))
+    if chain[-1].origin is Labels.labels:  # It reaches Google through this output.
+        return effect(resource, (next(each for each in resource.fields if each.origin is Labels.effective_labels),))
     # The engine sees a change inside a set as one of the set.
     seen = next((link for link in chain if isinstance(link, Nested) and link.unordered), chain[-1])
     origins = {link.origin for link in chain[: chain.index(seen) + 1]}

@@ -15,7 +15,7 @@ from gcefleet.compute.groups.bulk import BulkConfigs
 from gcefleet.compute.groups.per_instance_config import PerInstanceConfig
 from gcefleet.compute.groups.resize_request import ResizeRequest
 from gcefleet.compute.project import DefaultServiceAccount, MachineTypes, Zones
-from gcefleet.compute.resource import Named, Regional, Zonal
+from gcefleet.compute.resource import Regional, Zonal
 from gcefleet.compute.session import Verb
 from gcefleet.compute.updates import Patch
 from gcefleet.model import Block, Bool, Enum, Float, Int, Many, Map, Place, Str, StrList
@@ -136,7 +136,7 @@ def test_a_full_request_holds_only_what_the_api_knows(declared, without):
     assert list(body_faults(body, api_schema(declared, "beta"))) == []
 
 
-@pytest.mark.parametrize("declared", [each for each in RESOURCES.values() if issubclass(each, Named)])
+@pytest.mark.parametrize("declared", [each for each in RESOURCES.values() if "self_link" in each().raw])
 def test_the_usual_calls_exist_and_take_a_request_id(declared):
     path = collection_path(declared)
     calls = [("POST", path), ("DELETE", f"{path}/*")]

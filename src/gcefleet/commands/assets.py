@@ -17,7 +17,7 @@ from gcefleet.compute.catalog import RESOURCES
 from gcefleet.compute.images import DiskImage, ImageName, candidates
 from gcefleet.compute.instances.fields import Vm
 from gcefleet.compute.instances.from_template import InstanceFromTemplate, all_disks
-from gcefleet.compute.labels import Labelled
+from gcefleet.compute.labels import Labels
 from gcefleet.compute.links import Link, name_of
 from gcefleet.compute.resource import Collected, Located
 from gcefleet.model import Block, Defaults, Enum, Field, Json, Map, Place
@@ -254,8 +254,8 @@ class Bodies:
         naming = {name: part or stand_ins.text for name, part in known.items()}
         resource = Filler(stand_ins, naming["project"], partial(self._inventory.link, each)).fill(shaped)
         resource.raw |= naming
-        if isinstance(resource, Labelled):  # Providers before 5.0 have only `labels`.
-            resource.terraform_labels = resource.labels | resource.terraform_labels
+        if labels := Labels.of(resource):  # Providers before 5.0 have only `labels`.
+            labels.terraform_labels = labels.labels | labels.terraform_labels
         place = resource.place(Defaults("", self._inventory.provider_region(each) or stand_ins.text, stand_ins.text))
         location: Json = {name: naming[name] for name in ("zone", "region") if name in naming}
         template = self.template_of(each) if takes_from_template(each) else None

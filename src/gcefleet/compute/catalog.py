@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from importlib import import_module
 from typing import Any, TypeVar
 
-from gcefleet.compute.resource import DataSource, Managed
+from gcefleet.compute.data_source import DataSource
+from gcefleet.compute.resource import Managed
 
 V = TypeVar("V")
 

@@ -1,6 +1,6 @@
 """What the parts of a replacement tell each other, so that it costs no data that nobody agreed to lose."""
 
-from gcefleet.compute.resource import Guarded
+from gcefleet.compute.resource import Managed
 from gcefleet.compute.session import Session
 from gcefleet.model import Json
 from gcefleet.terraform.values import Diagnostic, Path, error, show
@@ -9,9 +9,9 @@ from gcefleet.terraform.values import Diagnostic, Path, error, show
 ON_REPLACE = "on_replace"
 
 
-def has_consent(config: Guarded) -> bool:
+def has_consent(config: Managed) -> bool:
     """The provider's default is nobody's word about this resource."""
-    return bool(config[Guarded.deletion_policy] == "DELETE")
+    return bool(config[Managed.deletion_policy] == "DELETE")
 
 
 def needs_consent(cause: Path, loss: str, other_way: str = "") -> Diagnostic:

@@ -2,11 +2,11 @@
 
 import json
 from datetime import datetime
-from typing import Self
+from typing import ClassVar, Self
 
 from gcefleet.client.errors import ApiError
 from gcefleet.compute.links import name_of, segment
-from gcefleet.compute.resource import DataSource, Named
+from gcefleet.compute.resource import Collected, Located
 from gcefleet.compute.session import Session
 from gcefleet.model import Bool, Defaults, Json, Str
 from gcefleet.model.checks import matches
@@ -24,6 +24,11 @@ async def filtered(path: str, expression: str, session: Session) -> list[Json]:
         raise
 
 
+class DataSource(Located):
+    async def look_up(self, session: Session) -> Self:
+        raise NotImplementedError
+
+
 class Filtered(DataSource):
     filter = Str("A Compute Engine list filter. It must match one, unless `most_recent` is set.", local=True)
     most_recent = Bool("Take the newest of those that the filter matches.", local=True)
@@ -37,13 +42,38 @@ class Filtered(DataSource):
         raise DiagnosticError("The filter must match exactly one", detail, ("filter",))
 
 
-class ByName(DataSource, Named):
-    """Shows a resource's fields. It is found by `name`, or by `self_link` where that is an argument."""
+class Lookup(DataSource):
+    """Shows a resource, which is found by `name`, or by `self_link` where that is an argument.
+
+    It borrows that resource's fields, unless `whole` is false. Those that are not its `arguments` become outputs.
+    """
+
+    shows: ClassVar[type[Collected]]
+    is_whole: ClassVar[bool]
+
+    name = Collected.name
+    self_link = Collected.self_link
+
+    def __init_subclass__(cls, shows: type[Collected] | None = None, whole: bool = True) -> None:
+        super().__init_subclass__()
+        if shows:
+            cls.shows, cls.is_whole = shows, whole
+            cls.terraform, cls.collection, cls.id_forms = shows.terraform, shows.collection, shows.id_forms
+            fields = (*cls.fields, *(shows.fields if whole else ()), *cls.arguments)
+            cls.fields = tuple({field.name: field for field in fields}.values())
+
+    def wanted(self) -> Collected:
+        return self.shows({field.name: self.raw.get(field.name) for field in self.shows.fields})
+
+    async def find(self, session: Session) -> Json:
+        if (body := await self.wanted().fetch(session)) is None:
+            detail = f"{self.wanted().path()} was not found."
+            raise DiagnosticError(f"Could not read {self.terraform}", detail, ("name",))
+        return body
 
     async def look_up(self, session: Session) -> Self:
-        if (body := await self.fetch(session)) is None:
-            raise DiagnosticError(f"Could not read {self.terraform}", f"{self.path()} was not found.", ("name",))
-        found = self.from_api(body)
+        body = await self.find(session)
+        found = type(self)(type(self)().raw | (self.shows if self.is_whole else self).from_api(body).raw)
         for field in self.location_defaults(session.defaults):
             found[field] = name_of(self[field])
         return found

@@ -2,9 +2,9 @@
 
 from typing import Self
 
-from gcefleet.compute.data_source import filtered
+from gcefleet.compute.data_source import DataSource, filtered
 from gcefleet.compute.links import name_of
-from gcefleet.compute.resource import DataSource, Regional, Zonal
+from gcefleet.compute.resource import Regional, Zonal
 from gcefleet.compute.session import Session
 from gcefleet.model import Block, Bool, Codec, Enum, Int, Json, Many, SetOf, Str, StrList
 from gcefleet.terraform.values import DiagnosticError

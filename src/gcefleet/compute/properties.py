@@ -7,10 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar, Self
 
-from gcefleet.client.compute import Params
 from gcefleet.compute.links import Link, Name, name_of, segment
-from gcefleet.compute.resource import Named
-from gcefleet.compute.session import IMPORTED, Session
+from gcefleet.compute.session import IMPORTED
 from gcefleet.model import (
     KEPT,
     Block,
@@ -375,14 +373,22 @@ def _json_objects(value: dict[str, str | None]) -> str | None:
     return None
 
 
-def one_startup_script(vm: "WithMetadata") -> Iterator[Diagnostic]:
-    script = vm.metadata_startup_script
-    if script and isinstance(other := vm.metadata.get(_SCRIPT), str) and other != script:
+def one_startup_script(vm: Block) -> Iterator[Diagnostic]:
+    given = Metadata(vm.raw)
+    script = given.metadata_startup_script
+    if script and isinstance(other := given.metadata.get(_SCRIPT), str) and other != script:
         detail = f'Set either metadata_startup_script or metadata["{_SCRIPT}"].'
         yield error("Two startup scripts", detail, ("metadata_startup_script",))
 
 
-class WithMetadata(Named):
+def with_partner_metadata(version: str) -> dict[str, str]:
+    """The parameters without which a read leaves that out."""
+    return {"view": "FULL"} if version == "beta" else {}
+
+
+class Metadata(Block):
+    """A VM and a template borrow these fields. This is then a view of them."""
+
     metadata = Map("Metadata that the guest can read.", api="metadata.items", wire=_KeyValueItems())
     metadata_fingerprint = Str("Fingerprint of the metadata.", mode="output", api="metadata.fingerprint")
     metadata_startup_script = Str(f"Script to run at each boot. It is the metadata key {_SCRIPT}.", api=None)
@@ -390,40 +396,35 @@ class WithMetadata(Named):
         'Metadata by namespace, each a JSON object with "entries".', wire=_JsonValues(), check=_json_objects, beta=True
     )
 
-    def all_metadata(self) -> dict[str, str]:
+    def with_script(self) -> dict[str, str]:
         return self.metadata | ({_SCRIPT: self.metadata_startup_script} if self.metadata_startup_script else {})
 
-    def read_params(self, session: Session) -> Params:
-        return {"view": "FULL"} if session.compute.version == "beta" else {}  # Else partner metadata is left out.
-
-    def to_api(self, place: Place) -> Json:
-        body, field = super().to_api(place), type(self).metadata
-        if items := field.encode(self.all_metadata(), place):
+    def add_to(self, body: Json, field: Map) -> None:
+        if items := field.encode(self.with_script(), Place()):
             bury(body, field.api, items)
-        return body
 
-    def absorb(self, body: Json, prior: Self | None) -> None:
-        super().absorb(body, prior)
+    def split_off_script(self, read_before: Block | None) -> None:
+        prior = Metadata(read_before.raw) if read_before else None
         if prior and prior.metadata_startup_script:
             self.metadata_startup_script = self.metadata.get(_SCRIPT, "")
             if _SCRIPT not in prior.metadata:
                 rest = {key: value for key, value in self.metadata.items() if key != _SCRIPT}
-                self[WithMetadata.metadata] = rest or (None if prior[WithMetadata.metadata] is None else {})
+                self[Metadata.metadata] = rest or (None if prior[Metadata.metadata] is None else {})
 
-    def derive(self, plan: Plan[Self]) -> None:
-        super().derive(plan)
-        if (prior := plan.prior) is None:
+    def plan(self, plan: Plan[Any]) -> None:
+        if plan.prior is None:
             return
+        prior = Metadata(plan.prior.raw)
         with suppress(NotYetKnownError):
-            before, after = prior.all_metadata(), self.all_metadata()
+            before, after = prior.with_script(), self.with_script()
             if before == after and plan.notes.get(IMPORTED):
                 # An import cannot tell in which of the two arguments the script was written.
-                for field in (WithMetadata.metadata, WithMetadata.metadata_startup_script):
+                for field in (Metadata.metadata, Metadata.metadata_startup_script):
                     self[field] = prior[field]
             if before == after:
-                plan.in_place.add(WithMetadata.metadata)
+                plan.in_place.add(Metadata.metadata)
             if before.get(_SCRIPT) == after.get(_SCRIPT):
-                plan.in_place.add(WithMetadata.metadata_startup_script)
+                plan.in_place.add(Metadata.metadata_startup_script)
 
 
 # By attribute: what a VM has when that is unset. A nested mapping is a block.

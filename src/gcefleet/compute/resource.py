@@ -3,17 +3,18 @@
 import re
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from textwrap import indent
-from typing import ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from gcefleet.client.compute import Params
 from gcefleet.client.errors import ApiError, DeadlineError
 from gcefleet.compute import operations
+from gcefleet.compute.labels import Labels
 from gcefleet.compute.links import RESOURCE_NAME, Name, Url, name_of, region_of
 from gcefleet.compute.session import Session
 from gcefleet.compute.updates import UpdateStep
 from gcefleet.model import Block, Defaults, Enum, Field, Json, Map, Place, Plan, Resource, Str
 from gcefleet.model.checks import matches
-from gcefleet.model.codec import Alike
+from gcefleet.model.codec import Alike, bury
 from gcefleet.terraform.values import DiagnosticError, Path, Unknown
 
 DELETION_POLICIES = ("DELETE", "PREVENT", "ABANDON")
@@ -59,11 +60,6 @@ class Located(Resource):
                 detail = f"The provider's {field.name} is not known until apply. Set {field.name} here."
                 raise DiagnosticError(f"Unknown {field.name}", detail, (field.name,))
 
-    def derive(self, plan: Plan[Self]) -> None:
-        # What exists stays where it is when the provider's defaults move.
-        if plan.prior is None:
-            self.locate(plan.config, plan.defaults)
-
     def own_id(self) -> str:
         parts = {name: name_of(value) for name, value in self.raw.items() if isinstance(value, str)}
         return self.id_forms[0].format_map(parts)
@@ -98,6 +94,15 @@ class Zonal(Located):
         return super().location_defaults(defaults) | {Zonal.zone: defaults.zone}
 
 
+class Insertion(NamedTuple):
+    """The one write that makes a resource."""
+
+    scope_path: str
+    path: str
+    body: Json
+    params: Params
+
+
 class Managed(Located):
     """A resource that Terraform creates. During an apply, a value that Google has yet to choose is null."""
 
@@ -107,7 +112,40 @@ class Managed(Located):
     timeouts: ClassVar = {"create": 20, "update": 20, "delete": 20}
     after_insert: ClassVar[tuple[Field[bool], ...]] = ()  # Local flags that ask a create for a step that no read shows.
     shares_id: ClassVar[bool] = False  # Several may have one id, and only their `journal_keys` tell them apart.
+    is_inserted: ClassVar[bool] = True  # Its `insertion` makes it. If not, `create` does.
     conflict_advice: ClassVar[str] = ""
+
+    deletion_policy = Enum(
+        "On destroy: DELETE it, PREVENT the destroy, or ABANDON it in Google Cloud. Defaults to the provider's.",
+        DELETION_POLICIES,
+        mode="server",
+        local=True,
+    )
+
+    @property
+    def on_destroy(self) -> Any:
+        """Its `deletion_policy`, which one type omits."""
+        return self.raw.get(Managed.deletion_policy.name, "DELETE")
+
+    def derive(self, plan: Plan[Self]) -> None:
+        """Takes its place, its deletion policy and its default labels from the provider."""
+        if plan.prior is None:  # What exists stays where it is when the provider's defaults move.
+            self.locate(plan.config, plan.defaults)
+        if not plan.config.on_destroy:
+            self[Managed.deletion_policy] = plan.defaults.deletion_policy
+        if labels := Labels.of(self):
+            labels.plan(plan)
+
+    def to_api(self, place: Place) -> Json:
+        body = super().to_api(place)
+        if (labels := Labels.of(self)) and labels.sent and (field := self.variant_of(Labels.effective_labels)):
+            bury(body, field.api, labels.sent)
+        return body
+
+    def absorb(self, body: Json, prior: Self | None) -> None:
+        super().absorb(body, prior)
+        if labels := Labels.of(self):
+            labels.keep_managed(Labels.of(prior) if prior else None)
 
     def attribute_behind(self, failure: ApiError) -> Path:
         """For an error that names no field."""
@@ -129,6 +167,15 @@ class Managed(Located):
         """What is left of it once those turn out not to be ours."""
         return None
 
+    async def insertion(self, session: Session) -> Insertion:
+        raise NotImplementedError
+
+    async def insert_failed(self, failure: ApiError, session: Session) -> None:
+        """May raise an error that says more."""
+
+    async def finish_create(self, session: Session, *, adopted: bool) -> None:
+        """The steps after the insert. `adopted` says that an earlier apply made that."""
+
     async def create(self, session: Session) -> None:
         """Sets `id` as soon as something may exist, which keeps it in state if the rest fails."""
         raise NotImplementedError
@@ -149,17 +196,11 @@ class Managed(Located):
         raise NotImplementedError
 
 
-class Inserted(Managed):
-    """Made by one write, through `Session.insert`. A later create may find it there, and skip that write."""
-
-    def claim(self, ours: bool) -> None:
-        self.id = self.own_id() if ours else ""
-
-
-class Collected(Inserted):
+class Collected(Managed):
     """A member of an API collection."""
 
     name = Str("Name, unique in its location.", mode="required", check=RESOURCE_NAME)
+    self_link = Str("URL of the resource.", mode="output", wire=Url())
 
     def path(self) -> str:
         return f"{self.scope_path()}/{self.collection}/{self.name}"
@@ -183,11 +224,9 @@ class Collected(Inserted):
     async def fetch(self, session: Session) -> Json | None:
         return await session.compute.find(self.path(), self.read_params(session))
 
-    async def create(self, session: Session) -> None:
-        if not session.inserted:
-            body, params = await self.insert_request(session), self.insert_params(session)
-            path = self.path()
-            await session.insert(path, self.scope_path(), path.rpartition("/")[0], body, params, self.claim)
+    async def insertion(self, session: Session) -> Insertion:
+        body, params = await self.insert_request(session), self.insert_params(session)
+        return Insertion(self.scope_path(), self.path().rpartition("/")[0], body, params)
 
     async def is_result_of(self, operation: Json, session: Session) -> bool:
         body = await session.compute.find(self.path())
@@ -220,33 +259,6 @@ class Collected(Inserted):
         except ApiError as failure:
             if failure.status != 404 or await session.compute.find(self.path()) is not None:
                 raise
-
-
-class Named(Collected):
-    """One that shows its URL, as nearly all do."""
-
-    self_link = Str("URL of the resource.", mode="output", wire=Url())
-
-
-class Guarded(Managed):
-    """Has a `deletion_policy`."""
-
-    deletion_policy = Enum(
-        "On destroy: DELETE it, PREVENT the destroy, or ABANDON it in Google Cloud. Defaults to the provider's.",
-        DELETION_POLICIES,
-        mode="server",
-        local=True,
-    )
-
-    def derive(self, plan: Plan[Self]) -> None:
-        super().derive(plan)
-        if not plan.config[Guarded.deletion_policy]:
-            self[Guarded.deletion_policy] = plan.defaults.deletion_policy
-
-
-class DataSource(Located):
-    async def look_up(self, session: Session) -> Self:
-        raise NotImplementedError
 
 
 def import_block(resource: Managed) -> str:

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gcefleet.client.compute import Compute, Params
 from gcefleet.client.errors import ApiError, OperationError
 from gcefleet.client.sharing import Shared
-from gcefleet.compute import operations
 from gcefleet.compute.journal import Journal, Write
 from gcefleet.model import Defaults, Json
 from gcefleet.terraform.values import Diagnostic, Path, warning
@@ -26,35 +25,27 @@ class Verb(NamedTuple):
     takes_request_id: bool = True
 
 
-@dataclass
+@dataclass(frozen=True)
 class Session:
     compute: Compute
     defaults: Defaults
     notes: Json  # Kept in Terraform's private state, for the next plan.
     journal: Journal
     diagnostics: list[Diagnostic] = field(default_factory=list)
-    importing: bool = False
     shared: Shared = field(default_factory=Shared)
-    refreshing: bool = False  # Nothing is being written, so one listing may serve all readers.
-    last_insert: Write | None = None  # While we do not know how it ended.
-    unseen_settings: str = ""  # Those of a create that no read gives back.
-    inserted: bool = False  # The resource is there, so a create takes only its later steps.
-    adopted: bool = False  # It was there before this create.
+    phase: Literal["refresh", "import", "apply"] = "apply"
+
+    @property
+    def refreshing(self) -> bool:
+        """Nothing is being written, so one listing may serve all readers."""
+        return self.phase != "apply"
+
+    @property
+    def importing(self) -> bool:
+        return self.phase == "import"
 
     def warn(self, summary: str, detail: str, path: Path = ()) -> None:
         self.diagnostics.append(warning(summary, detail, path))
-
-    async def insert(
-        self, key: str, scope_path: str, path: str, body: Json, params: Params, claim: Callable[[bool], None]
-    ) -> None:
-        """The write that makes `key`. `claim` hears when that may be ours, and when it cannot be."""
-        self.last_insert = write = self.journal.intend([key], scope_path, self.unseen_settings)
-        try:
-            await self.make(write, path, body, params, operations.is_name_taken)
-        finally:
-            claim(write.receipt is not None and write.outcome != "refused")
-            self.last_insert = None if write.outcome else write
-        self.inserted = True
 
     async def make(
         self, write: Write, path: str, body: Json, params: Params, is_taken: Callable[[ApiError], bool]

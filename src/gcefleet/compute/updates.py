@@ -16,7 +16,7 @@ from gcefleet.model.diff import Difference, clashes, differences, merge_patch, p
 from gcefleet.terraform.values import DiagnosticError, Path, show
 
 if TYPE_CHECKING:
-    from gcefleet.compute.resource import Named
+    from gcefleet.compute.resource import Collected
 
 
 class UpdateStep(Step):
@@ -30,7 +30,7 @@ class UpdateStep(Step):
     async def run(self, prior: Any, planned: Any, changed: Sequence[Field[Any]], session: Session) -> None:
         raise NotImplementedError
 
-    async def look_first(self, prior: "Named", planned: "Named", session: Session) -> Json:
+    async def look_first(self, prior: "Collected", planned: "Collected", session: Session) -> Json:
         """The resource as it is now. A saved plan may be days old, so this stops where it would undo another's edit."""
         actual = await session.compute.get(planned.path())
         found = [
@@ -59,11 +59,15 @@ class Patch(UpdateStep):
         self._along, self._whole = along, whole
         self._fingerprint = fingerprint
 
-    async def run(self, prior: "Named", planned: "Named", changed: Sequence[Field[Any]], session: Session) -> None:
+    async def run(
+        self, prior: "Collected", planned: "Collected", changed: Sequence[Field[Any]], session: Session
+    ) -> None:
         if body := await self.body(prior, planned, changed, session):
             await self.send(planned, body, session)
 
-    async def body(self, prior: "Named", planned: "Named", changed: Sequence[Field[Any]], session: Session) -> Json:
+    async def body(
+        self, prior: "Collected", planned: "Collected", changed: Sequence[Field[Any]], session: Session
+    ) -> Json:
         actual, place = await self.look_first(prior, planned, session), planned.place(session.defaults)
         if not (body := merge_patch(prior, planned, changed, place)):
             return body
@@ -75,7 +79,7 @@ class Patch(UpdateStep):
             bury(body, field.api, dig(wanted, field.api))
         return body | ({"fingerprint": actual.get("fingerprint")} if self._fingerprint else {})
 
-    async def send(self, planned: "Named", body: Json, session: Session) -> None:
+    async def send(self, planned: "Collected", body: Json, session: Session) -> None:
         await session.compute.write("PATCH", planned.path(), body)
 
 
@@ -86,7 +90,9 @@ class CallVerb(UpdateStep):
         super().__init__(*fields)
         self._verb = verb
 
-    async def run(self, prior: "Named", planned: "Named", changed: Sequence[Field[Any]], session: Session) -> None:
+    async def run(
+        self, prior: "Collected", planned: "Collected", changed: Sequence[Field[Any]], session: Session
+    ) -> None:
         whole = planned.to_api(planned.place(session.defaults))
         await session.call(self._verb, planned.path(), {field.api[0]: whole.get(field.api[0]) for field in self.fields})
 
@@ -94,7 +100,9 @@ class CallVerb(UpdateStep):
 class MaskedPatch(UpdateStep):
     """One PATCH whose `updateMask` names the changed fields. Each is replaced whole, or cleared if it is left out."""
 
-    async def run(self, prior: "Named", planned: "Named", changed: Sequence[Field[Any]], session: Session) -> None:
+    async def run(
+        self, prior: "Collected", planned: "Collected", changed: Sequence[Field[Any]], session: Session
+    ) -> None:
         place, keys = planned.place(session.defaults), [field.api[0] for field in changed]
         current = prior.from_api(await self.look_first(prior, planned, session), prior)
         whole = patched(current.to_api(place), merge_patch(prior, planned, changed, place))

@@ -17,6 +17,7 @@ class Block:
     """
 
     fields: ClassVar[tuple[Field[Any], ...]] = ()
+    omits: ClassVar[tuple[Field[Any], ...]] = ()  # Inherited fields that it does not have.
     rules: ClassVar[tuple[Rule, ...]] = ()
     # Checked at plan time, against a new resource or an edit. What exists and does not change is never blocked.
     creation_rules: ClassVar[tuple[Rule, ...]] = ()
@@ -25,7 +26,12 @@ class Block:
         fields: dict[str, Field[Any]] = {}
         for ancestor in reversed(cls.__mro__):
             fields |= {name: value for name, value in vars(ancestor).items() if isinstance(value, Field)}
-        cls.fields = tuple(fields.values())
+        cls.fields = tuple(field for field in fields.values() if field not in cls.omits)
+
+    @classmethod
+    def variant_of(cls, field: Field[Any]) -> Field[Any] | None:
+        """Its own form of a field that it has borrowed."""
+        return next((each for each in cls.fields if each.origin is field.origin), None)
 
     def __init__(self, raw: Object | None = None) -> None:
         self.raw: Object = {field.name: field.unset() for field in self.fields} if raw is None else raw

@@ -65,9 +65,8 @@ def _attribute(field: Field[Any]) -> Attribute:
 
 
 def _shown(source: type[Resource], field: Field[Any]) -> Attribute:
-    for argument in (*source.arguments, Resource.id):
-        if argument.name == field.name:
-            return _attribute(argument)
+    if field in source.arguments or field.origin is Resource.id:
+        return _attribute(field)
     return _attribute(field)._replace(required=False, optional=False, computed=True)
 
 

@@ -13,9 +13,9 @@ from gcefleet.client.errors import ApiError, ClientError
 from gcefleet.compute import operations
 from gcefleet.compute.change import Change
 from gcefleet.compute.images import ONCE_CREATED
-from gcefleet.compute.journal import Intent
-from gcefleet.compute.operations import Purpose, request_of
-from gcefleet.compute.resource import Collected, Inserted, Managed
+from gcefleet.compute.journal import Intent, Write
+from gcefleet.compute.operations import Purpose, is_name_taken, request_of
+from gcefleet.compute.resource import Collected, Managed
 from gcefleet.compute.session import RESUMABLE, UNFINISHED, Session
 from gcefleet.model import Block, Json, Resource
 from gcefleet.model.blocks import Nested
@@ -40,7 +40,7 @@ async def find_named(resource: M, config: Resource, session: Session) -> M | Non
             if intent and intent.delivered and (session.journal.saves_at_once or _is_edited(found, config, session)):
                 return None
             if _claim(operation, intent, found, session):
-                if not _has_our_settings(operation, found, session):
+                if not _has_our_settings(operation, found, resource, session):
                     detail = (
                         f"{found.id} was made with another value of a setting that Google does not give back, such as "
                         "a source template or a key. No plan can show that. To make it anew, apply with -replace."
@@ -65,7 +65,9 @@ async def find_unnamed(resource: C, config: Resource, session: Session) -> C | N
             return found
         inserts = await _inserts(found, session)
         for operation, intent in inserts:
-            is_match = _has_our_settings(operation, found, session) and await _result(operation, intent, found, session)
+            is_match = _has_our_settings(operation, found, resource, session) and await _result(
+                operation, intent, found, session
+            )
             if is_match and _claim(operation, intent, found, session):
                 return found
         unproven += [] if inserts else [key]
@@ -81,14 +83,14 @@ async def find_unnamed(resource: C, config: Resource, session: Session) -> C | N
 def write_only_settings(resource: Resource) -> str:
     """Those that no read gives back. Their digest goes into a request id, and so none may be easy to guess."""
 
-    def unseen(block: Block) -> Iterator[tuple[str, Any]]:
+    def within(block: Block) -> Iterator[tuple[str, Any]]:
         for field in block.fields:
             if isinstance(field, Nested) and not field.input_only:
-                yield from (each for item in field.items(block[field]) for each in unseen(item))
+                yield from (each for item in field.items(block[field]) for each in within(item))
             elif (field.input_only or field.name == "name_prefix") and "metadata" not in field.name and block[field]:
                 yield field.name, block[field]
 
-    return json.dumps(list(unseen(resource)), sort_keys=True)
+    return json.dumps(list(within(resource)), sort_keys=True)
 
 
 async def _inserts(resource: Managed, session: Session) -> list[tuple[Json, Intent | None]]:
@@ -136,9 +138,9 @@ async def _twins(resource: C, config: Resource, session: Session) -> list[C]:
     return [each for each in found if not _is_edited(each, config, session)]
 
 
-def _has_our_settings(operation: Json, found: Managed, session: Session) -> bool:
+def _has_our_settings(operation: Json, found: Managed, wanted: Managed, session: Session) -> bool:
     mark = session.journal.mark_of(operation)
-    return mark is None or mark.subject == operations.subject(found.journal_keys(), session.unseen_settings)
+    return mark is None or mark.subject == operations.subject(found.journal_keys(), write_only_settings(wanted))
 
 
 def _is_edited(found: M, config: Resource, session: Session) -> bool:
@@ -157,10 +159,15 @@ FINISH_SECONDS = 30
 class Creation(Generic[M]):
     def __init__(self, request: Request, planned: M, config: M, kept: M | None = None) -> None:
         """`kept` is what an earlier create left in state, tainted, and what this one is to finish."""
-        self._request, self._session = request, request.session
+        self._request = request
         self._planned, self._config, self._kept = planned, config, kept
         self._resource = copy_of(planned)
         self._found = kept  # What was there before, until it is as planned.
+        self._unanswered: Write | None = None  # Our insert, while we do not know how it ended.
+
+    @property
+    def _session(self) -> Session:
+        return self._request.session
 
     async def run(self) -> M | None:
         journal = self._session.journal
@@ -173,13 +180,12 @@ class Creation(Generic[M]):
     async def _create(self) -> M | None:
         resource, session = self._resource, self._session
         once_created = session.notes.pop(ONCE_CREATED, {})
-        session.unseen_settings = write_only_settings(resource)
         self._request.begin(version_for(resource), allowed_seconds(resource, "create"))
         try:
             if self._found:
                 self._found = await self._request.proven(self._found)
             elif isinstance(resource, Collected) and not resource.name:
-                self._found = await find_unnamed(resource, self._config, session)
+                self._found = await find_unnamed(resource, self._config, self._session)
             if not self._found:
                 await self._make()
             if self._found and not await self._carry_on(self._found):
@@ -197,37 +203,55 @@ class Creation(Generic[M]):
             return self._tainted(self._resource, failure, "read back")
 
     async def _make(self) -> None:
-        resource, session = self._resource, self._session
+        if not self._resource.is_inserted:
+            await self._resource.create(self._session)
+            return
         try:
-            await resource.create(session)
+            await self._insert()
         except (ClientError, DiagnosticError):
-            if session.inserted or not isinstance(resource, Inserted):
-                raise
             # Polling failed, or the answer was lost, but Google may have finished all the same.
             if await self._look_for_insert():
-                self._request.begin(session.compute.version, max(session.compute.seconds_left, FINISH_SECONDS))
-                await resource.create(session)
-            elif session.last_insert or not await self._look_for_earlier():
+                compute = self._session.compute
+                self._request.begin(compute.version, max(compute.seconds_left, FINISH_SECONDS))
+            elif not self._unanswered and await self._look_for_earlier():
+                return
+            else:
                 raise
+        await self._resource.finish_create(self._session, adopted=False)
+
+    async def _insert(self) -> None:
+        """Sets `id` as soon as something may exist, which keeps it in state if the rest fails."""
+        resource, session = self._resource, self._session
+        settings = write_only_settings(resource)
+        scope_path, path, body, params = await resource.insertion(session)
+        write = session.journal.intend(resource.journal_keys(), scope_path, settings)
+        try:
+            try:
+                await session.make(write, path, body, params, is_name_taken)
+            finally:
+                resource.id = resource.own_id() if write.receipt is not None and write.outcome != "refused" else ""
+                self._unanswered = None if write.outcome else write
+        except ApiError as failure:
+            if write.outcome:
+                await resource.insert_failed(failure, session)
+            raise
 
     async def _look_for_insert(self) -> bool:
         """Whether the insert, whose end we missed, has succeeded. Its operation alone proves that it is ours."""
-        resource, session = self._resource, self._session
-        if (write := session.last_insert) is None:
+        if (write := self._unanswered) is None:
             return False
         with suppress(ClientError):
             compute = self._request.fresh_compute(LOOK_FOR_OPERATION_SECONDS)
             if operation := await compute.find_operation(write.scope, write.request):
                 write.accept(operation)
-                resource.id = resource.own_id()
+                self._resource.id = self._resource.own_id()
                 if operation.get("status") == "DONE":
-                    write.outcome, session.last_insert = "failed" if operation.get("error") else "done", None
-        session.inserted = write.outcome == "done"
-        return session.inserted
+                    write.outcome, self._unanswered = "failed" if operation.get("error") else "done", None
+        return write.outcome == "done"
 
     async def _look_for_earlier(self) -> bool:
         planned = copy_of(self._planned)
-        if isinstance(planned, Inserted) and any(planned.journal_keys()):
+        if any(planned.journal_keys()):
             try:
                 self._found = await find_named(planned, self._config, self._session)
             except ClientError as failure:
@@ -237,21 +261,18 @@ class Creation(Generic[M]):
     async def _carry_on(self, found: M) -> bool:
         """Makes it what is planned. What would replace it, or any VM, is left to a plan that shows that."""
         session = self._session
-        session.adopted = session.inserted = True
-        session.last_insert = None
         planned = plan_resource(found, self._config, session.defaults, session.notes)
         if obstacles := self._obstacles(found, planned):
             detail = f"{found.id} was made from other settings, and is left as it is. The next plan shows the change."
             session.warn("The configuration has changed since", "\n".join([detail, *obstacles]))
             return False
         wanted = copy_of(type(found)(planned.state))
-        if any(differences(found, type(found)(planned.state))) or not isinstance(found, Inserted):
+        if any(differences(found, type(found)(planned.state))) or not found.is_inserted:
             await wanted.update(found, session)
         for note in (RESETTING, UNFINISHED):
             session.notes.pop(note, None)
         self._resource, self._found = wanted, None
-        if isinstance(wanted, Inserted):
-            await wanted.create(session)
+        await wanted.finish_create(session, adopted=True)
         return True
 
     def _obstacles(self, found: M, planned: Planned) -> list[str]:
@@ -305,7 +326,7 @@ class Creation(Generic[M]):
 
     def _report_nothing_kept(self, failure: BaseException) -> None:
         advice = "Google may have accepted the request, and nothing is in state. If so, the next apply takes it up."
-        self._report(failure, "create", advice if self._session.last_insert else "")
+        self._report(failure, "create", advice if self._unanswered else "")
 
     def _report(self, failure: BaseException, action: str, advice: str) -> None:
         problem = explain(failure, action, self._resource)

@@ -1,10 +1,13 @@
 """Create, read, update and delete of any resource, such that no failure loses what exists."""
 
 import asyncio
+from dataclasses import replace
 from typing import TypeVar
 
 from gcefleet.client.compute import Version
-from gcefleet.compute.resource import DataSource, Guarded, Managed
+from gcefleet.compute.data_source import DataSource
+from gcefleet.compute.labels import Labels
+from gcefleet.compute.resource import Managed
 from gcefleet.compute.session import IMPORTED, RESUMABLE, UNFINISHED
 from gcefleet.model import Resource
 from gcefleet.model.diff import chains
@@ -22,7 +25,7 @@ class Lifecycle(Request):
     """One request from Terraform. Errors end up in `session.diagnostics`, beside the truest state that we have."""
 
     async def read(self, resource: M) -> M | None:
-        self.session.refreshing = True
+        self.session = replace(self.session, phase="refresh")
         self.begin(version_for(resource), READ_SECONDS)
         try:
             in_doubt = request.has_doubts(self.session.notes)
@@ -34,13 +37,16 @@ class Lifecycle(Request):
             return resource
 
     async def import_(self, stub: M) -> M | None:
-        self.session.refreshing = self.session.importing = self.session.notes[IMPORTED] = True
+        self.session = replace(self.session, phase="import")
+        self.session.notes[IMPORTED] = True
         self.begin(_fullest_version(stub), READ_SECONDS)
         try:
             stub.locate_now(self.session.defaults)
             stub.id = stub.own_id()
             if (found := await self.current(stub)) is None:
                 raise DiagnosticError("Nothing to import", f"{stub.id} does not exist.")
+            if labels := Labels.of(found):
+                labels.guess_managed(self.session.defaults)
             return found
         except (Exception, asyncio.CancelledError) as failure:
             self.report(failure, "import", stub)
@@ -90,7 +96,7 @@ class Lifecycle(Request):
 
     async def delete(self, resource: M) -> M | None:
         self.begin(version_for(resource), allowed_seconds(resource, "delete"))
-        policy = resource.deletion_policy if isinstance(resource, Guarded) else "DELETE"
+        policy = resource.on_destroy
         try:
             if policy == "PREVENT":
                 detail = f'{resource.id} has deletion_policy = "PREVENT". Apply "DELETE" first.'

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from gcefleet.client.errors import ClientError
 from gcefleet.client.urls import recorder_in
@@ -41,7 +42,7 @@ class Orphans:
             for project in known:
                 if self._is_new(project) and self._state.is_first_to(f"look in {project}"):
                     session = self._session()
-                    session.compute = session.compute.within(LOOK_SECONDS)
+                    session = replace(session, compute=session.compute.within(LOOK_SECONDS))
                     found += await _in_project(project, session)
         except (ClientError, DiagnosticError) as failure:
             return self._without_looking(str(failure))

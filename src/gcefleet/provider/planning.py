@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gcefleet.compute.change import Change
 from gcefleet.compute.links import name_of
-from gcefleet.compute.resource import Collected, Guarded, Managed
+from gcefleet.compute.resource import Collected, Managed
 from gcefleet.compute.session import IMPORTED
 from gcefleet.model import Defaults, Json, NotYetKnownError, Plan, SoFar
 from gcefleet.model.plan import Planned, plan_resource
@@ -180,7 +180,7 @@ class Planner:
         if change.before:
             self._in_use.planned_template(change.before)
         if (old := change.before) and change.action in ("replace", "delete"):
-            policy = old.deletion_policy if isinstance(old, Guarded) else ""
+            policy = old.on_destroy
             if policy == "PREVENT":
                 so_far = [*so_far, _prevented(old, change.action)]
             elif policy == "ABANDON":
@@ -216,7 +216,7 @@ class Planner:
         elif change.prior:
             yield old.id, "kept"
             yield from [(old.id, "imported")] if IMPORTED in change.notes and not self._untold.holds(old) else ()
-        elif old.raw.get("deletion_policy") == "ABANDON":
+        elif old.on_destroy == "ABANDON":
             yield from () if new else [(old.id, "abandoned")]
         else:
             yield from ((path, "goes along") for path in old.takes_along(change.notes))
@@ -275,7 +275,7 @@ def _left_in_the_way(old: Managed, new: Managed | None) -> Iterator[Diagnostic]:
             f'{old.id} has deletion_policy = "ABANDON", so it would stay, and Google would refuse a replacement of the '
             'same name. Give that another name, or first apply "DELETE" by itself.'
         )
-        yield error("The replacement would be refused", detail, (Guarded.deletion_policy.name,))
+        yield error("The replacement would be refused", detail, (Managed.deletion_policy.name,))
 
 
 def _prevented(old: Managed, action: str) -> Diagnostic:
@@ -284,7 +284,7 @@ def _prevented(old: Managed, action: str) -> Diagnostic:
         f'This plan would {action} {what}, and this resource has deletion_policy = "PREVENT". '
         'To allow that, first apply "DELETE" by itself. If the resource is tainted, untaint it for that apply.'
     )
-    return error("Destroy is not allowed", detail, (Guarded.deletion_policy.name,))
+    return error("Destroy is not allowed", detail, (Managed.deletion_policy.name,))
 
 
 def _changed_since_the_plan(before: Managed, planned: Planned) -> Diagnostic:

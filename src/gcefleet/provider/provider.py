@@ -241,7 +241,7 @@ class FleetProvider:
         finally:
             self._running.discard(task)
         session = lifecycle.session
-        session.diagnostics += self._journal.take_warnings()
+        session.diagnostics.extend(self._journal.take_warnings())
         if result is None:
             return Outcome(Stored(None), session.diagnostics)
         return Outcome(Stored(result.raw, with_notes(private, session.notes), identity_of(result)), session.diagnostics)

@@ -3,14 +3,15 @@
 import asyncio
 import logging
 import re
+from dataclasses import replace
 from typing import TypeVar
 
 from gcefleet.client.compute import Compute, Version
 from gcefleet.client.errors import ApiError, ClientError, DeadlineError
 from gcefleet.compute import operations, shortage
-from gcefleet.compute.labels import Labelled
+from gcefleet.compute.labels import Labels
 from gcefleet.compute.operations import is_name_taken
-from gcefleet.compute.resource import Guarded, Inserted, Managed, import_advice
+from gcefleet.compute.resource import Managed, import_advice
 from gcefleet.compute.session import RESUMABLE, Session
 from gcefleet.model import Json, Resource
 from gcefleet.model.diff import attribute_at, given_values
@@ -47,18 +48,24 @@ def _diagnose(failure: BaseException, action: str, resource: Resource) -> Diagno
 def _refusal(failure: ApiError, summary: str, resource: Resource, *, creating: bool) -> Diagnostic:
     detail = f"{failure}{shortage.advice(failure.reason)}"
     path = attribute_at(type(resource), failure.field) if failure.field else ()
-    if path == (Labelled.effective_labels.name,):  # Nobody writes that, so there is no such line to point at.
-        return error("Invalid labels", detail, (Labelled.labels.name,))
+    if path == (Labels.effective_labels.name,):  # Nobody writes that, so there is no such line to point at.
+        return error("Invalid labels", detail, (Labels.labels.name,))
     if creating and isinstance(resource, Managed):
         path = resource.attribute_behind(failure) or path
     if not path and failure.status == 409 and "name" in resource.raw:
         path = ("name",)
-    if creating and isinstance(resource, Inserted) and is_name_taken(failure) and _is_about(failure, resource):
+    if (
+        creating
+        and isinstance(resource, Managed)
+        and resource.is_inserted
+        and is_name_taken(failure)
+        and _is_about(failure, resource)
+    ):
         detail = "\n\n".join(filter(None, (detail, resource.conflict_advice, import_advice(resource))))
     return error(summary, detail, path)
 
 
-def _is_about(failure: ApiError, resource: Inserted) -> bool:
+def _is_about(failure: ApiError, resource: Managed) -> bool:
     """A VM is also refused when its new disk's name is taken, and then there is no VM to import."""
     named = re.findall(r"projects/[^'\"\s]+", failure.message)
     collection = resource.own_id().split("/")[-2]
@@ -134,7 +141,7 @@ class Request:
         self._compute, self.session = session.compute, session
 
     def begin(self, version: Version, seconds: float) -> None:
-        self.session.compute = self._compute.at(version).within(seconds)
+        self.session = replace(self.session, compute=self._compute.at(version).within(seconds))
 
     def fresh_compute(self, seconds: float) -> Compute:
         """One that is free of the present deadline."""
@@ -147,8 +154,8 @@ class Request:
         found = await resource.read(self.session)
         if found is not None:
             found.raw[TIMEOUTS] = resource.raw.get(TIMEOUTS)
-            if isinstance(found, Guarded) and not found.deletion_policy:
-                found[Guarded.deletion_policy] = without_unknowns(self.session.defaults.deletion_policy)
+            if not found.on_destroy:
+                found[Managed.deletion_policy] = without_unknowns(self.session.defaults.deletion_policy)
         return found
 
     async def proven(self, resource: M, patience: float = PENDING_SECONDS) -> M | None:
@@ -158,7 +165,7 @@ class Request:
         return left and (await self.current(left) or (left if has_doubts(self.session.notes) else None))
 
     async def read_back(self, written: M) -> M:
-        self.session.compute = self.fresh_compute(READ_SECONDS)
+        self.begin(self.session.compute.version, READ_SECONDS)
         try:
             found = await self.current(written)
         except asyncio.CancelledError:
@@ -169,7 +176,7 @@ class Request:
 
     async def salvage(self, resource: M) -> M | None:
         """What a failed write left. If that cannot be read, assume that it exists."""
-        self.session.compute = self.fresh_compute(READ_BACK_SECONDS)
+        self.begin(self.session.compute.version, READ_BACK_SECONDS)
         note_doubts(resource, self.session)
         try:
             return await self.proven(resource, patience=0)

@@ -16,7 +16,7 @@ from gcefleet.commands.schema.format import (
     typed_fields,
 )
 from gcefleet.compute.catalog import DATA_SOURCES, RESOURCES
-from gcefleet.compute.labels import Labelled
+from gcefleet.compute.labels import Labels
 from gcefleet.compute.resource import Managed
 from gcefleet.compute.rules.check import rules_for
 from gcefleet.model import Block, Enum, Field, Many, One, Resource
@@ -99,12 +99,10 @@ def _told_to_terraform(body: Body, above: str) -> Fields:
 
 
 def _settable(block: type[Block], facts: TypeFacts) -> Iterator[tuple[str, Chain]]:
-    """A data source's arguments stand in for the fields of the same names."""
-    arguments = {field.name: field for field in getattr(block, "arguments", ())}
     for chain in chains(block):
         path = ".".join(field.name for field in chain)
         if facts.fields[path].mode != "computed":
-            yield path, (arguments[path],) if path in arguments else chain
+            yield path, chain
 
 
 def _constraints(block: type[Block], path: str) -> Iterator[Constraint]:
@@ -119,10 +117,8 @@ def _constraints(block: type[Block], path: str) -> Iterator[Constraint]:
 def _replaces(resource: type[Resource], chain: Chain) -> Replaces:
     """What `engine/plan.py` decides for an edit of the last field. To it, an edit in a set is one of the whole set."""
     field = chain[-1]
-    if field.origin is Labelled.labels:  # It reaches Google through this output.
-        return _replaces(
-            resource, (next(each for each in resource.fields if each.origin is Labelled.effective_labels),)
-        )
+    if field.origin is Labels.labels:  # It reaches Google through this output.
+        return _replaces(resource, (next(each for each in resource.fields if each.origin is Labels.effective_labels),))
     sets = [depth for depth, link in enumerate(chain) if isinstance(link, Nested) and link.unordered]
     seen = chain[: sets[0] + 1] if sets else chain
     in_place: set[Field[Any]] = {each for step in resource.updates for each in step.fields}

@@ -6,9 +6,9 @@ from datetime import datetime
 from functools import partial
 from typing import Self
 
-from gcefleet.compute.data_source import ByName
+from gcefleet.compute.data_source import Lookup
 from gcefleet.compute.links import Link, Name
-from gcefleet.compute.resource import Guarded, Named, Zonal, delete_when_unused
+from gcefleet.compute.resource import Collected, Managed, Zonal, delete_when_unused
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import Overwrite, Run
 from gcefleet.model import Block, Bool, Enum, Int, Json, Many, Map, One, Place, Plan, SetOf, Str, StrList
@@ -109,7 +109,7 @@ class ResourceStatus(Block):
     specific_sku_allocation = One(Allocation, "Origin and use of the capacity.", mode="output")
 
 
-class Reserved(Zonal, Named, Guarded):
+class Reserved(Zonal, Collected):
     irreplaceable = True
 
     # Google gives project ids back as numbers, so state keeps what was written.
@@ -117,7 +117,7 @@ class Reserved(Zonal, Named, Guarded):
 
     def review_replacement(self, plan: Plan[Self], causes: Sequence[Path]) -> Iterator[Diagnostic]:
         abandoned = plan.prior is not None and plan.prior.deletion_policy == "ABANDON"
-        if not abandoned and plan.config[Guarded.deletion_policy] != "DELETE":
+        if not abandoned and plan.config[Managed.deletion_policy] != "DELETE":
             detail = (
                 f"{', '.join(map(show, causes))} cannot change in place, and Google may not have the capacity to "
                 "give back once it is released. Add a second resource and remove this one afterwards, or allow "
@@ -288,7 +288,7 @@ class Reservation(Reserved):
         self.block_names = [block["name"] for block in body.get("blocks", ())]
 
 
-class ReservationLookup(Reservation, ByName):
+class ReservationLookup(Zonal, Lookup, shows=Reservation):
     """A reservation, found by name."""
 
     project = Reservation.project.but(mode="optional")

@@ -2,8 +2,8 @@
 
 from typing import Self
 
-from gcefleet.compute.data_source import ByName
-from gcefleet.compute.resource import Guarded, Named, Regional
+from gcefleet.compute.data_source import Lookup
+from gcefleet.compute.resource import Collected, Regional
 from gcefleet.compute.updates import Patch
 from gcefleet.model import Block, Bool, Enum, Int, Json, Map, One, Plan, SetOf, Str, StrSet
 from gcefleet.model.checks import at_least_one, at_most_long, at_most_one, exactly_one, matches
@@ -111,7 +111,7 @@ class ConsistencyGroup(Block):
         self.enabled = True
 
 
-class ResourcePolicy(Regional, Named, Guarded):
+class ResourcePolicy(Regional, Collected):
     """A policy for the placement or the schedule of VMs, or for the snapshots or replication of disks."""
 
     terraform = "google_compute_resource_policy"
@@ -123,7 +123,7 @@ class ResourcePolicy(Regional, Named, Guarded):
         "{region}/{name}",
         "{name}",
     )
-    identity = (Named.name, Regional.region, Regional.project)
+    identity = (Collected.name, Regional.region, Regional.project)
 
     description = Str("Free text.")
     disk_consistency_group_policy = One(ConsistencyGroup, "Asynchronous replication of disks as a group.")
@@ -134,7 +134,7 @@ class ResourcePolicy(Regional, Named, Guarded):
 
     _kinds = (disk_consistency_group_policy, group_placement_policy, instance_schedule_policy, snapshot_schedule_policy)
     rules = (at_most_one(*_kinds),)
-    updates = (Patch(description, workload_policy, *_kinds, along=[Named.name], whole=_kinds),)
+    updates = (Patch(description, workload_policy, *_kinds, along=[Collected.name], whole=_kinds),)
 
     def derive(self, plan: Plan[Self]) -> None:
         super().derive(plan)
@@ -153,7 +153,7 @@ class ResourcePolicy(Regional, Named, Guarded):
                 return
 
 
-class ResourcePolicyLookup(ResourcePolicy, ByName):
+class ResourcePolicyLookup(Regional, Lookup, shows=ResourcePolicy):
     """A resource policy, found by name."""
 
     project = ResourcePolicy.project.but(mode="optional")

@@ -9,7 +9,7 @@ from gcefleet.compute.disks.disk import attachment_of, detach
 from gcefleet.compute.instances.updates import ATTACH_DISK, DETACH_DISK
 from gcefleet.compute.links import Link, Name, name_of, region_of, relative, segment
 from gcefleet.compute.operations import is_later, is_target
-from gcefleet.compute.resource import Guarded, Inserted, Zonal, import_advice
+from gcefleet.compute.resource import Insertion, Managed, Zonal, import_advice
 from gcefleet.compute.session import Session, Verb
 from gcefleet.model import Defaults, Enum, Field, Json, Place, Plan, Str
 from gcefleet.terraform.values import UNKNOWN, DiagnosticError, Unknown
@@ -20,7 +20,7 @@ def _place_of(path: str) -> Place:
     return Place(segment(path, "projects"), region_of(zone), zone)
 
 
-class Attachment(Zonal, Guarded, Inserted):
+class Attachment(Zonal, Managed):
     """Made by a call on its parent, and found by reading that."""
 
     attach: ClassVar[Verb]
@@ -41,24 +41,16 @@ class Attachment(Zonal, Guarded, Inserted):
             plan.replacing.append((Attachment.id.name,))
 
     def journal_keys(self) -> Iterable[str]:
-        return (self._key(),)
+        return (f"{self.parent_path()}/{self.attach.name}/{name_of(self.own_id())}",)
 
-    def _key(self) -> str:
-        return f"{self.parent_path()}/{self.attach.name}/{name_of(self.own_id())}"
-
-    async def create(self, session: Session) -> None:
-        if session.inserted:
-            return
+    async def insertion(self, session: Session) -> Insertion:
         path = self.parent_path()
-        body, scope_path = self.to_api(_place_of(path)), path.rsplit("/", 2)[0]
-        try:
-            await session.insert(self._key(), scope_path, f"{path}/{self.attach.name}", body, {}, self.claim)
-        except ApiError as failure:
-            if session.last_insert is None:
-                self.id = ""  # If the two are joined even so, somebody else did it.
-                if failure.status in (400, 409) and await self.read(session):
-                    raise DiagnosticError("Attached already", f"{failure}\n\n{import_advice(self)}") from None
-            raise
+        return Insertion(path.rsplit("/", 2)[0], f"{path}/{self.attach.name}", self.to_api(_place_of(path)), {})
+
+    async def insert_failed(self, failure: ApiError, session: Session) -> None:
+        self.id = ""  # If the two are joined even so, somebody else did it.
+        if failure.status in (400, 409) and await self.read(session):
+            raise DiagnosticError("Attached already", f"{failure}\n\n{import_advice(self)}") from None
 
     async def is_result_of(self, operation: Json, session: Session) -> bool:
         parent = await session.compute.find(path := self.parent_path())

@@ -12,10 +12,10 @@ from gcefleet.compute.consent import ON_REPLACE, has_consent, needs_consent, to_
 from gcefleet.compute.disks import calls
 from gcefleet.compute.instances.fields import state_of
 from gcefleet.compute.instances.updates import ATTACH_DISK, DETACH_DISK
-from gcefleet.compute.labels import Labelled, set_labels
+from gcefleet.compute.labels import Labels, set_labels
 from gcefleet.compute.links import KmsKeyName, Link, Url, name_of, relative, segment
 from gcefleet.compute.operations import is_later
-from gcefleet.compute.resource import Guarded, Named, TagParams, Zonal
+from gcefleet.compute.resource import Collected, TagParams, Zonal
 from gcefleet.compute.session import IMPORTED, Session
 from gcefleet.compute.updates import Run, changed_since_plan, swap_policies
 from gcefleet.model import KEPT, Block, Bool, Field, Int, Json, One, Plan, SetOf, Str, StrList
@@ -70,7 +70,7 @@ async def _set_access_mode(disk: "Disk", prior: "Disk", session: Session) -> Non
     await calls.set_performance(disk.path(), {"accessMode": disk.access_mode}, session)
 
 
-class Disk(Zonal, Labelled, Named, Guarded):
+class Disk(Zonal, Collected):
     """A persistent disk or a Hyperdisk in one zone."""
 
     terraform = "google_compute_disk"
@@ -79,7 +79,7 @@ class Disk(Zonal, Labelled, Named, Guarded):
     irreplaceable = True
     replaces_sometimes = ("provisioned_iops",)
     id_forms = ("projects/{project}/zones/{zone}/disks/{name}", "{project}/{zone}/{name}", "{zone}/{name}", "{name}")
-    identity = (Named.name, Zonal.zone, Zonal.project)
+    identity = (Collected.name, Zonal.zone, Zonal.project)
 
     description = Str("Free text.")
     type = Str("Disk type, such as pd-balanced.", default="pd-standard", wire=Link("diskTypes", "zones", stored="name"))
@@ -91,6 +91,9 @@ class Disk(Zonal, Labelled, Named, Guarded):
         mode="server",
         wire=unset_means("READ_WRITE_SINGLE"),
     )
+    labels = Labels.labels
+    terraform_labels = Labels.terraform_labels
+    effective_labels = Labels.effective_labels
     architecture = Str("CPU architecture: X86_64 or ARM64.", input_only=True)
     async_primary_disk = One(Primary, "Makes this the secondary of an asynchronous replication.")
     disk_encryption_key = One(DiskKey, "Key that encrypts it, instead of Google's.")
@@ -126,7 +129,7 @@ class Disk(Zonal, Labelled, Named, Guarded):
     users = StrList("URLs of the VMs that it is attached to.", mode="output", wire=Url())
 
     updates = (
-        Run(_set_labels, Labelled.effective_labels),
+        Run(_set_labels, Labels.effective_labels),
         Run(_grow, size),
         Run(_set_rates, provisioned_iops, provisioned_throughput),
         Run(_set_access_mode, access_mode),
@@ -183,8 +186,7 @@ class Disk(Zonal, Labelled, Named, Guarded):
             body["sourceImage"] = await images.resolve_image(self.image, project, session.compute, (Disk.image.name,))
         return body
 
-    async def create(self, session: Session) -> None:
-        await super().create(session)
+    async def finish_create(self, session: Session, *, adopted: bool) -> None:
         await restore(self, session)
 
     async def fetch(self, session: Session) -> Json | None:

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from gcefleet.compute.groups.members import GROUPS
 from gcefleet.compute.links import Link
-from gcefleet.compute.resource import Guarded, Named, Regional, Zonal
+from gcefleet.compute.resource import Collected, Regional, Zonal
 from gcefleet.compute.session import Session
 from gcefleet.compute.updates import Patch
 from gcefleet.model import Block, Bool, Enum, Float, Int, Json, Many, One, Plan, SetOf, Str
@@ -110,11 +110,11 @@ class RegionPolicy(Policy):
 
 
 class _Patch(Patch):
-    async def send(self, planned: Named, body: Json, session: Session) -> None:
+    async def send(self, planned: Collected, body: Json, session: Session) -> None:
         await session.compute.write("PATCH", planned.path().rpartition("/")[0], body, {"autoscaler": planned.name})
 
 
-class Autoscaler(Named, Guarded):
+class Autoscaler(Collected):
     collection = "autoscalers"
     asset_type = "Autoscaler"
 
@@ -123,7 +123,7 @@ class Autoscaler(Named, Guarded):
     autoscaling_policy = One(Policy, "How it scales.", mode="required")
     creation_timestamp = Str("When it was created.", mode="output")
 
-    updates = (_Patch(description, target, autoscaling_policy, along=[Named.name]),)
+    updates = (_Patch(description, target, autoscaling_policy, along=[Collected.name]),)
 
     def derive(self, plan: Plan[Self]) -> None:
         super().derive(plan)
@@ -141,7 +141,7 @@ class ZonalAutoscaler(Zonal, Autoscaler):
         "{zone}/{name}",
         "{name}",
     )
-    identity = (Named.name, Zonal.zone, Zonal.project)
+    identity = (Collected.name, Zonal.zone, Zonal.project)
 
 
 class RegionalAutoscaler(Regional, Autoscaler):
@@ -154,7 +154,7 @@ class RegionalAutoscaler(Regional, Autoscaler):
         "{region}/{name}",
         "{name}",
     )
-    identity = (Named.name, Regional.region, Regional.project)
+    identity = (Collected.name, Regional.region, Regional.project)
 
     target = Autoscaler.target.but(wire=Link(GROUPS, "regions"))
     autoscaling_policy = Autoscaler.autoscaling_policy.holding(RegionPolicy)

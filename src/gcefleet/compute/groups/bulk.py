@@ -35,20 +35,26 @@ class Member(Block):
     preserved_state = One(PreservedState, "What the member keeps when its VM is recreated.")
 
 
-def _names_are_distinct(bulk: "MemberList") -> Iterator[Diagnostic]:
+def _names_are_distinct(bulk: "BulkConfigs") -> Iterator[Diagnostic]:
     counts = Counter([*bulk.names, *(member.name for member in bulk.instances)])
     if repeated := [name for name, count in counts.items() if count > 1]:
         yield error("Duplicate member", f"More than one member is named {some(repeated)}.", bulk.members_path())
 
 
-def _names_are_valid(bulk: "MemberList") -> Iterator[Diagnostic]:
+def _names_are_valid(bulk: "BulkConfigs") -> Iterator[Diagnostic]:
     for index, name in enumerate(bulk.names):
         if problem := RESOURCE_NAME(name or ""):
             yield error("Invalid name", f"Each of names {problem}.", ("names", index))
             return
 
 
-class MemberList(Configs):
+def _has_state(config: Json) -> bool:
+    return any(config.get("preservedState", {}).values())
+
+
+class BulkConfigs(Configs):
+    """The names in state are the members that this resource owns. It touches no other."""
+
     instances = SetOf(Member, "Members, each with the state that it keeps.", match=[lambda member: member.name])
     names = StrList("Members that keep no state. Terraform handles thousands of these much faster.", api=None)
     wait_for_instances = Bool("End an apply only when these members run.", default=False, local=True)
@@ -76,7 +82,7 @@ class MemberList(Configs):
         kept = {name for name, key in zip(names, member_keys(self.group_path(), names), strict=True) if key not in keys}
         rest = type(self)(dict(self.raw))
         rest.instances = [member for member in self.instances if member.name in kept]
-        rest[MemberList.names] = self[MemberList.names] and [name for name in self.names if name in kept]
+        rest[BulkConfigs.names] = self[BulkConfigs.names] and [name for name in self.names if name in kept]
         return rest if kept else None
 
     def leaves_dropped(self, notes: Json) -> bool:
@@ -84,7 +90,7 @@ class MemberList(Configs):
         return self[Configs.deletion_policy] == "ABANDON" or IMPORTED in notes
 
     def members_path(self) -> Path:
-        return ("names",) if self[MemberList.names] else ("instances",)
+        return ("names",) if self[BulkConfigs.names] else ("instances",)
 
     def edited_since(self, prior: Self) -> list[str]:
         before = prior.by_name()
@@ -101,7 +107,7 @@ class MemberList(Configs):
         try:
             names = self.by_name().keys()
         except NotYetKnownError:
-            self[MemberList.unapplied] = UNKNOWN
+            self[BulkConfigs.unapplied] = UNKNOWN
             if plan.notes.get("bulk_mode"):
                 # An update cannot turn into a replacement during the apply, so assume that a name is new.
                 self._plan_growth_in_bulk_mode(["a name that is not known yet"], prior.by_name(), plan)
@@ -109,7 +115,7 @@ class MemberList(Configs):
         edited = self.edited_since(prior)
         self.warn_of_lag(edited, plan)
         if self.plan_retries(names - edited, plan) or edited or not names >= set(prior.unapplied):
-            self[MemberList.unapplied] = UNKNOWN
+            self[BulkConfigs.unapplied] = UNKNOWN
         owned = prior.by_name().keys()
         if dropped := owned - names:
             plan.diagnostics += self._review_dropping(dropped, prior, plan.notes)
@@ -146,16 +152,8 @@ class MemberList(Configs):
             detail = f"{reason} means deleting its VMs first, which deletion_policy forbids."
             plan.diagnostics.append(error("The group cannot grow", detail, self.members_path()))
         elif kept and plan.prior:
-            lists = (MemberList.instances, MemberList.names)
+            lists = (BulkConfigs.instances, BulkConfigs.names)
             plan.replacing += [(field.name,) for field in lists if field.differs(plan.prior, self)]
-
-
-def _has_state(config: Json) -> bool:
-    return any(config.get("preservedState", {}).values())
-
-
-class BulkConfigs(MemberList):
-    """The names in state are the members that this resource owns. It touches no other."""
 
     async def change_members(self, prior: Self, session: Session) -> None:
         """To prove a name free takes a listing of the whole group. Where only names are added, Google's word does."""
@@ -189,7 +187,7 @@ class BulkConfigs(MemberList):
         await self.apply_to_vms(stale, session, edited=edited)
         await self.reattach_disks(prior, session)
 
-    updates = (Run(change_members, MemberList.instances, MemberList.names, MemberList.unapplied),)
+    updates = (Run(change_members, instances, names, unapplied),)
 
     async def update(self, prior: Self, session: Session) -> None:
         await super().update(prior, session)
@@ -300,7 +298,7 @@ class BulkConfigs(MemberList):
         await inventory.note_members(members, owned, group)
         # Members that a killed apply made do not stand in the way of the next.
         others = await strangers(members, present.difference(owned)) if is_bulk(group) else ()
-        session.notes |= {"bulk_mode": is_bulk(group), "other_members": len(others)}
+        session.notes.update({"bulk_mode": is_bulk(group), "other_members": len(others)})
         return found
 
     async def delete(self, session: Session) -> None:

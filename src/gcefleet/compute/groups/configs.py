@@ -24,7 +24,7 @@ from gcefleet.compute.groups.members import (
     some,
 )
 from gcefleet.compute.links import Name, name_of, relative
-from gcefleet.compute.resource import Guarded, Regional, Zonal
+from gcefleet.compute.resource import Managed, Regional, Zonal
 from gcefleet.compute.session import Session
 from gcefleet.model import Defaults, Enum, Json, NotYetKnownError, Plan, Str
 from gcefleet.model.codec import dig
@@ -45,7 +45,9 @@ def note(notes: Json, key: str, value: object) -> None:
         notes[key] = value
 
 
-class PartOfGroup(Guarded):
+class PartOfGroup(Managed):
+    """What goes when its group is replaced."""
+
     def group_link(self) -> str:
         raise NotImplementedError
 
@@ -76,7 +78,17 @@ def _is_due(config: Json | None, member: Json) -> bool:
     return config.get("status") not in ("EFFECTIVE", "APPLYING")
 
 
-class Applied(PartOfGroup):
+def _refuse_changed(names: Collection[str]) -> None:
+    if names:
+        detail = f"Somebody changed the per-instance config of {some(names)} after the plan was made. Plan again."
+        raise DiagnosticError("Changed since the plan", detail)
+
+
+class Configs(PartOfGroup):
+    collection = GROUPS
+    irreplaceable = True
+    is_inserted = False
+
     minimal_action = Enum("Least that a changed config does to its VM.", ACTIONS, default="NONE", local=True)
     most_disruptive_allowed_action = Enum(
         "Most that a changed or destroyed config may do to its VM.", ACTIONS, default="REPLACE", local=True
@@ -87,8 +99,8 @@ class Applied(PartOfGroup):
 
     def _limits(self, notes: Json) -> tuple[str, str]:
         """The least and the most that an update does to a VM, at the worst where that is unknown."""
-        minimal = "NONE" if self[Applied.minimal_action] is UNKNOWN else self.minimal_action or "NONE"
-        allowed = "REPLACE" if self[Applied.most_disruptive_allowed_action] is UNKNOWN else self.allowed_action()
+        minimal = "NONE" if self[Configs.minimal_action] is UNKNOWN else self.minimal_action or "NONE"
+        allowed = "REPLACE" if self[Configs.most_disruptive_allowed_action] is UNKNOWN else self.allowed_action()
         return ("NONE", min(allowed, "REFRESH", key=ACTIONS.index)) if JOINING in notes else (minimal, allowed)
 
     def allowed_action(self) -> str:
@@ -228,17 +240,6 @@ class Applied(PartOfGroup):
             detail = f"The config of {some(lost)} names {disks}, which does not exist. Its VM runs without it."
             plan.diagnostics.append(warning("A preserved disk is gone", detail))
         return bool(retried) or len(lost) < len(lacking)
-
-
-def _refuse_changed(names: Collection[str]) -> None:
-    if names:
-        detail = f"Somebody changed the per-instance config of {some(names)} after the plan was made. Plan again."
-        raise DiagnosticError("Changed since the plan", detail)
-
-
-class Configs(Applied):
-    collection = GROUPS
-    irreplaceable = True
 
     def member_names(self) -> Collection[str]:
         raise NotImplementedError

@@ -5,13 +5,13 @@ from typing import Any, ClassVar, Self
 
 from gcefleet.client.errors import ApiError, DeadlineError, OperationError
 from gcefleet.compute.consent import ON_REPLACE, has_consent, needs_consent
-from gcefleet.compute.data_source import BARE_NAME, ByName
+from gcefleet.compute.data_source import BARE_NAME, Lookup
 from gcefleet.compute.groups import fields, inventory, preserved, size
 from gcefleet.compute.groups.fields import RegionUpdatePolicy, StatefulDisk, StatefulIp, Status
 from gcefleet.compute.groups.members import GROUPS, Members, is_in_force, member_keys, some
 from gcefleet.compute.groups.waiting import wait_for_members
 from gcefleet.compute.links import Link, Url
-from gcefleet.compute.resource import Guarded, Named, Regional, Zonal
+from gcefleet.compute.resource import Collected, Regional, Zonal
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import Patch, Run, changed_since_plan
 from gcefleet.model import KEPT, Bool, Enum, Field, Int, Json, Many, One, Place, Plan, SetOf, Str, StrSet
@@ -23,7 +23,7 @@ SET_NAMED_PORTS = Verb("instanceGroups", "setNamedPorts")
 _PRESERVED = "statefulPolicy.preservedState"
 
 
-class Group(Named, Guarded):
+class Group(Collected):
     collection = GROUPS
     asset_type = "InstanceGroupManager"
     timeouts: ClassVar = {"create": 15, "update": 15, "delete": 15}
@@ -141,8 +141,7 @@ class Group(Named, Guarded):
     def insert_body(self, place: Place) -> Json:
         return {"targetSize": 0} | super().insert_body(place)
 
-    async def create(self, session: Session) -> None:
-        await super().create(session)
+    async def finish_create(self, session: Session, *, adopted: bool) -> None:
         await self._wait_if_asked(session)
 
     async def fetch(self, session: Session) -> Json | None:
@@ -342,7 +341,7 @@ def _member_count(group: Json) -> int:
     return sum(group.get("currentActions", {}).values())
 
 
-class GroupLookup(ByName, Group):
+class GroupLookup(Lookup):
     name = Group.name.but(mode="optional", check=BARE_NAME)
     self_link = Group.self_link.but(mode="optional")
     project = Group.project.but(mode="optional")
@@ -350,7 +349,7 @@ class GroupLookup(ByName, Group):
     rules = (at_least_one(name, self_link),)
 
 
-class ZonalGroupLookup(GroupLookup, ZonalGroup):
+class ZonalGroupLookup(Zonal, GroupLookup, shows=ZonalGroup):
     """A zonal managed instance group, found by name or by self link."""
 
     zone = ZonalGroup.zone.but(mode="optional")
@@ -358,7 +357,7 @@ class ZonalGroupLookup(GroupLookup, ZonalGroup):
     arguments = (GroupLookup.name, GroupLookup.self_link, GroupLookup.project, zone)
 
 
-class RegionalGroupLookup(GroupLookup, RegionalGroup):
+class RegionalGroupLookup(Regional, GroupLookup, shows=RegionalGroup):
     """A regional managed instance group, found by name or by self link."""
 
     region = RegionalGroup.region.but(mode="optional")

@@ -84,6 +84,7 @@ class RunDuration(Block):
 class ResizeRequest(Collected, PartOfGroup):
     collection = CANCEL.collection
     timeouts: ClassVar = {"create": 20, "delete": 20}
+    omits = (Collected.self_link,)
 
     instance_group_manager = Str("Name of the group, or a link to it.", mode="required", api=None, wire=Name())
     resize_by = Int("Number of VMs to add.", mode="required")

@@ -164,7 +164,7 @@ def template_in_use_cannot_be_deleted(change: Change[Template]) -> Faults:
     """A template cannot be deleted while a group uses it."""
     # A provider sees no users here. It warns from what its last read noted, of groups in other states too.
     old = change.before
-    if change.action != "replace" or old is None or old.raw.get("deletion_policy") == "ABANDON":
+    if change.action != "replace" or old is None or old.on_destroy == "ABANDON":
         return
     # The state has the links that the configuration hides in a local value or a dynamic block.
     users = change.fleet.once_users_of(change, Group) if change.fleet else []

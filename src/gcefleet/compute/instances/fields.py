@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Self
 
 from gcefleet.compute.images import DiskImage
-from gcefleet.compute.labels import Labelled
+from gcefleet.compute.labels import Labels
 from gcefleet.compute.links import KmsKeyName, Link, name_of
 from gcefleet.compute.properties import (
     Accelerator,
@@ -12,6 +12,7 @@ from gcefleet.compute.properties import (
     Confidential,
     Duration,
     Ipv6AccessConfig,
+    Metadata,
     NetworkInterface,
     NetworkPerformance,
     ReservationAffinity,
@@ -19,13 +20,14 @@ from gcefleet.compute.properties import (
     ServiceAccount,
     Shielded,
     SpecificReservation,
-    WithMetadata,
     keep_defaults,
     one_startup_script,
     predefined,
     subnetwork_is_in_its_project,
+    with_partner_metadata,
 )
-from gcefleet.compute.resource import Guarded, Named, TagParams, Zonal
+from gcefleet.compute.resource import Collected, TagParams, Zonal
+from gcefleet.compute.session import Session
 from gcefleet.model import KEPT, Block, Bool, Codec, Enum, Int, Json, Many, Map, One, Place, Str, StrList, StrSet
 from gcefleet.model.checks import Rule, at_least, at_most_long, at_most_one
 from gcefleet.model.codec import Alike, Wrapped
@@ -272,7 +274,7 @@ class _MachineType(Link):
         return name_of(old) in (name_of(new), predefined(new))
 
 
-class Vm(Zonal, Labelled, WithMetadata, Named, Guarded):
+class Vm(Zonal, Collected):
     collection = "instances"
     asset_type = "Instance"
     replaces_sometimes = ("metadata_startup_script", "network_interface.network_ip")
@@ -290,6 +292,13 @@ class Vm(Zonal, Labelled, WithMetadata, Named, Guarded):
     deletion_protection = Bool("Have Google refuse to delete it.", default=False)
     enable_display = Bool("Add a virtual display.", api="displayDevice.enableDisplay")
     key_revocation_action_type = Enum("What revoking a key does to the VM.", ("NONE", "STOP"))
+    labels = Labels.labels
+    terraform_labels = Labels.terraform_labels
+    effective_labels = Labels.effective_labels
+    metadata = Metadata.metadata
+    metadata_fingerprint = Metadata.metadata_fingerprint
+    metadata_startup_script = Metadata.metadata_startup_script
+    partner_metadata = Metadata.partner_metadata
     tags = StrSet("Network tags.", api="tags.items")
     resource_policies = StrList(
         "A placement policy or a schedule.", wire=Link("resourcePolicies", "regions"), check=at_most_long(1)
@@ -329,8 +338,12 @@ class Vm(Zonal, Labelled, WithMetadata, Named, Guarded):
 
     rules: ClassVar[tuple[Rule, ...]] = (one_startup_script,)
 
+    def read_params(self, session: Session) -> dict[str, str]:
+        return with_partner_metadata(session.compute.version)
+
     def to_api(self, place: Place) -> Json:
         body = super().to_api(place)
+        Metadata(self.raw).add_to(body, Vm.metadata)
         boot = [self.boot_disk] if self.boot_disk else []
         if disks := [disk.to_api(place) for disk in (*boot, *self.scratch_disk, *self.attached_disk)]:
             body["disks"] = disks
@@ -341,5 +354,6 @@ class Vm(Zonal, Labelled, WithMetadata, Named, Guarded):
 
     def absorb(self, body: Json, prior: Self | None) -> None:
         super().absorb(body, prior)
+        Metadata(self.raw).split_off_script(prior)
         if prior and prior.desired_status:
             self.desired_status = state_of(self.current_status)

@@ -5,7 +5,7 @@ from typing import Any, Self, TypeVar
 from gcefleet.client.compute import Params
 from gcefleet.compute.groups.fields import TemplateLink
 from gcefleet.compute.instances.fields import NewDisk, PersistentDisk, Vm, kind_of
-from gcefleet.compute.instances.instance import ManagedVm
+from gcefleet.compute.instances.instance import Instance
 from gcefleet.compute.session import Session
 from gcefleet.model import KEPT, Block, Field, Json, Place, Plan, Str
 from gcefleet.model.blocks import Nested
@@ -29,10 +29,11 @@ def _left_to_template(block: type[B], also: tuple[Field[Any], ...] = ()) -> type
     return type(block.__name__, (block,), variants)
 
 
-class _FromTemplate(ManagedVm):
+class _FromTemplate(Instance):
     """A VM made from an instance template, with any of its settings overridden."""
 
     terraform = "google_compute_instance_from_template"
+    schema_version = 0
     makes_data_disks = True
 
     source_instance_template = Str(
@@ -57,7 +58,7 @@ class _FromTemplate(ManagedVm):
         return {"sourceInstanceTemplate": self.template_path(session)}
 
     def insert_body(self, place: Place) -> Json:
-        body = super().insert_body(place)
+        body = self.to_api(place)  # Maintenance is the template's to choose.
         for field in self.fields:
             if field.api and self[field] is False:
                 bury(body, field.api, False)  # Left out, it would be the template's.

@@ -10,7 +10,7 @@ from gcefleet.client.compute import Params
 from gcefleet.client.errors import ClientError
 from gcefleet.compute import images
 from gcefleet.compute.consent import ON_REPLACE, has_consent, needs_consent
-from gcefleet.compute.data_source import BARE_NAME, ByName
+from gcefleet.compute.data_source import BARE_NAME, Lookup
 from gcefleet.compute.disks.calls import refuse_shrinking
 from gcefleet.compute.instances import power
 from gcefleet.compute.instances.fields import BootDisk, NewDisk, PersistentDisk, Vm, kind_of, state_of
@@ -27,6 +27,7 @@ from gcefleet.compute.operations import is_later
 from gcefleet.compute.properties import (
     Accelerator,
     AccessConfig,
+    Metadata,
     Scheduling,
     ServiceAccount,
     cannot_migrate,
@@ -34,6 +35,7 @@ from gcefleet.compute.properties import (
     comes_with_local_ssd,
     default_maintenance,
 )
+from gcefleet.compute.resource import Zonal
 from gcefleet.compute.session import Session
 from gcefleet.compute.updates import UpdateStep
 from gcefleet.model import Json, NotYetKnownError, Place, Plan
@@ -44,7 +46,11 @@ from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Path
 _IMAGE = ("boot_disk", 0, "initialize_params", 0, "image")
 
 
-class ManagedVm(Vm):
+class Instance(Vm):
+    """A VM outside any managed group."""
+
+    terraform = "google_compute_instance"
+    schema_version = 6
     # The steps name each field of scheduling, which does not cover a block that is unknown as a whole.
     updates = (*WHILE_RUNNING, *WHILE_STOPPED, *LAST, UpdateStep(Vm.desired_status, Vm.scheduling))
     makes_data_disks: ClassVar[bool] = False  # If not, every data disk is somebody else's and outlives a replacement.
@@ -57,7 +63,9 @@ class ManagedVm(Vm):
         return wait.seconds if wait else 0
 
     def derive(self, plan: Plan[Self]) -> None:
+        """All that its plan adds to the values of its fields, in order."""
         super().derive(plan)
+        Metadata(self.raw).plan(plan)
         for part in (
             _keep_image,
             plan_accelerators,
@@ -91,18 +99,22 @@ class ManagedVm(Vm):
     def _lost_data_disks(self, notes: Json, successor: Vm | None) -> list[str]:
         return auto_deleted(notes, successor) if self.makes_data_disks or not successor else []
 
+    def insert_body(self, place: Place) -> Json:
+        body = super().insert_body(place)
+        default_maintenance(body, self.machine_type, self[Vm.guest_accelerator], self.scheduling)
+        return body
+
     async def insert_request(self, session: Session) -> Json:
         if (disk := self.new_disk()) and disk.image:
             project = self.place(session.defaults).project
             disk.image = await images.resolve_image(disk.image, project, session.compute, _IMAGE)
         return await super().insert_request(session)
 
-    async def create(self, session: Session) -> None:
-        await super().create(session)
+    async def finish_create(self, session: Session, *, adopted: bool) -> None:
         await power.settled(self, session)
         if self.desired_status not in ("", "RUNNING"):
             # A VM that has only just booted has nothing on its Local SSD.
-            consent = self.local_ssd_on_stop or ("" if session.adopted else "DISCARD")
+            consent = self.local_ssd_on_stop or ("" if adopted else "DISCARD")
             fresh = type(self)(self.raw | {Vm.local_ssd_on_stop.name: consent})
             await power.bring_to(self.desired_status, fresh, session)
 
@@ -180,23 +192,11 @@ class ManagedVm(Vm):
         power.clear_debt(self, session)
 
 
-def _keep_image(vm: ManagedVm, plan: Plan[ManagedVm]) -> None:
+def _keep_image(vm: Instance, plan: Plan[Instance]) -> None:
     new, configured = vm.new_disk(), plan.config.new_disk()
     old = (plan.prior and plan.prior.new_disk()) or NewDisk()
     if new and configured and configured.image and images.is_as_before(configured.image, old.image, plan.notes):
         new.image = old.image or new.image
-
-
-class Instance(ManagedVm):
-    """A VM outside any managed group."""
-
-    terraform = "google_compute_instance"
-    schema_version = 6
-
-    def insert_body(self, place: Place) -> Json:
-        body = super().insert_body(place)
-        default_maintenance(body, self.machine_type, self[Vm.guest_accelerator], self.scheduling)
-        return body
 
 
 _DECLARES_GPUS = "declares_gpus"
@@ -429,15 +429,13 @@ async def spare_disks(vm: Vm, actual: Json, told: Json | None, own_data: bool, s
                 session.warn(f"The disk {name} was kept", detail)
 
 
-class InstanceLookup(ManagedVm, ByName):
+class InstanceLookup(Zonal, Lookup, shows=Instance):
     """A VM, found by name or by self link."""
 
-    terraform = "google_compute_instance"
-
-    name = ManagedVm.name.but(mode="optional", check=BARE_NAME)
-    self_link = ManagedVm.self_link.but(mode="optional")
-    project = ManagedVm.project.but(mode="optional")
-    zone = ManagedVm.zone.but(mode="optional")
+    name = Vm.name.but(mode="optional", check=BARE_NAME)
+    self_link = Vm.self_link.but(mode="optional")
+    project = Vm.project.but(mode="optional")
+    zone = Vm.zone.but(mode="optional")
 
     rules = (at_least_one(name, self_link),)
     arguments = (name, self_link, project, zone)

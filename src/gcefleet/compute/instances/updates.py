@@ -10,7 +10,7 @@ from gcefleet.compute.instances import interfaces
 from gcefleet.compute.instances.fields import BootDisk, InstanceInterface, NewDisk, Params, PersistentDisk, Vm, kind_of
 from gcefleet.compute.labels import set_labels
 from gcefleet.compute.links import relative
-from gcefleet.compute.properties import Scheduling, comes_with_gpus, family_of
+from gcefleet.compute.properties import Metadata, Scheduling, comes_with_gpus, family_of
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import (
     Run,
@@ -270,7 +270,7 @@ async def _set_items(verb: Verb, key: str, vm: Vm, edit: Callable[[list[Any]], A
 
 
 async def _set_metadata(vm: Vm, prior: Vm, session: Session) -> None:
-    before, after, wire = prior.all_metadata(), vm.all_metadata(), Vm.metadata.wire
+    before, after, wire = Metadata(prior.raw).with_script(), Metadata(vm.raw).with_script(), Vm.metadata.wire
 
     def edit(items: list[Json]) -> Any:
         return wire.encode(merged_map(before, after, wire.decode(items), "metadata key"), Place())

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Self
 
-from gcefleet.compute.labels import ATTRIBUTION, Labelled, set_labels
+from gcefleet.compute.labels import ATTRIBUTION, Labels, set_labels
 from gcefleet.compute.links import Link, name_of, segment
-from gcefleet.compute.resource import Guarded, Named, Regional, delete_when_unused
+from gcefleet.compute.resource import Collected, Insertion, Managed, Regional, delete_when_unused
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import Run
 from gcefleet.model import Enum, Int, Json, Plan, Str, StrList
@@ -27,7 +27,7 @@ async def _set_labels(address: "Address", prior: "Address | None", session: Sess
     session.notes.pop(_UNLABELLED, None)
 
 
-class Address(Regional, Labelled, Named, Guarded):
+class Address(Regional, Collected):
     """A reserved IP address, internal or external."""
 
     terraform = "google_compute_address"
@@ -40,7 +40,7 @@ class Address(Regional, Labelled, Named, Guarded):
         "{region}/{name}",
         "{name}",
     )
-    identity = (Named.name, Regional.region, Regional.project)
+    identity = (Collected.name, Regional.region, Regional.project)
 
     address = Str("The address. Unset, Google picks one.", mode="server")
     address_type = Enum("Where it is reachable from.", ("INTERNAL", "EXTERNAL"), default="EXTERNAL")
@@ -58,25 +58,28 @@ class Address(Regional, Labelled, Named, Guarded):
     )
     subnetwork = Str("Subnetwork of an internal address.", mode="server", wire=Link("subnetworks", "regions"))
 
+    labels = Labels.labels
+    terraform_labels = Labels.terraform_labels
+    effective_labels = Labels.effective_labels
     address_id = Str("Google's number for it.", mode="output", api="id")
     creation_timestamp = Str("When it was created.", mode="output")
     label_fingerprint = Str("Version of the labels.", mode="output")
     users = StrList("URLs of what uses it.", mode="output")
 
-    updates = (Run(_set_labels, Labelled.effective_labels),)
+    updates = (Run(_set_labels, Labels.effective_labels),)
 
     def absorb(self, body: Json, prior: Self | None) -> None:
         super().absorb({"addressType": "EXTERNAL"} | body, prior)
 
     def derive(self, plan: Plan[Self]) -> None:
         super().derive(plan)
-        if plan.notes.get(_UNLABELLED) and plan.defaults.attribution and self[Labelled.effective_labels] is not UNKNOWN:
+        if plan.notes.get(_UNLABELLED) and plan.defaults.attribution and self[Labels.effective_labels] is not UNKNOWN:
             self.terraform_labels = ATTRIBUTION | self.terraform_labels
             self.effective_labels = ATTRIBUTION | self.effective_labels
 
     def review_replacement(self, plan: Plan[Self], causes: Sequence[Path]) -> Iterable[Diagnostic]:
         prior, config = plan.prior, plan.config
-        if prior is None or prior.deletion_policy == "ABANDON" or config[Guarded.deletion_policy] == "DELETE":
+        if prior is None or prior.deletion_policy == "ABANDON" or config[Managed.deletion_policy] == "DELETE":
             return ()
         asks_for_another = any(path[0] in _WHICH_ADDRESS for path in causes)
         comes_back = prior.address_type == "INTERNAL" and config[Address.address] == prior.address
@@ -89,11 +92,14 @@ class Address(Regional, Labelled, Named, Guarded):
             plan.unless_named.append(error("This would release an address", detail, causes[0]))
         return ()
 
-    async def create(self, session: Session) -> None:
+    async def insertion(self, session: Session) -> Insertion:
         if self.effective_labels:
             session.notes[_UNLABELLED] = True
-        await super().create(session)
+        return await super().insertion(session)
+
+    async def finish_create(self, session: Session, *, adopted: bool) -> None:
         if self.effective_labels:  # An insert ignores them.
+            session.notes[_UNLABELLED] = True
             await _set_labels(self, None, session)
 
     async def delete(self, session: Session) -> None:

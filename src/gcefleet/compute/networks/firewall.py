@@ -6,7 +6,7 @@ from typing import Self
 
 from gcefleet.compute.links import Link, relative
 from gcefleet.compute.networks.network import SAME_RANGE, WhenEnabled
-from gcefleet.compute.resource import Guarded, Located, Named, TagParams
+from gcefleet.compute.resource import Collected, Located, TagParams
 from gcefleet.compute.updates import Patch
 from gcefleet.model import Block, Bool, Enum, Int, Json, NotYetKnownError, One, Place, Plan, SetOf, Str, StrList, StrSet
 from gcefleet.model.checks import at_most_long, at_most_one, between, exactly_one
@@ -49,7 +49,7 @@ def _without_the_flag(prior: "Firewall", config: "Firewall") -> bool:
     return bool(config.log_config) and prior.enable_logging
 
 
-class Firewall(Named, Guarded):
+class Firewall(Collected):
     """A rule that allows or denies traffic to or from the VMs of a network."""
 
     terraform = "google_compute_firewall"
@@ -57,7 +57,7 @@ class Firewall(Named, Guarded):
     collection = "firewalls"
     asset_type = "Firewall"
     id_forms = ("projects/{project}/global/firewalls/{name}", "{project}/{name}", "{name}")
-    identity = (Named.name, Located.project)
+    identity = (Collected.name, Located.project)
 
     network = Str("Name or link of its network.", mode="required", wire=Link("networks"))
     allow = SetOf(Traffic, "Traffic to let through.", api="allowed", match=[Traffic.key])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import ClassVar, Self
 
 from gcefleet.compute.links import Link, name_of, segment
-from gcefleet.compute.resource import Guarded, Located, Named, Regional
+from gcefleet.compute.resource import Collected, Located, Regional
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import Overwrite, Patch, Run
 from gcefleet.model import Block, Bool, Codec, Enum, Float, Int, Json, One, Place, Str, StrList, StrSet
@@ -95,14 +95,14 @@ class ProbeLogs(Block):
     enable = Bool("Log each change of health.", default=False)
 
 
-class HealthCheck(Named, Guarded):
+class HealthCheck(Collected):
     """How to tell whether a VM is healthy, for autohealing and load balancing."""
 
     terraform = "google_compute_health_check"
     collection = "healthChecks"
     asset_type = "HealthCheck"
     id_forms = ("projects/{project}/global/healthChecks/{name}", "{project}/{name}", "{name}")
-    identity = (Named.name, Located.project)
+    identity = (Collected.name, Located.project)
 
     description = Str("Free text.")
     check_interval_sec = Int("Seconds between probes.", default=5)
@@ -138,7 +138,7 @@ class HealthCheck(Named, Guarded):
     _blocks = tuple(block for _, block in _probes)
     _timing = (check_interval_sec, timeout_sec, healthy_threshold, unhealthy_threshold)
     rules = (exactly_one(*_blocks),)
-    updates = (Patch(description, source_regions, log_config, *_timing, *_blocks, along=[Named.name, type]),)
+    updates = (Patch(description, source_regions, log_config, *_timing, *_blocks, along=[Collected.name, type]),)
 
     def to_api(self, place: Place) -> Json:
         protocol = next((protocol for protocol, block in self._probes if self[block]), None)
@@ -199,7 +199,7 @@ async def _set_backup(pool: "TargetPool", prior: "TargetPool", session: Session)
     await session.call(SET_BACKUP, pool.path(), {"target": target or ""}, params)
 
 
-class TargetPool(Regional, Named, Guarded):
+class TargetPool(Regional, Collected):
     """VMs that share the traffic of a network load balancer."""
 
     terraform = "google_compute_target_pool"

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 from gcefleet.client.errors import ApiError
-from gcefleet.compute.data_source import BARE_NAME, ByName
+from gcefleet.compute.data_source import BARE_NAME, Lookup
 from gcefleet.compute.links import RESOURCE_NAME, Link, Url, name_of, relative
-from gcefleet.compute.resource import Guarded, Located, Named, Regional, TagParams
+from gcefleet.compute.resource import Collected, Located, Regional, TagParams
 from gcefleet.compute.session import UNFINISHED, Session, Verb
 from gcefleet.compute.updates import CallVerb, Overwrite, Patch, UpdateStep
 from gcefleet.model import (
@@ -80,14 +80,14 @@ async def _set_routing(network: "Network", prior: "Network", session: Session) -
     await session.compute.write("PATCH", network.path(), {_ROUTING: routing})
 
 
-class Network(Named, Guarded):
+class Network(Collected):
     """A VPC network."""
 
     terraform = "google_compute_network"
     collection = "networks"
     asset_type = "Network"
     id_forms = ("projects/{project}/global/networks/{name}", "{project}/{name}", "{name}")
-    identity = (Named.name, Located.project)
+    identity = (Collected.name, Located.project)
 
     description = Str("Free text.")
     auto_create_subnetworks = Bool("Have Google keep a subnetwork in every region.", default=True, send_zero=True)
@@ -163,8 +163,7 @@ class Network(Named, Guarded):
             body.get(_ROUTING, {}).pop(_COMPARE_MED, None)
         return body
 
-    async def create(self, session: Session) -> None:
-        await super().create(session)
+    async def finish_create(self, session: Session, *, adopted: bool) -> None:
         await self._delete_default_routes(session)
 
     async def update(self, prior: Self, session: Session) -> None:
@@ -240,7 +239,7 @@ class _SetSecondaryRanges(UpdateStep):
             expected.secondary_ip_range = ranges
 
 
-class Subnetwork(Regional, Named, Guarded):
+class Subnetwork(Regional, Collected):
     """The addresses of a network in one region."""
 
     terraform = "google_compute_subnetwork"
@@ -252,7 +251,7 @@ class Subnetwork(Regional, Named, Guarded):
         "{region}/{name}",
         "{name}",
     )
-    identity = (Named.name, Regional.region, Regional.project)
+    identity = (Collected.name, Regional.region, Regional.project)
 
     network = Str("Name or link of its network.", mode="required", wire=Link("networks"))
     description = Str("Free text.")
@@ -336,12 +335,8 @@ class Subnetwork(Regional, Named, Guarded):
             self[Subnetwork.secondary_ip_range] = prior[Subnetwork.secondary_ip_range]
 
 
-class NetworkLookup(ByName):
+class NetworkLookup(Lookup, shows=Network, whole=False):
     """A VPC network, found by name."""
-
-    terraform = Network.terraform
-    collection = Network.collection
-    id_forms = Network.id_forms
 
     name = Network.name.but(check=BARE_NAME)
     project = Network.project.but(mode="optional")
@@ -361,12 +356,8 @@ class NamedRange(Block):
     ip_cidr_range = SecondaryRange.ip_cidr_range
 
 
-class SubnetworkLookup(Regional, ByName):
+class SubnetworkLookup(Regional, Lookup, shows=Subnetwork, whole=False):
     """A subnetwork, found by name or by self link."""
-
-    terraform = Subnetwork.terraform
-    collection = Subnetwork.collection
-    id_forms = Subnetwork.id_forms
 
     name = Subnetwork.name.but(mode="optional", check=BARE_NAME)
     self_link = Subnetwork.self_link.but(mode="server")

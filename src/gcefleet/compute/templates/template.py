@@ -7,29 +7,31 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, ClassVar, Self
 
+from gcefleet.client.compute import Params
 from gcefleet.client.errors import ApiError, ClientError
 from gcefleet.compute import images
-from gcefleet.compute.data_source import Filtered
+from gcefleet.compute.data_source import Filtered, Lookup
 from gcefleet.compute.groups.members import GROUPS, some
 from gcefleet.compute.images import ImageName
-from gcefleet.compute.labels import Labelled
+from gcefleet.compute.labels import Labels
 from gcefleet.compute.links import Link, Name, Url, name_of, relative, segment
 from gcefleet.compute.properties import (
     Accelerator,
     AdvancedFeatures,
     Confidential,
+    Metadata,
     NetworkInterface,
     NetworkPerformance,
     ReservationAffinity,
     Scheduling,
     ServiceAccount,
     Shielded,
-    WithMetadata,
     default_maintenance,
     keep_defaults,
     one_startup_script,
+    with_partner_metadata,
 )
-from gcefleet.compute.resource import Guarded, Named, Regional, delete_when_unused
+from gcefleet.compute.resource import Collected, Regional, delete_when_unused
 from gcefleet.compute.session import Session
 from gcefleet.model import Block, Bool, Defaults, Enum, Int, Json, Many, Map, One, Place, Plan, Str, StrList, StrSet
 from gcefleet.model.checks import Rule, at_most_long, at_most_one, exactly_one, matches
@@ -235,7 +237,7 @@ def _generated_name(prefix: str) -> str:
     return f"{prefix}{now:%Y%m%d%H%M%S}{now.microsecond // 100:04}{secrets.token_hex(4)}"
 
 
-class Template(Labelled, WithMetadata, Named):
+class Template(Collected):
     collection = "instanceTemplates"
     asset_type = "InstanceTemplate"
     schema_version = 1
@@ -243,7 +245,7 @@ class Template(Labelled, WithMetadata, Named):
     timeouts: ClassVar = {"create": 4, "delete": 4}
     conflict_advice = f"If this template is to replace that one, use {ROTATION}."
 
-    name = Named.name.but(mode="server")
+    name = Collected.name.but(mode="server")
     name_prefix = Str("Start of a generated name.", mode="server", api=None, check=_PREFIX)
     description = Str("Free text about the template.")
     creation_timestamp = Str("When it was created.", mode="output")
@@ -259,10 +261,13 @@ class Template(Labelled, WithMetadata, Named):
     )
     tags = StrSet("Network tags.", api="properties.tags.items")
     tags_fingerprint = Str("Fingerprint of the tags.", mode="output", api="properties.tags.fingerprint")
-    effective_labels = Labelled.effective_labels.but(api="properties.labels", replace=True)
-    metadata = WithMetadata.metadata.but(api="properties.metadata.items")
-    partner_metadata = WithMetadata.partner_metadata.but(api="properties.partnerMetadata")
-    metadata_fingerprint = WithMetadata.metadata_fingerprint.but(api="properties.metadata.fingerprint")
+    labels = Labels.labels
+    terraform_labels = Labels.terraform_labels
+    metadata_startup_script = Metadata.metadata_startup_script
+    effective_labels = Labels.effective_labels.but(api="properties.labels", replace=True)
+    metadata = Metadata.metadata.but(api="properties.metadata.items")
+    partner_metadata = Metadata.partner_metadata.but(api="properties.partnerMetadata")
+    metadata_fingerprint = Metadata.metadata_fingerprint.but(api="properties.metadata.fingerprint")
     resource_manager_tags = Map("Resource Manager tags to bind.", api="properties.resourceManagerTags", input_only=True)
     resource_policies = StrList(
         "A placement policy or a schedule.", api="properties.resourcePolicies", wire=Name(), check=at_most_long(1)
@@ -305,6 +310,7 @@ class Template(Labelled, WithMetadata, Named):
 
     def derive(self, plan: Plan[Self]) -> None:
         super().derive(plan)
+        Metadata(self.raw).plan(plan)
         prefix, prior = self[Template.name_prefix], plan.prior
         if prior and not prior.name_prefix and isinstance(prefix, str) and prior.name.startswith(prefix):
             self[Template.name_prefix] = prior[Template.name_prefix]  # An import cannot tell what the prefix was.
@@ -314,8 +320,12 @@ class Template(Labelled, WithMetadata, Named):
             keeps_name = plan.config[Template.name] == plan.prior.name
             yield replacement_warning(plan.prior.name, groups, keeps_name=keeps_name)
 
+    def read_params(self, session: Session) -> Params:
+        return with_partner_metadata(session.compute.version)
+
     def to_api(self, place: Place) -> Json:
         body = super().to_api(place)
+        Metadata(self.raw).add_to(body, Template.metadata)
         if self.disk and self.disk[0][Disk.boot] is None:
             body["properties"]["disks"][0]["boot"] = True
         default_maintenance(body["properties"], self.machine_type, self[Template.guest_accelerator], self.scheduling)
@@ -323,6 +333,7 @@ class Template(Labelled, WithMetadata, Named):
 
     def absorb(self, body: Json, prior: Self | None) -> None:
         super().absorb(body, prior)
+        Metadata(self.raw).split_off_script(prior)
         for disk in self.disk:
             if disk.source_image.startswith("global/"):  # As the official provider sends a project's own image.
                 disk.source_image = f"projects/{segment(self.self_link, 'projects')}/{disk.source_image}"
@@ -366,6 +377,7 @@ class InstanceTemplate(Template):
 
     terraform = "google_compute_instance_template"
     id_forms = ("projects/{project}/global/instanceTemplates/{name}", "{project}/{name}", "{name}")
+    omits = (Template.deletion_policy,)
 
     region = Str("Region of subnetworks that are given by name. Defaults to the provider's.", mode="server", api=None)
     self_link_unique = Str("URL that tells it from a later template of the same name.", mode="output", api=None)
@@ -386,7 +398,7 @@ class InstanceTemplate(Template):
             plan.in_place.add(InstanceTemplate.region)  # It has no subnetwork, so an import cannot tell the region.
 
 
-class RegionTemplate(Regional, Template, Guarded):
+class RegionTemplate(Regional, Template):
     """A regional template for VMs. It cannot be edited: a change replaces it."""
 
     terraform = "google_compute_region_instance_template"
@@ -403,7 +415,7 @@ class RegionTemplate(Regional, Template, Guarded):
 _NAME_OR_LINK = matches(r"(.*/instanceTemplates/)?[^/]+", "the name or the link of a template")
 
 
-class TemplateLookup(Filtered, Template):
+class TemplateLookup(Filtered, Lookup):
     name = Template.name.but(mode="optional", check=_NAME_OR_LINK)
     project = Template.project.but(mode="optional")
 
@@ -411,17 +423,14 @@ class TemplateLookup(Filtered, Template):
         if self.filter:
             return await self.sole_match(f"{self.scope_path()}/{self.collection}", session)
         self.follow(self.name)
-        return await session.compute.get(self.path(), self.read_params(session))
+        return await session.compute.get(self.wanted().path(), with_partner_metadata(session.compute.version))
 
     def follow(self, link: str) -> None:
         """A link says where the template is, whatever the defaults."""
         self.project, self.name = segment(link, "projects") or self.project, name_of(link)
 
-    async def look_up(self, session: Session) -> Self:
-        return self.from_api(await self.find(session))
 
-
-class InstanceTemplateLookup(TemplateLookup, InstanceTemplate):
+class InstanceTemplateLookup(TemplateLookup, shows=InstanceTemplate):
     """A global instance template, found by name, by unique link or by a filter."""
 
     self_link_unique = Str(
@@ -438,14 +447,14 @@ class InstanceTemplateLookup(TemplateLookup, InstanceTemplate):
             return await super().find(session)
         link, _, unique_id = self.self_link_unique.partition("?uniqueId=")
         self.follow(link)
-        body = await session.compute.get(self.path(), self.read_params(session))
+        body = await session.compute.get(self.wanted().path(), with_partner_metadata(session.compute.version))
         if unique_id and unique_id != body["id"]:
-            detail = f"{self.path()} has been made anew: its id is {body['id']}, not {unique_id}."
+            detail = f"{self.wanted().path()} has been made anew: its id is {body['id']}, not {unique_id}."
             raise DiagnosticError("Template not found", detail, ("self_link_unique",))
         return body
 
 
-class RegionTemplateLookup(TemplateLookup, RegionTemplate):
+class RegionTemplateLookup(Regional, TemplateLookup, shows=RegionTemplate):
     """A regional instance template, found by name or by a filter."""
 
     region = RegionTemplate.region.but(mode="optional")
