@@ -10,6 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 from gcefleet.compute.links import name_of, region_of, segment
 from gcefleet.compute.resource import Collected, Managed
 from gcefleet.model import Json
+from gcefleet.model.private import Private
 from gcefleet.terraform.values import UNKNOWN, Action, Path
 
 R = TypeVar("R", bound=Managed, covariant=True)
@@ -23,17 +24,21 @@ class Change(Generic[R]):
     action: Action
     before: R | None
     after: R | None
-    notes: Json = field(default_factory=dict)  # What our last read left in private state. A saved plan shows none.
+    private: Private = field(default_factory=Private)  # As our last read left it. A saved plan shows none.
     address: str = ""  # Terraform does not tell a provider.
     fleet: "Fleet | None" = None
     creates_first: bool | None = None  # create_before_destroy, of which a provider is not told either.
     now: datetime | None = None  # When it was planned. None where the API may keep another time, as an emulator does.
     is_official: bool = False  # A VM or a config that another Google provider planned, and so will apply.
-    is_saved: bool = False  # From a saved plan, where having no notes does not mean that all is as usual.
+    is_saved: bool = False  # From a saved plan, where having no private state does not mean that all is as usual.
     is_stale: bool = False  # Left out of the plan, as by -target, and so not refreshed.
     guessed: set[Path] = field(default_factory=set)  # Unknown links whose target rests on a computed index.
     # What another provider's plan holds beyond our declaration, before and after, by attribute.
     undeclared: tuple[Json, Json] = field(default_factory=lambda: ({}, {}))
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.private, self.resource.private_type):
+            self.private = self.resource.private_type()
 
     @property
     def resource(self) -> R:

@@ -5,9 +5,6 @@ from gcefleet.compute.session import Session
 from gcefleet.model import Json
 from gcefleet.terraform.values import Diagnostic, Path, error, show
 
-# A delete gets the old state, but the notes of the plan that makes the successor. This one is for that delete alone.
-ON_REPLACE = "on_replace"
-
 
 def has_consent(config: Managed) -> bool:
     """The provider's default is nobody's word about this resource."""

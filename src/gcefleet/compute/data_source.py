@@ -59,6 +59,7 @@ class Lookup(DataSource):
         if shows:
             cls.shows, cls.is_whole = shows, whole
             cls.terraform, cls.collection, cls.id_forms = shows.terraform, shows.collection, shows.id_forms
+            cls.private_type = shows.private_type
             fields = (*cls.fields, *(shows.fields if whole else ()), *cls.arguments)
             cls.fields = tuple({field.name: field for field in fields}.values())
 

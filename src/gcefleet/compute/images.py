@@ -4,13 +4,16 @@ import json
 import re
 from typing import Self
 
+import msgspec
+
 from gcefleet.client.compute import Compute
 from gcefleet.client.errors import ApiError
 from gcefleet.compute.data_source import BARE_NAME, Filtered
 from gcefleet.compute.links import as_v1, name_of, relative, segment
 from gcefleet.compute.session import Session
-from gcefleet.model import Codec, Int, Json, Map, Place, Str, StrList
+from gcefleet.model import Codec, Int, Map, Place, Str, StrList
 from gcefleet.model.checks import exactly_one
+from gcefleet.model.private import Private
 from gcefleet.terraform.values import DiagnosticError, Path
 
 # A bare name that holds one of these words is also looked for in that public project.
@@ -68,9 +71,6 @@ class ImageName(Codec):
         return not set(candidates(old, place.project)).isdisjoint(candidates(new, place.project))
 
 
-# Notes that hold only for a new resource. The old one is left with the plan's notes if its delete fails.
-ONCE_CREATED = "once_created"
-
 _ABBREVIATIONS = {"ent": "enterprise", "std": "standard", "exp": "express", "win": "windows"}
 _NOT_IN_IMAGE_NAMES = {"lts", "amd64", "arm64"}
 _FAMILIES_NAMED_OTHERWISE = ("fedora-", "sles-")
@@ -89,26 +89,35 @@ class DiskImage(Codec):
         return name_of(old) == name_of(new) or (not names_one_image and _looks_like_one_of(name_of(old), name_of(new)))
 
 
-def is_as_before(spelling: str, image: str, notes: Json) -> bool:
-    """Whether the configured spelling is the one that gave `image`, or names its family. Notes the spelling."""
-    written_before = notes.get("image_spelling")
-    notes[ONCE_CREATED] = {"image_spelling": spelling}
-    noted_image, family = notes.get("image_family", ("", ""))
-    return spelling == written_before or (
-        noted_image == image and name_of(spelling) == family and _same_owner(image, spelling)
-    )
+class ImagePrivate(Private):
+    """Of a disk, or of a VM for its boot disk."""
 
+    image_spelling: str = ""  # As it was written when the disk was made.
+    image_family: tuple[str, str] = ("", "")  # An image, and its family.
+    # The spelling in a plan. It counts only once the disk is made, since a failed delete leaves the old one with this.
+    once_created: dict[str, str] = msgspec.field(default_factory=dict)
 
-async def note_family(image: str, session: Session) -> None:
-    """Once for each disk, since the image may be deleted long before the disk is."""
-    if image and session.notes.get("image_family", ("", ""))[0] != image:
-        try:
-            found = await session.compute.find(relative(image)) or {}
-        except ApiError as failure:
-            if failure.status != 403:  # Using a disk takes no right to its image.
-                raise
-            found = {}
-        session.notes["image_family"] = [image, found.get("family", "")]
+    def created(self, *, as_planned: bool) -> None:
+        if as_planned:
+            self.image_spelling = self.once_created.get("image_spelling", self.image_spelling)
+        self.once_created = {}
+
+    def is_as_before(self, spelling: str, image: str) -> bool:
+        """Whether the configured spelling is the one that gave `image`, or names its family."""
+        self.once_created = {"image_spelling": spelling}
+        names_family = (image, name_of(spelling)) == self.image_family and _same_owner(image, spelling)
+        return spelling == self.image_spelling or names_family
+
+    async def learn_family(self, image: str, compute: Compute) -> None:
+        """Once for each disk, since the image may be deleted long before the disk is."""
+        if image and self.image_family[0] != image:
+            try:
+                found = await compute.find(relative(image)) or {}
+            except ApiError as failure:
+                if failure.status != 403:  # Using a disk takes no right to its image.
+                    raise
+                found = {}
+            self.image_family = image, found.get("family", "")
 
 
 def _same_owner(image: str, spelling: str) -> bool:

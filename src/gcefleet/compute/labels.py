@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gcefleet.compute.session import IMPORTED, Session, Verb
+from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import merged_map, until_current
 from gcefleet.model import Block, Defaults, Map, Plan
 from gcefleet.terraform.values import UNKNOWN, Unknown, warning
@@ -64,7 +64,7 @@ class Labels(Block):
             prior is None or defaults.attribution == "PROACTIVE" or ATTRIBUTION.keys() <= actual.keys()
         )
         self.terraform_labels = {**defaults.labels, **(ATTRIBUTION if attributed else {}), **self.labels}
-        if plan.notes.get(IMPORTED) and (unclaimed := managed.keys() - self.terraform_labels.keys()):
+        if plan.private.imported and (unclaimed := managed.keys() - self.terraform_labels.keys()):
             # The import could only guess which labels the configuration manages, and a guess removes nothing.
             detail = f"{', '.join(sorted(unclaimed))} came with the import, and stay on the resource unmanaged."
             plan.diagnostics.append(warning("Labels are left alone", detail, (Labels.labels.name,)))

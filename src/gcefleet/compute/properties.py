@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 from gcefleet.compute.links import Link, Name, name_of, segment
-from gcefleet.compute.session import IMPORTED
 from gcefleet.model import (
     KEPT,
     Block,
@@ -417,7 +416,7 @@ class Metadata(Block):
         prior = Metadata(plan.prior.raw)
         with suppress(NotYetKnownError):
             before, after = prior.with_script(), self.with_script()
-            if before == after and plan.notes.get(IMPORTED):
+            if before == after and plan.private.imported:
                 # An import cannot tell in which of the two arguments the script was written.
                 for field in (Metadata.metadata, Metadata.metadata_startup_script):
                     self[field] = prior[field]

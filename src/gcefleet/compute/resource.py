@@ -15,6 +15,7 @@ from gcefleet.compute.updates import UpdateStep
 from gcefleet.model import Block, Defaults, Enum, Field, Json, Map, Place, Plan, Resource, Str
 from gcefleet.model.checks import matches
 from gcefleet.model.codec import Alike, bury
+from gcefleet.model.private import Private
 from gcefleet.terraform.values import DiagnosticError, Path, Unknown
 
 DELETION_POLICIES = ("DELETE", "PREVENT", "ABANDON")
@@ -155,7 +156,7 @@ class Managed(Located):
         """A name for each thing that this stands for, and that no other resource may take."""
         return ()
 
-    def takes_along(self, notes: Json) -> Iterable[str]:
+    def takes_along(self, private: Private) -> Iterable[str]:
         """The paths of the disks and addresses that Google deletes with it."""
         return ()
 

@@ -9,11 +9,8 @@ from gcefleet.client.errors import ApiError, OperationError
 from gcefleet.client.sharing import Shared
 from gcefleet.compute.journal import Journal, Write
 from gcefleet.model import Defaults, Json
+from gcefleet.model.private import Private
 from gcefleet.terraform.values import Diagnostic, Path, warning
-
-IMPORTED = "imported"  # A note that stands from an import until the first update.
-UNFINISHED = "unfinished"  # One that stands from a create interrupted before its last step until the first update.
-RESUMABLE = "resumable"  # One on what a create left sound though it failed. It stands while that is tainted.
 
 
 class Verb(NamedTuple):
@@ -29,7 +26,7 @@ class Verb(NamedTuple):
 class Session:
     compute: Compute
     defaults: Defaults
-    notes: Json  # Kept in Terraform's private state, for the next plan.
+    private: Private
     journal: Journal
     diagnostics: list[Diagnostic] = field(default_factory=list)
     shared: Shared = field(default_factory=Shared)

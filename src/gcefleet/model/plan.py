@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from copy import deepcopy
 from typing import Any, NamedTuple, TypeVar
 
 from gcefleet.model import (
     Block,
     Defaults,
     Field,
-    Json,
     Map,
     NotYetKnownError,
     Place,
@@ -24,6 +22,7 @@ from gcefleet.model import (
 from gcefleet.model.blocks import Nested
 from gcefleet.model.codec import Codec
 from gcefleet.model.diff import Difference, chains, differences
+from gcefleet.model.private import Private
 from gcefleet.model.removals import Cleared, Removals, leaves_it_to_google
 from gcefleet.model.validation import validate_creation
 from gcefleet.terraform.values import (
@@ -50,26 +49,26 @@ class Planned(NamedTuple):
 
 
 def plan_resource(
-    prior: Resource | None, config: Resource, defaults: Defaults, notes: Json, so_far: SoFar | None = None
+    prior: Resource | None, config: Resource, defaults: Defaults, private: Private, so_far: SoFar | None = None
 ) -> Planned:
     so_far = so_far or SoFar()
     if prior is None or is_known(config.raw):
-        return _plan(prior, config, defaults, notes, so_far)
-    causes = _plan(prior, config, defaults, deepcopy(notes), so_far).replacing
+        return _plan(prior, config, defaults, private, so_far)
+    causes = _plan(prior, config, defaults, private.copy(), so_far).replacing
     assumed, paths = unknowns.taken_as_unchanged(prior, config, causes, so_far)
-    planned = _plan(prior, assumed, defaults, notes, so_far)
+    planned = _plan(prior, assumed, defaults, private, so_far)
     if paths and not planned.replacing:
         planned.diagnostics.append(unknowns.assumption(paths))
     return planned
 
 
-def _plan(prior: Resource | None, config: Resource, defaults: Defaults, notes: Json, so_far: SoFar) -> Planned:
-    removals = Removals(prior, config, notes)
+def _plan(prior: Resource | None, config: Resource, defaults: Defaults, private: Private, so_far: SoFar) -> Planned:
+    removals = Removals(prior, config, private)
     planned = settle(prior, removals.config, (prior or type(config)(without_unknowns(config.raw))).place(defaults))
     planned[Resource.id] = UNKNOWN if prior is None else prior[Resource.id]
     if config.timeouts:
         planned.raw[resource.TIMEOUTS] = config.raw[resource.TIMEOUTS]
-    plan = Plan(prior, config, defaults, notes, so_far)
+    plan = Plan(prior, config, defaults, private, so_far)
     planned.derive(plan)
     if prior is None:
         return Planned(planned.raw, [], [*validate_creation(with_defaults(config)), *plan.diagnostics])

@@ -1,28 +1,92 @@
-"""Our notes in Terraform's private state: {"gcefleet": {"version": 1, ...}}, beside the official provider's keys."""
+"""What we keep in Terraform's private state: {"gcefleet": {"version": 1, ...}}, beside the official provider's keys.
+
+A plan makes no calls, so a read leaves here what the next plan must know of the world, and a plan what its apply must.
+"""
 
 import json
+from typing import Any, Self
 
-from gcefleet.model import Json
+import msgspec
+
+from gcefleet.model.codec import Json
 from gcefleet.terraform.values import DiagnosticError
 
 VERSION = 1
 _KEY = "gcefleet"
 
 
-def notes_in(private: bytes) -> Json:
-    notes = dict(_parse(private).get(_KEY, {}))
-    if (version := notes.pop("version", VERSION)) > VERSION:
-        detail = f"A later gcefleet wrote this resource's private state (version {version}). Upgrade gcefleet."
-        raise DiagnosticError("State is too new", detail)
-    return notes
+class Record(msgspec.Struct, omit_defaults=True):
+    """Only what differs from its default is stored: Terraform's time grows with what each resource holds."""
+
+    def is_empty(self) -> bool:
+        return self == type(self)()
 
 
-def with_notes(private: bytes, notes: Json) -> bytes:
-    whole = {key: value for key, value in _parse(private).items() if key != _KEY}
-    if notes:
-        whole[_KEY] = {"version": VERSION} | notes
-    return json.dumps(whole, sort_keys=True, separators=(",", ":")).encode() if whole else b""
+class Doubt(msgspec.Struct):
+    """A write whose end we did not see."""
+
+    scope: str
+    request: str
+    receipt: Json | None  # What Google said when it accepted the write.
+    keys: list[str]
 
 
-def _parse(private: bytes) -> Json:
-    return (json.loads(private) if private else None) or {}
+class Private(Record):
+    """What any resource may keep. A type that keeps more names a subclass as its `private_type`."""
+
+    # Attributes that are Google's to choose, and that an apply of ours has set. See removals.py.
+    declared: list[str] = []
+    repeated: list[str] = []  # Declared just as they were, which is also how ignore_changes looks. Never reset.
+    resetting: list[str] = []  # Until an update succeeds, so that one which fails is tried again.
+
+    imported: bool = False  # Until the first update.
+    unfinished: bool = False  # Its create was interrupted before the last step. Until the first update.
+    resumable: bool = False  # Its create failed and left it sound. For as long as it is tainted.
+    unproven: list[Doubt] = []
+    pending_insert: tuple[str, str] | None = None  # The first form of a doubt: a scope and a request id.
+
+    # From a plan to its apply. A delete gets the old state, but the private state of its successor's plan.
+    on_replace: Any = None  # For that delete alone. It is None in a plain destroy.
+    keep: Json | None = None  # The private state of a tainted resource, which that delete is to leave alone.
+    drift: Json = {}  # The attributes that the plan of a destroy found changed.
+
+    @classmethod
+    def of(cls, private: "Private") -> Self:
+        assert isinstance(private, cls), private
+        return private
+
+    @classmethod
+    def read(cls, stored: bytes) -> Self:
+        ours = _parse(stored).get(_KEY, {})
+        if (version := ours.get("version", VERSION)) > VERSION:
+            detail = f"A later gcefleet wrote this resource's private state (version {version}). Upgrade gcefleet."
+            raise DiagnosticError("State is too new", detail)
+        return cls.from_json(ours)
+
+    @classmethod
+    def from_json(cls, *layers: Json) -> Self:
+        """A later layer overrides an earlier one."""
+        return msgspec.convert({key: value for layer in layers for key, value in layer.items()}, cls)
+
+    def to_json(self) -> Json:
+        return dict(msgspec.to_builtins(self))
+
+    def write(self, stored: bytes) -> bytes:
+        whole = {key: value for key, value in _parse(stored).items() if key != _KEY}
+        if ours := self.to_json():
+            whole[_KEY] = {"version": VERSION} | ours
+        return json.dumps(whole, sort_keys=True, separators=(",", ":")).encode() if whole else b""
+
+    def copy(self) -> Self:
+        return self.from_json(self.to_json())
+
+    @property
+    def in_doubt(self) -> bool:
+        return bool(self.unproven or self.pending_insert)
+
+    def created(self, *, as_planned: bool) -> None:
+        """Hears that a create has ended. Unless `as_planned`, it leaves what it found from an earlier one."""
+
+
+def _parse(stored: bytes) -> Json:
+    return (json.loads(stored) if stored else None) or {}

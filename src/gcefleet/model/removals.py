@@ -1,7 +1,7 @@
 """Settings that a configuration stops declaring, where unset means "as Google has it".
 
 The official provider ignores such an edit, so a configuration that has settled under it may look just the same.
-Only a note that an apply of ours declared the setting tells the two apart.
+Only private state, which says that an apply of ours declared the setting, tells the two apart.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,12 +11,8 @@ from typing import Any, TypeAlias
 from gcefleet.model import KEPT, Block, Field, Json, NotYetKnownError, Resource
 from gcefleet.model.blocks import Nested
 from gcefleet.model.diff import Difference, chains
+from gcefleet.model.private import Private
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, Path, show, warning
-
-# Notes, each a list of attributes.
-DECLARED = "declared"
-REPEATED = "repeated"  # Declared just as they were, which is also how ignore_changes looks. These are never reset.
-RESETTING = "resetting"  # Stands until an update succeeds, so that one which fails is tried again.
 
 Watched: TypeAlias = "tuple[tuple[Field[Any], bool, Watched], ...]"  # A field, whether it counts, and those inside.
 
@@ -38,12 +34,12 @@ class _NoBlocks(Cleared, list[Any]):
 
 
 class Removals:
-    """Brings the notes up to date. `config` has the value that each removed setting returns to."""
+    """Brings the private state up to date. `config` has the value that each removed setting returns to."""
 
-    def __init__(self, prior: Resource | None, config: Resource, notes: Json) -> None:
-        self._ours = {*notes.pop(DECLARED, ()), *notes.pop(RESETTING, ())}
-        self._repeated = set(notes.pop(REPEATED, ()))
-        self._notes = notes
+    def __init__(self, prior: Resource | None, config: Resource, private: Private) -> None:
+        self._ours, self._repeated = {*private.declared, *private.resetting}, set(private.repeated)
+        private.declared, private.repeated, private.resetting = [], [], []
+        self._private = private
         self._left: list[Path] = []
         kind: type = type(config)
         self.config = type(config)(self._block(_watched_in(kind), prior, config, (), written=True))
@@ -64,7 +60,7 @@ class Removals:
             if counts and not leaves_it_to_google(field, config[field]):
                 if written:
                     sets_it = prior is None or config[field] != prior[field] or show(path) in self._ours
-                    self._note(DECLARED if sets_it else REPEATED, path)
+                    (self._private.declared if sets_it else self._private.repeated).append(show(path))
             elif counts and prior is not None:
                 raw[field.name], own = self._removed(field, prior, config, path), False
             if isinstance(field, Nested) and inner and (items := field.items(value := raw[field.name])):
@@ -90,13 +86,10 @@ class Removals:
         if value is None or name not in self._ours:
             self._left += [] if value == prior[field] else [path]
             return config[field]
-        self._note(RESETTING, path)
+        self._private.resetting.append(name)
         if isinstance(field, Nested) and value is not UNKNOWN:
             return [field.block().raw | item for item in value] or _NoBlocks()
         return _NoText() if value == "" else value
-
-    def _note(self, kind: str, path: Path) -> None:
-        self._notes.setdefault(kind, []).append(show(path))
 
 
 @cache

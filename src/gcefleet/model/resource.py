@@ -8,9 +8,10 @@ from types import MappingProxyType
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from gcefleet.model.blocks import Block
-from gcefleet.model.codec import Json, Place
+from gcefleet.model.codec import Place
 from gcefleet.model.diff import Difference
 from gcefleet.model.fields import Field, Str
+from gcefleet.model.private import Private
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Object, Path, Unknown, error
 
 R = TypeVar("R", bound="Resource", covariant=True)
@@ -50,7 +51,7 @@ class Plan(Generic[R]):
     prior: R | None
     config: R
     defaults: Defaults
-    notes: Json  # What the last read or apply left in private state.
+    private: Private
     so_far: SoFar = field(default_factory=SoFar)
     diagnostics: list[Diagnostic] = field(default_factory=list)
     replacing: list[Path] = field(default_factory=list)
@@ -77,6 +78,7 @@ class Resource(Block):
     disposable: ClassVar[bool] = False
     irreplaceable: ClassVar[bool] = False
     collection: ClassVar[str] = ""
+    private_type: ClassVar[type[Private]] = Private
     # Templates over field names. The first is the form of `id`; import takes them all.
     id_forms: ClassVar[tuple[str, ...]] = ()
     identity: ClassVar[tuple[Field[str], ...]] = ()
@@ -100,10 +102,10 @@ class Resource(Block):
         """What there is to say about replacing it because of an edit. A tainted resource does not come this way."""
         return ()
 
-    def review_destroy(self, notes: Json, successor: Self | None) -> Iterable[Diagnostic]:
+    def review_destroy(self, private: Private, successor: Self | None) -> Iterable[Diagnostic]:
         """What there is to say when a plan deletes this: a destroy, or a replacement for an edit, a taint or -replace.
 
-        It is asked once of the resource as it exists, with the notes of its last read, unless it is to be abandoned.
+        It is asked once of the resource as it exists, with what its last read kept, unless it is to be abandoned.
         """
         return ()
 
@@ -113,7 +115,7 @@ class Resource(Block):
             self[Resource.id] = UNKNOWN
 
     def derive(self, plan: Plan[Self]) -> None:
-        """Complete this planned resource from the provider's defaults and the notes of the last read.
+        """Complete this planned resource from the provider's defaults and the private state.
 
         It makes no calls: Terraform plans again during apply, and refuses an answer that differs.
         """

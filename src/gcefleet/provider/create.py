@@ -12,18 +12,16 @@ from typing import Any, Generic, TypeVar
 from gcefleet.client.errors import ApiError, ClientError
 from gcefleet.compute import operations
 from gcefleet.compute.change import Change
-from gcefleet.compute.images import ONCE_CREATED
 from gcefleet.compute.journal import Intent, Write
 from gcefleet.compute.operations import Purpose, is_name_taken, request_of
 from gcefleet.compute.resource import Collected, Managed
-from gcefleet.compute.session import RESUMABLE, UNFINISHED, Session
+from gcefleet.compute.session import Session
 from gcefleet.model import Block, Json, Resource
 from gcefleet.model.blocks import Nested
 from gcefleet.model.diff import Difference, differences
 from gcefleet.model.plan import Planned, plan_resource
-from gcefleet.model.removals import RESETTING
 from gcefleet.model.resource import TIMEOUTS, allowed_seconds
-from gcefleet.provider.request import Request, copy_of, explain, note_doubts, version_for
+from gcefleet.provider.request import Request, copy_of, explain, keep_doubts, version_for
 from gcefleet.terraform.values import UNKNOWN, DiagnosticError, show
 
 M = TypeVar("M", bound=Managed)
@@ -144,7 +142,7 @@ def _has_our_settings(operation: Json, found: Managed, wanted: Managed, session:
 
 
 def _is_edited(found: M, config: Resource, session: Session) -> bool:
-    planned = plan_resource(found, config, session.defaults, dict(session.notes))
+    planned = plan_resource(found, config, session.defaults, session.private.copy())
     return any(differences(found, type(found)(planned.state)))
 
 
@@ -179,7 +177,6 @@ class Creation(Generic[M]):
 
     async def _create(self) -> M | None:
         resource, session = self._resource, self._session
-        once_created = session.notes.pop(ONCE_CREATED, {})
         self._request.begin(version_for(resource), allowed_seconds(resource, "create"))
         try:
             if self._found:
@@ -195,7 +192,7 @@ class Creation(Generic[M]):
         except Exception as failure:
             return await self._after_failure(failure)
         finally:
-            session.notes.update({} if self._found else once_created)
+            session.private.created(as_planned=not self._found)
         try:
             return await self._request.read_back(self._resource)
         except Exception as failure:
@@ -261,7 +258,7 @@ class Creation(Generic[M]):
     async def _carry_on(self, found: M) -> bool:
         """Makes it what is planned. What would replace it, or any VM, is left to a plan that shows that."""
         session = self._session
-        planned = plan_resource(found, self._config, session.defaults, session.notes)
+        planned = plan_resource(found, self._config, session.defaults, session.private)
         if obstacles := self._obstacles(found, planned):
             detail = f"{found.id} was made from other settings, and is left as it is. The next plan shows the change."
             session.warn("The configuration has changed since", "\n".join([detail, *obstacles]))
@@ -269,8 +266,7 @@ class Creation(Generic[M]):
         wanted = copy_of(type(found)(planned.state))
         if any(differences(found, type(found)(planned.state))) or not found.is_inserted:
             await wanted.update(found, session)
-        for note in (RESETTING, UNFINISHED):
-            session.notes.pop(note, None)
+        session.private.resetting, session.private.unfinished = [], False
         self._resource, self._found = wanted, None
         await wanted.finish_create(session, adopted=True)
         return True
@@ -285,7 +281,7 @@ class Creation(Generic[M]):
         # The plan for a kept one has said what this does.
         if obstacles or self._kept or all(each.field.mode == "output" for each in differences(found, wanted)):
             return obstacles
-        change = Change("update", found, wanted, self._session.notes)
+        change = Change("update", found, wanted, self._session.private)
         if disruptions := [each for each in preview(change) if each.action == "REPLACE"]:
             return [describe(disruptions)]
         # Somebody else may have added it, and no plan has shown it going.
@@ -299,10 +295,10 @@ class Creation(Generic[M]):
         if not resource.id:
             self._report_nothing_kept(interruption)
             return None
-        note_doubts(resource, session)
+        keep_doubts(resource, session)
         for flag in resource.after_insert:
             if resource[flag]:  # So that the next plan has an update, which takes the step.
-                resource[flag], session.notes[UNFINISHED] = False, True
+                resource[flag], session.private.unfinished = False, True
         session.warn("Interrupted", f"{resource.id} is still being created. The next plan picks it up.")
         return resource
 
@@ -311,14 +307,14 @@ class Creation(Generic[M]):
         if not resource.id:
             self._report_nothing_kept(failure)
             return None
-        session.notes[RESUMABLE] = True
-        if (left := await self._request.salvage(resource)) is not None and RESUMABLE in session.notes:
+        session.private.resumable = True
+        if (left := await self._request.salvage(resource)) is not None and session.private.resumable:
             return self._tainted(left, failure, "create")
         self._request.report(failure, "create", resource)
         return left
 
     def _tainted(self, resource: M, failure: Exception, action: str) -> M:
-        self._session.notes[RESUMABLE] = True
+        self._session.private.resumable = True
         is_named = not isinstance(self._config, Collected) or self._config.name
         advice = " The next apply keeps it and carries on, although Terraform calls that a replacement."
         self._report(failure, action, f"{resource.id} is in state, as tainted.{advice if is_named else ''}")

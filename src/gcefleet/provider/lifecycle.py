@@ -8,10 +8,8 @@ from gcefleet.client.compute import Version
 from gcefleet.compute.data_source import DataSource
 from gcefleet.compute.labels import Labels
 from gcefleet.compute.resource import Managed
-from gcefleet.compute.session import IMPORTED, RESUMABLE, UNFINISHED
 from gcefleet.model import Resource
 from gcefleet.model.diff import chains
-from gcefleet.model.removals import RESETTING
 from gcefleet.model.resource import allowed_seconds
 from gcefleet.provider import request
 from gcefleet.provider.create import Creation
@@ -28,7 +26,7 @@ class Lifecycle(Request):
         self.session = replace(self.session, phase="refresh")
         self.begin(version_for(resource), READ_SECONDS)
         try:
-            in_doubt = request.has_doubts(self.session.notes)
+            in_doubt = self.session.private.in_doubt
             if (found := await self.proven(resource)) is None and in_doubt:
                 self.session.warn("The create failed", f"Google did not finish making {resource.id}.")
             return found
@@ -38,7 +36,7 @@ class Lifecycle(Request):
 
     async def import_(self, stub: M) -> M | None:
         self.session = replace(self.session, phase="import")
-        self.session.notes[IMPORTED] = True
+        self.session.private.imported = True
         self.begin(_fullest_version(stub), READ_SECONDS)
         try:
             stub.locate_now(self.session.defaults)
@@ -66,7 +64,7 @@ class Lifecycle(Request):
         return found
 
     async def create(self, planned: M, config: M, kept: M | None = None) -> M | None:
-        self.session.notes.pop(RESUMABLE, None)
+        self.session.private.resumable = False
         return await Creation(self, planned, config, kept).run()
 
     async def update(self, prior: M, planned: M) -> M | None:
@@ -79,14 +77,15 @@ class Lifecycle(Request):
             self.report(failure, "update", resource)
             # A tightened limit on disruption or deletion holds even though the rest failed.
             for field in resource.fields:
-                if field.local and not (UNFINISHED in self.session.notes and field in resource.after_insert):
+                if field.local and not (self.session.private.unfinished and field in resource.after_insert):
                     progress[field] = resource[field]
             if isinstance(failure, asyncio.CancelledError):
-                request.note_doubts(progress, self.session)
+                request.keep_doubts(progress, self.session)
                 return progress
             return await self.salvage(progress) or progress
-        for note in (IMPORTED, RESETTING, RESUMABLE, UNFINISHED):
-            self.session.notes.pop(note, None)
+        private = self.session.private
+        private.imported = private.resumable = private.unfinished = False
+        private.resetting = []
         self.session.journal.hand_over(resource.journal_keys())
         try:
             return await self.read_back(resource)
@@ -109,10 +108,10 @@ class Lifecycle(Request):
         return None
 
     async def _own_part(self, resource: M) -> M | None:
-        if not request.has_doubts(self.session.notes):
+        if not self.session.private.in_doubt:
             return resource
         ours = await request.settle_doubts(resource, self.session, self.session.compute.seconds_left)
-        if request.has_doubts(self.session.notes):
+        if self.session.private.in_doubt:
             raise DiagnosticError("It is still being created", f"Google has yet to say whether it made {resource.id}.")
         return ours
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from gcefleet.compute.change import Change
 from gcefleet.compute.links import name_of
 from gcefleet.compute.resource import Collected, Managed
-from gcefleet.compute.session import IMPORTED
-from gcefleet.model import Defaults, Json, NotYetKnownError, Plan, SoFar
+from gcefleet.model import Defaults, NotYetKnownError, Plan, SoFar
 from gcefleet.model.plan import Planned, plan_resource
+from gcefleet.model.private import Private
 from gcefleet.provider.context import PlanContext
 from gcefleet.provider.in_use import InUse
 from gcefleet.provider.review import Review, change_of
@@ -50,7 +50,7 @@ _CLASHES = (
 
 class Existing(NamedTuple):
     resource: Managed
-    notes: Json
+    private: Private
     is_planned: bool  # As kept. One that is tainted has only been refreshed.
 
 
@@ -70,18 +70,18 @@ class Planner:
         # By type and id, then by first key. Terraform plans what is tainted, or named by -replace, as if it were new.
         self._kept: defaultdict[tuple[str, str], dict[str, Existing]] = defaultdict(dict)
 
-    def refreshed(self, resource: Managed, notes: Json) -> None:
+    def refreshed(self, resource: Managed, private: Private) -> None:
         """Terraform refreshes a resource just before it plans it, even one that it then plans as new."""
         self._refreshed_types.add(resource.terraform)
-        self._keep(resource, notes, is_planned=False)
+        self._keep(resource, private, is_planned=False)
 
-    def plan(self, before: Managed | None, config: Managed, notes: Json) -> Planned:
+    def plan(self, before: Managed | None, config: Managed, private: Private) -> Planned:
         if before and (self._refreshed_types or not self._untold.is_apply()):
             for paths in (self._so_far.removed, self._so_far.created):
                 paths.update(self._untold.replaced_by_other_blocks())
-        planned = plan_resource(before, config, self._defaults, notes, self._so_far)
+        planned = plan_resource(before, config, self._defaults, private, self._so_far)
         if before is None:
-            said = self._plan_new(config, planned, notes)
+            said = self._plan_new(config, planned, private)
         elif planned.replacing and not self._refreshed_types and self._untold.is_apply():
             said = [_changed_since_the_plan(before, planned)]
         elif planned.replacing or self._untold.replaces(before):
@@ -89,11 +89,11 @@ class Planner:
             self._kept[before.terraform, before.id].pop(_first_key(before), None)
             forced = planned if planned.replacing else planned._replace(replacing=[("id",)], diagnostics=[])
             said = [*forced.diagnostics, *self._without_consent(before, planned.unless_named)]
-            said = self._reviewed(change_of(before, config, forced, notes), said)
+            said = self._reviewed(change_of(before, config, forced, private), said)
         else:
-            self._keep(before, notes, is_planned=True)
-            said = [*planned.diagnostics, *self._obstacles(before, planned), *self._caution(before, notes)]
-            said = self._reviewed(change_of(before, config, planned, notes), said)
+            self._keep(before, private, is_planned=True)
+            said = [*planned.diagnostics, *self._obstacles(before, planned), *self._caution(before, private)]
+            said = self._reviewed(change_of(before, config, planned, private), said)
         return planned._replace(diagnostics=said)
 
     def destroys(self, resource: Managed) -> bool:
@@ -102,13 +102,13 @@ class Planner:
     def has_refreshed(self, resource: Managed) -> bool:
         return _first_key(resource) in self._kept[resource.terraform, resource.id]
 
-    def plan_destroy(self, before: Managed, notes: Json) -> list[Diagnostic]:
+    def plan_destroy(self, before: Managed, private: Private) -> list[Diagnostic]:
         self._kept[before.terraform, before.id].pop(_first_key(before), None)
         self._destroyed.add((before.id, _first_key(before)))
-        return self._reviewed(Change("delete", before, None, notes), [])
+        return self._reviewed(Change("delete", before, None, private), [])
 
-    def _plan_new(self, config: Managed, planned: Planned, notes: Json) -> list[Diagnostic]:
-        change, new = change_of(None, config, planned, notes), type(config)(planned.state)
+    def _plan_new(self, config: Managed, planned: Planned, private: Private) -> list[Diagnostic]:
+        change, new = change_of(None, config, planned, private), type(config)(planned.state)
         if isinstance(new, Collected):
             if not self._untold.looks_up(new.terraform):  # Or an unknown link may well come from that, unchanged.
                 self._so_far.collections.add(new.collection)
@@ -116,9 +116,9 @@ class Planner:
                 self._so_far.created.add(new.path())
         said = planned.diagnostics
         if old := self._take_predecessor(new):
-            change = replace(change, action="replace", before=old.resource, notes=old.notes)
+            change = replace(change, action="replace", before=old.resource, private=old.private)
             if old.is_planned and self._untold.is_triggered(old.resource):  # It is a side effect of another edit.
-                plan = Plan(old.resource, config, self._defaults, dict(old.notes))
+                plan = Plan(old.resource, config, self._defaults, old.private.copy())
                 found = [*new.review_replacement(plan, [("replace_triggered_by",)]), *plan.unless_named]
                 said = [*said, *(each._replace(path=()) for each in found)]
         return self._reviewed(change, said)
@@ -129,8 +129,10 @@ class Planner:
             doubt = "\n\n-replace counts only for an address that the state shows. Apply any `moved` block first."
             yield each._replace(detail=each.detail + doubt * bool(self._untold.unresolved(old)))
 
-    def _keep(self, resource: Managed, notes: Json, *, is_planned: bool) -> None:
-        self._kept[resource.terraform, resource.id][_first_key(resource)] = Existing(resource, dict(notes), is_planned)
+    def _keep(self, resource: Managed, private: Private, *, is_planned: bool) -> None:
+        self._kept[resource.terraform, resource.id][_first_key(resource)] = Existing(
+            resource, private.copy(), is_planned
+        )
 
     def _take_predecessor(self, new: Managed) -> Existing | None:
         namesakes = self._kept[new.terraform, _future_id(new) or self._id_of_tainted(new)]
@@ -162,12 +164,12 @@ class Planner:
             else:
                 yield each
 
-    def _caution(self, before: Managed, notes: Json) -> Iterator[Diagnostic]:
+    def _caution(self, before: Managed, private: Private) -> Iterator[Diagnostic]:
         """Once for each type that -replace names, where we cannot tell which resource that is."""
         if before.terraform not in self._cautioned and (addresses := self._untold.unresolved(before)):
             from gcefleet.compute.rules.preview import preview
 
-            if preview(Change("replace", before, before, notes)):
+            if preview(Change("replace", before, before, private)):
                 self._cautioned.add(before.terraform)
                 detail = (
                     f"Replacing {', '.join(map(ascii, addresses))} deletes whatever VMs, data or capacity it holds. "
@@ -186,7 +188,7 @@ class Planner:
             elif policy == "ABANDON":
                 so_far = [*so_far, *_left_in_the_way(old, change.after), *self._in_use.abandoned(old)]
             else:
-                so_far = [*so_far, *old.review_destroy(change.notes, change.after), *self._remove(old, change.after)]
+                so_far = [*so_far, *old.review_destroy(change.private, change.after), *self._remove(old, change.after)]
         return self._review.of(change, [*so_far, *self._clashes(change), *self._name_clashes(change)])
 
     def _name_clashes(self, change: Change[Managed]) -> Iterator[Diagnostic]:
@@ -209,17 +211,17 @@ class Planner:
     def _fates_of(self, change: Change[Managed]) -> Iterator[tuple[str, str]]:
         old, new = change.before, change.after
         if not isinstance(change.resource, Collected):
-            members = old.takes_along(change.notes) if old and not change.prior else ()
+            members = old.takes_along(change.private) if old and not change.prior else ()
             yield from ((path, "goes along") for path in members)
         elif old is None:
             yield from [(path, "created")] if new and not new.disposable and (path := _future_id(new)) else ()
         elif change.prior:
             yield old.id, "kept"
-            yield from [(old.id, "imported")] if IMPORTED in change.notes and not self._untold.holds(old) else ()
+            yield from [(old.id, "imported")] if change.private.imported and not self._untold.holds(old) else ()
         elif old.on_destroy == "ABANDON":
             yield from () if new else [(old.id, "abandoned")]
         else:
-            yield from ((path, "goes along") for path in old.takes_along(change.notes))
+            yield from ((path, "goes along") for path in old.takes_along(change.private))
             if new is None or _future_id(new) not in ("", old.id):
                 yield old.id, "destroyed"
 
@@ -229,7 +231,7 @@ class Planner:
         from gcefleet.compute.groups.conflicts import Conflicts
 
         self._claims = self._claims or Conflicts(self._defaults)
-        return self._claims.enter(change.before, change.after, change.notes, kept=change.prior is not None)
+        return self._claims.enter(change.before, change.after, change.private, kept=change.prior is not None)
 
     def _remove(self, old: Managed, new: Managed | None) -> list[Diagnostic]:
         if not isinstance(old, Collected):

@@ -9,17 +9,15 @@ from typing import Any, TypeVar
 from gcefleet.client.compute import Compute
 from gcefleet.client.sharing import Shared
 from gcefleet.compute.catalog import DATA_SOURCES, RESOURCES, LazyMap
-from gcefleet.compute.consent import ON_REPLACE
 from gcefleet.compute.journal import Journal
 from gcefleet.compute.resource import Managed
-from gcefleet.compute.session import RESUMABLE, Session
-from gcefleet.model import Defaults, Json, Resource
-from gcefleet.model.private import notes_in, with_notes
+from gcefleet.compute.session import Session
+from gcefleet.model import Defaults, Resource
+from gcefleet.model.private import Private
 from gcefleet.model.resource import identity_of, parse_import_id, validate_timeouts
 from gcefleet.model.schema import identity_schema, resource_schema, upgrade
 from gcefleet.model.validation import validate
 from gcefleet.provider import config as provider_config
-from gcefleet.provider import request
 from gcefleet.provider.config import redirected
 from gcefleet.provider.context import PlanContext
 from gcefleet.provider.lifecycle import Lifecycle
@@ -27,7 +25,7 @@ from gcefleet.provider.orphans import Orphans
 from gcefleet.provider.planning import Planner
 from gcefleet.provider.review import Review
 from gcefleet.provider.state import State, journal_path
-from gcefleet.provider.tainted import KEEP, Resumption
+from gcefleet.provider.tainted import Resumption
 from gcefleet.terraform.plugin import calling_module
 from gcefleet.terraform.plugin.interface import Outcome, Stored
 from gcefleet.terraform.values import (
@@ -44,7 +42,6 @@ from gcefleet.terraform.values import (
 
 R = TypeVar("R", bound=Resource)
 
-_DRIFT = "drift"  # A note from the plan of a destroy to its apply: the attributes that the refresh found changed.
 
 # Google's published modules carry provider_meta "google" { module_name = ... }.
 _PROVIDER_META = Schema(Body([Attribute("module_name", "string", optional=True)]))
@@ -65,7 +62,7 @@ class FleetProvider:
         self._resumption = Resumption(self._state, self._planner, self._defaults)
         self._is_configured = False
         self._block: Object | None = None  # As far as validation knows it.
-        self._leftovers = Orphans(self._state, lambda: self._lifecycle().session)
+        self._leftovers = Orphans(self._state, lambda: self._lifecycle(Private()).session)
         self._running: set[asyncio.Task[Any]] = set()
 
     def schema(self) -> ProviderSchema:
@@ -123,48 +120,49 @@ class FleetProvider:
     async def read(self, type_name: str, current: Stored) -> Outcome:
         if current.state is None:
             return Outcome(current)
-        stored, lifecycle = _served(RESOURCES, type_name)(current.state), self._lifecycle(current.private)
-        self._shown(stored, notes := lifecycle.session.notes)
+        stored = _served(RESOURCES, type_name)(current.state)
+        lifecycle = self._lifecycle(private := stored.private_type.read(current.private))
+        self._shown(stored, private)
 
         async def refresh() -> Managed | None:
             if (found := await lifecycle.read(stored)) is not None and not self._planner.destroys(found):
-                await self._resumption.refreshed(found, notes)
-                self._planner.refreshed(found, notes)
+                await self._resumption.refreshed(found, private)
+                self._planner.refreshed(found, private)
             return found
 
         return await self._run(lifecycle, refresh(), current.private)
 
     async def plan(self, type_name: str, prior: Stored, proposed: Object | None, config: Object | None) -> Outcome:
-        resource, notes = _served(RESOURCES, type_name), notes_in(prior.private)
+        resource = _served(RESOURCES, type_name)
+        private = resource.private_type.read(prior.private)
         if before := None if prior.state is None else resource(prior.state):
-            self._shown(before, notes)
+            self._shown(before, private)
             self._resumption.drop(before)
         else:  # The second plan of a replacement has no prior state, but still the old resource's private state.
-            notes = {ON_REPLACE: notes[ON_REPLACE]} if ON_REPLACE in notes else {}
+            private = resource.private_type(on_replace=private.on_replace)
         if proposed is None or config is None:
-            return await self._plan_destroy(before, notes, prior.private) if before else Outcome(prior)
-        planned = None if before else await self._resumption.plan(resource(config), notes)
-        planned = planned or self._planner.plan(before, resource(config), notes)
+            return await self._plan_destroy(before, private, prior.private) if before else Outcome(prior)
+        planned = None if before else await self._resumption.plan(resource(config), private)
+        planned = planned or self._planner.plan(before, resource(config), private)
         diagnostics = planned.diagnostics
         if self._state.command.destroys:
             diagnostics = []  # This plan will be thrown away, and must not stand in the way of the destroy.
         else:
             diagnostics = [*diagnostics, *await self._left_beside(resource(planned.state))]
-        identity = prior.identity if before else None
-        stored = Stored(planned.state, with_notes(prior.private, notes), identity)
+        stored = Stored(planned.state, private.write(prior.private), prior.identity if before else None)
         return Outcome(stored, diagnostics, planned.replacing)
 
-    async def _plan_destroy(self, stored: Managed, notes: Json, private: bytes) -> Outcome:
+    async def _plan_destroy(self, stored: Managed, private: Private, blob: bytes) -> Outcome:
         """Terraform 1.11 plans this before the refresh, and gives the delete the resource as it was before that."""
         current = stored
         if self._is_stale(stored):
             lifecycle = self._lifecycle(private)  # The refresh that follows reports any failure.
-            if (found := await self._run(lifecycle, lifecycle.read(stored), private)).stored.state is None:
-                return Outcome(Stored(None, private))
-            current, notes = type(stored)(found.stored.state), lifecycle.session.notes
-        said = [*self._planner.plan_destroy(current, notes), *await self._left_beside(current)]
-        drift = {name: value for name, value in current.raw.items() if value != stored.raw.get(name)}
-        return Outcome(Stored(None, with_notes(private, notes | ({_DRIFT: drift} if drift else {}))), said)
+            if (found := await self._run(lifecycle, lifecycle.read(stored), blob)).stored.state is None:
+                return Outcome(Stored(None, blob))
+            current = type(stored)(found.stored.state)
+        said = [*self._planner.plan_destroy(current, private), *await self._left_beside(current)]
+        private.drift = {name: value for name, value in current.raw.items() if value != stored.raw.get(name)}
+        return Outcome(Stored(None, private.write(blob)), said)
 
     def _is_stale(self, stored: Managed) -> bool:
         command = self._state.command
@@ -174,37 +172,40 @@ class FleetProvider:
         return command.name != "plan" and stored.asset_type in ("Disk", "InstanceGroupManager")
 
     async def apply(self, type_name: str, prior: Object | None, planned: Stored, config: Object | None) -> Outcome:
-        resource, lifecycle = _served(RESOURCES, type_name), self._lifecycle(planned.private)
-        notes = lifecycle.session.notes
-        if KEEP in notes and planned.state is None:
-            self._resumption.keep(resource(prior), notes[KEEP])
+        resource = _served(RESOURCES, type_name)
+        private = resource.private_type.read(planned.private)
+        keep, drift, private.keep, private.drift = private.keep, private.drift, None, {}
+        if keep is not None and planned.state is None:
+            self._resumption.keep(resource(prior), private.from_json(keep))
             return Outcome(Stored(None))
-        notes.pop(KEEP, None)
+        kept = None
         if prior is not None:
-            self._shown(resource(prior), notes)
+            self._shown(resource(prior), private)
+        elif planned.state is not None and (kept := self._resumption.take(resource(planned.state))):
+            private = private.from_json(kept.private.to_json(), private.to_json())
+        lifecycle = self._lifecycle(private)
         if planned.state is None:
-            work = lifecycle.delete(resource((prior or {}) | notes.pop(_DRIFT, {})))
+            work = lifecycle.delete(resource((prior or {}) | drift))
         elif prior is not None:
             work = lifecycle.update(resource(prior), resource(planned.state))
-        elif kept := self._resumption.take(resource(planned.state)):
-            notes |= kept.notes | notes
-            work = lifecycle.create(resource(planned.state), resource(config), kept.resource)
         else:
-            work = lifecycle.create(resource(planned.state), resource(config))
+            work = lifecycle.create(resource(planned.state), resource(config), kept.resource if kept else None)
         try:
             return await self._run(lifecycle, work, planned.private)
         finally:
             self._shared.forget_answers()
 
     async def import_resource(self, type_name: str, import_id: str, identity: Object | None) -> Outcome:
-        resource, lifecycle = _served(RESOURCES, type_name), self._lifecycle()
+        resource = _served(RESOURCES, type_name)
+        lifecycle = self._lifecycle(resource.private_type())
         stub = resource()
         stub.raw |= identity if identity and not import_id else parse_import_id(resource, import_id)
         return await self._run(lifecycle, lifecycle.import_(stub))
 
     async def read_data_source(self, type_name: str, config: Object) -> Outcome:
-        lifecycle = self._lifecycle()
-        return await self._run(lifecycle, lifecycle.look_up(_served(DATA_SOURCES, type_name)(config)))
+        source = _served(DATA_SOURCES, type_name)(config)
+        lifecycle = self._lifecycle(source.private_type())
+        return await self._run(lifecycle, lifecycle.look_up(source))
 
     def stop(self) -> None:
         self._stopped = True
@@ -221,19 +222,19 @@ class FleetProvider:
     def _compute(self) -> Compute:
         return Compute(provider_config.client_settings(self._config, self._terraform_version))
 
-    def _lifecycle(self, private: bytes = b"") -> Lifecycle:
+    def _lifecycle(self, private: Private) -> Lifecycle:
         compute = self._compute.for_module(calling_module.name.get())
-        return Lifecycle(Session(compute, self._defaults, notes_in(private), self._journal, shared=self._shared))
+        return Lifecycle(Session(compute, self._defaults, private, self._journal, shared=self._shared))
 
-    def _shown(self, resource: Managed, notes: Json) -> None:
+    def _shown(self, resource: Managed, private: Private) -> None:
         """Terraform has recorded it for good, so whatever takes it out of state from now on means to."""
-        if RESUMABLE not in notes and not request.has_doubts(notes):
+        if not (private.resumable or private.in_doubt):
             self._journal.forget(_keys_if_needed(resource))
 
     async def _left_beside(self, resource: Managed) -> list[Diagnostic]:
         return await self._leftovers.in_projects(resource[Managed.project], self._defaults.project)
 
-    async def _run(self, lifecycle: Lifecycle, work: Coroutine[Any, Any, R | None], private: bytes = b"") -> Outcome:
+    async def _run(self, lifecycle: Lifecycle, work: Coroutine[Any, Any, R | None], blob: bytes = b"") -> Outcome:
         task = asyncio.create_task(work)
         self._running.add(task)
         try:
@@ -244,7 +245,7 @@ class FleetProvider:
         session.diagnostics.extend(self._journal.take_warnings())
         if result is None:
             return Outcome(Stored(None), session.diagnostics)
-        return Outcome(Stored(result.raw, with_notes(private, session.notes), identity_of(result)), session.diagnostics)
+        return Outcome(Stored(result.raw, session.private.write(blob), identity_of(result)), session.diagnostics)
 
 
 def _keys_if_needed(resource: Managed) -> Iterator[str]:

@@ -12,9 +12,10 @@ from gcefleet.compute import operations, shortage
 from gcefleet.compute.labels import Labels
 from gcefleet.compute.operations import is_name_taken
 from gcefleet.compute.resource import Managed, import_advice
-from gcefleet.compute.session import RESUMABLE, Session
+from gcefleet.compute.session import Session
 from gcefleet.model import Json, Resource
 from gcefleet.model.diff import attribute_at, given_values
+from gcefleet.model.private import Doubt
 from gcefleet.model.resource import TIMEOUTS
 from gcefleet.terraform.values import Diagnostic, DiagnosticError, error, without_unknowns
 
@@ -74,54 +75,44 @@ def _is_about(failure: ApiError, resource: Managed) -> bool:
 
 M = TypeVar("M", bound=Managed)
 
-UNPROVEN = "unproven"
-_FIRST_FORM = "pending_insert"  # [scope, request id], of an insert that Google had accepted.
 
-
-def has_doubts(notes: Json) -> bool:
-    return UNPROVEN in notes or _FIRST_FORM in notes
-
-
-def note_doubts(resource: Managed, session: Session) -> None:
+def keep_doubts(resource: Managed, session: Session) -> None:
+    """State may hold the result of a write whose end we did not see. That is left alone until it is proven ours."""
     for write, keys in session.journal.doubts(resource.journal_keys()):
         receipt = write.receipt and write.receipt | ({"error": True} if write.outcome == "failed" else {})
-        doubt = {"scope": write.scope, "request": write.request, "receipt": receipt, "keys": keys}
-        session.notes[UNPROVEN] = [*session.notes.get(UNPROVEN, ()), doubt]
+        session.private.unproven.append(Doubt(write.scope, write.request, receipt, keys))
 
 
 async def settle_doubts(resource: M, session: Session, patience: float) -> M | None:
-    """The resource without what proves not to be ours. A write that is still running stays noted."""
-    notes = session.notes
-    if first := notes.pop(_FIRST_FORM, None):
-        notes[UNPROVEN] = [{"scope": first[0], "request": first[1], "receipt": {}, "keys": []}]
+    """The resource without what proves not to be ours. A write that is still running stays in doubt."""
+    private = session.private
+    if private.pending_insert:
+        private.unproven, private.pending_insert = [Doubt(*private.pending_insert, {}, [])], None
     left: M | None = resource
-    for doubt in list(notes.get(UNPROVEN, ())):
+    for doubt in list(private.unproven):
         try:
             operation = await _operation(doubt, session, patience)
         except DeadlineError:
             continue
         if left and not await _made_it(operation, left, session):
-            left = left.without(doubt["keys"])
-        elif operation and operation.get("error") and left and left.without(doubt["keys"]) is None:
-            notes.pop(RESUMABLE, None)  # It exists, and is broken.
-        notes[UNPROVEN].remove(doubt)
-    if not notes.get(UNPROVEN):
-        notes.pop(UNPROVEN, None)
+            left = left.without(doubt.keys)
+        elif operation and operation.get("error") and left and left.without(doubt.keys) is None:
+            private.resumable = False  # It exists, and is broken.
+        private.unproven.remove(doubt)
     return left
 
 
-async def _operation(doubt: Json, session: Session, patience: float) -> Json | None:
+async def _operation(doubt: Doubt, session: Session, patience: float) -> Json | None:
     """Where Google no longer tells, what it said when it accepted the write."""
-    receipt: Json | None = doubt["receipt"]
-    if receipt and receipt.get("error"):
-        return receipt
+    if doubt.receipt and doubt.receipt.get("error"):
+        return doubt.receipt
     try:
-        operation = await session.compute.find_operation(doubt["scope"], doubt["request"])
+        operation = await session.compute.find_operation(doubt.scope, doubt.request)
     except ApiError as failure:
         if failure.status != 403:  # Or a user who may not list operations could never plan again.
             raise
-        return receipt
-    return await operations.ended(operation, session.compute.within(patience)) if operation else receipt
+        return doubt.receipt
+    return await operations.ended(operation, session.compute.within(patience)) if operation else doubt.receipt
 
 
 async def _made_it(operation: Json | None, resource: Managed, session: Session) -> bool:
@@ -160,9 +151,9 @@ class Request:
 
     async def proven(self, resource: M, patience: float = PENDING_SECONDS) -> M | None:
         """As it is now, without what a doubtful write turns out not to have made."""
-        left = await settle_doubts(resource, self.session, patience) if has_doubts(self.session.notes) else resource
+        left = await settle_doubts(resource, self.session, patience) if self.session.private.in_doubt else resource
         # While Google is still making it, its absence says nothing.
-        return left and (await self.current(left) or (left if has_doubts(self.session.notes) else None))
+        return left and (await self.current(left) or (left if self.session.private.in_doubt else None))
 
     async def read_back(self, written: M) -> M:
         self.begin(self.session.compute.version, READ_SECONDS)
@@ -177,7 +168,7 @@ class Request:
     async def salvage(self, resource: M) -> M | None:
         """What a failed write left. If that cannot be read, assume that it exists."""
         self.begin(self.session.compute.version, READ_BACK_SECONDS)
-        note_doubts(resource, self.session)
+        keep_doubts(resource, self.session)
         try:
             return await self.proven(resource, patience=0)
         except (Exception, asyncio.CancelledError):

@@ -12,8 +12,8 @@ from gcefleet.compute.change import Change, FleetSoFar
 from gcefleet.compute.disruption import Disruption, amount, deed, describe, plural, verb_for
 from gcefleet.compute.resource import Managed
 from gcefleet.compute.rules.check import VARIABLE, Finding, findings, ignored_by_environment, unknown_rules
-from gcefleet.model import Json
 from gcefleet.model.plan import Planned, with_defaults
+from gcefleet.model.private import Private
 from gcefleet.terraform.values import Action, Diagnostic, Unknown, is_known, warning
 
 # Of the warnings that share a summary Terraform shows one, and a provider never knows which resource is the last. So
@@ -131,15 +131,15 @@ class Review:
         return Announcer()
 
 
-def change_of(before: Managed | None, config: Managed, planned: Planned, notes: Json) -> Change[Managed]:
+def change_of(before: Managed | None, config: Managed, planned: Planned, private: Private) -> Change[Managed]:
     if before and not planned.replacing:
         action: Action = "none" if planned.state is before.raw else "update"
-        return Change(action, before, type(config)(planned.state), notes)
+        return Change(action, before, type(config)(planned.state), private)
     after = with_defaults(config)
     for place in ("project", "region", "zone"):
         if place in after.raw and not after.raw[place] and is_known(planned.state[place]):
             after.raw[place] = planned.state[place]
-    return Change("replace" if before else "create", before, after, notes)
+    return Change("replace" if before else "create", before, after, private)
 
 
 def _bug(failure: Exception, summary: str, outcome: str) -> Diagnostic:

@@ -22,7 +22,7 @@ from gcefleet.compute.catalog import RESOURCES
 from gcefleet.compute.operations import STATE_DIGITS
 from gcefleet.compute.resource import Managed
 from gcefleet.model import Json
-from gcefleet.model.private import notes_in
+from gcefleet.model.private import Private
 from gcefleet.model.schema import upgrade
 from gcefleet.terraform.command import Command, command_of
 from gcefleet.terraform.values import DiagnosticError
@@ -64,7 +64,7 @@ log = logging.getLogger(__name__)
 class Holder(NamedTuple):
     address: str
     resource: Managed
-    notes: Json
+    private: Private
     tainted: bool
     creates_first: bool
     deposed: bool
@@ -256,7 +256,7 @@ def _holder(block: Json, instance: Json) -> Holder:
     return Holder(
         f"{address}[{json.dumps(instance['index_key'], ensure_ascii=False)}]" if "index_key" in instance else address,
         kind(upgrade(kind, kind.schema_version, instance["attributes"])),
-        notes_in(base64.b64decode(instance.get("private", ""))),
+        kind.private_type.read(base64.b64decode(instance.get("private", ""))),
         instance.get("status") == "tainted",
         instance.get("create_before_destroy", False),
         "deposed" in instance,

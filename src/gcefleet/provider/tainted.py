@@ -8,19 +8,17 @@ import shlex
 from typing import NamedTuple
 
 from gcefleet.compute.resource import Collected, Managed
-from gcefleet.compute.session import RESUMABLE
-from gcefleet.model import Defaults, Json, NotYetKnownError
+from gcefleet.model import Defaults, NotYetKnownError
 from gcefleet.model.plan import Planned, plan_resource
+from gcefleet.model.private import Private
 from gcefleet.provider.planning import Planner
 from gcefleet.provider.state import State
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, error, warning
 
-KEEP = "keep"  # In a plan's private state alone: the notes of the tainted resource.
-
 
 class Unfinished(NamedTuple):
     resource: Managed
-    notes: Json
+    private: Private
 
 
 class Resumption:
@@ -32,17 +30,17 @@ class Resumption:
     def stored(self, type_name: str) -> None:
         self._stored_types.add(type_name)
 
-    async def refreshed(self, resource: Managed, notes: Json) -> None:
-        if RESUMABLE not in notes:
+    async def refreshed(self, resource: Managed, private: Private) -> None:
+        if not private.resumable:
             return
         holder = (await self._state.holders() or {}).get(next(iter(resource.journal_keys()), ""))
         if holder and not holder.tainted:  # A later taint is the user's, and asks for a new one.
-            del notes[RESUMABLE]
+            private.resumable = False
         else:
-            self.keep(resource, notes)
+            self.keep(resource, private)
 
-    def keep(self, resource: Managed, notes: Json) -> None:
-        self._by_key |= dict.fromkeys(resource.journal_keys(), Unfinished(resource, dict(notes)))
+    def keep(self, resource: Managed, private: Private) -> None:
+        self._by_key |= dict.fromkeys(resource.journal_keys(), Unfinished(resource, private.copy()))
 
     def drop(self, resource: Managed) -> None:
         for key in resource.journal_keys() if self._by_key else ():
@@ -55,24 +53,25 @@ class Resumption:
             self.drop(found.resource)
         return found
 
-    async def plan(self, config: Managed, notes: Json) -> Planned | None:
+    async def plan(self, config: Managed, private: Private) -> Planned | None:
         """The plan of a create that takes the place of an unfinished one, if it does."""
         await self._look_without_refresh(config.terraform)
         if not self._by_key or (isinstance(config, Collected) and not config[Collected.name]):
             return None
-        created = plan_resource(None, config, self._defaults, own := dict(notes))
+        created = plan_resource(None, config, self._defaults, private.copy())
         try:
             old = self._match(type(config)(created.state))
         except NotYetKnownError:
             old = next((each for each in self._by_key.values() if type(each.resource) is type(config)), None)
             return old and created._replace(diagnostics=[await self._ask_for_untaint(old.resource)])
-        if old is None or plan_resource(old.resource, config, self._defaults, dict(old.notes)).replacing:
+        if old is None or plan_resource(old.resource, config, self._defaults, old.private.copy()).replacing:
             return None
         holder = (await self._state.holders() or {}).get(next(iter(old.resource.journal_keys())))
         if holder and holder.creates_first:
             return created._replace(diagnostics=[await self._ask_for_untaint(old.resource)])
-        said = self._planner.plan(old.resource, config, dict(old.notes)).diagnostics
-        notes |= own | {KEEP: old.notes}
+        said = self._planner.plan(old.resource, config, old.private.copy()).diagnostics
+        plan_resource(None, config, self._defaults, private)  # Only now is it the plan that counts.
+        private.keep = old.private.to_json()
         detail = (
             f"Terraform shows {old.resource.id} as replaced, because its create failed part of the way. The apply "
             "keeps it, and does what is left. To make it anew, untaint it and apply with -replace."
@@ -87,8 +86,8 @@ class Resumption:
         if type_name in self._stored_types and not self._state.command.refreshes:
             holders = {id(each): each for each in (await self._state.holders() or {}).values()}
             for holder in holders.values() if type_name in self._stored_types else ():
-                if holder.tainted and RESUMABLE in holder.notes and holder.resource.terraform == type_name:
-                    self.keep(holder.resource, holder.notes)
+                if holder.tainted and holder.private.resumable and holder.resource.terraform == type_name:
+                    self.keep(holder.resource, holder.private)
             self._stored_types.discard(type_name)
 
     async def _ask_for_untaint(self, old: Managed) -> Diagnostic:

@@ -5,8 +5,8 @@ import pytest
 from gcefleet.compute.catalog import RESOURCES
 from gcefleet.compute.change import Change, Fleet
 from gcefleet.compute.disruption import Disruption, describe, describe_total, total
+from gcefleet.compute.groups.private import ConfigsPrivate
 from gcefleet.compute.rules.preview import preview
-from gcefleet.model.private import notes_in
 from gcefleet.terraform.values import UNKNOWN
 from tests.compute.disruption.witness import destroy_plan, said
 from tests.e2e.official.samples_capacity import reservation
@@ -100,5 +100,7 @@ def test_configs_share_one_census_and_usually_note_nothing_of_it(driver, cloud, 
         return [await driver.provider.read(each.type_name, each.stored) for each in singles]
 
     emulator.calls.clear()
-    assert {note for each in driver.run(refresh_all()) for note in notes_in(each.stored.private)} == {"fingerprint"}
+    assert {
+        note for each in driver.run(refresh_all()) for note in ConfigsPrivate.read(each.stored.private).to_json()
+    } == {"fingerprint"}
     assert len(emulator.calls) == 3  # The configs, the group and its members.

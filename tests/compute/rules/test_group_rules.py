@@ -10,7 +10,7 @@ from gcefleet.compute.change import Change, Fleet
 from gcefleet.compute.groups.configs import Configs
 from gcefleet.compute.rules.check import findings, rule_sets
 from gcefleet.model.plan import plan_resource
-from gcefleet.model.private import notes_in
+from gcefleet.model.private import Private
 from gcefleet.provider.review import change_of
 from gcefleet.terraform.values import UNKNOWN
 from tests.compute.rules import cases_group_parts as p
@@ -64,9 +64,9 @@ class State:
         if config is None:
             return Change("delete", before, None, address=address)
         wanted = kind(complete(self.driver.schema.resources[name].body, config))
-        notes = notes_in(tracked.stored.private) if tracked else {}
+        notes = wanted.private_type.read(tracked.stored.private if tracked else b"")
         planned = plan_resource(before, wanted, self.driver.provider._defaults, notes)
-        return replace(change_of(before, wanted, planned, {}), address=address)
+        return replace(change_of(before, wanted, planned, Private()), address=address)
 
 
 def found_in(changes, hints=None):

@@ -12,6 +12,7 @@ from gcefleet.compute.rules.check import findings, rule_sets
 from gcefleet.emulator.background import BackgroundEmulator
 from gcefleet.model import Defaults
 from gcefleet.model.plan import plan_resource
+from gcefleet.model.private import Private
 from gcefleet.provider.review import change_of
 from gcefleet.terraform.values import UNKNOWN
 from tests.compute.rules import cases_vm_parts as p
@@ -57,7 +58,9 @@ def site(shared):
 def change(site, kind, config, state=None):
     declared = RESOURCES[PREFIX + kind]
     full, before = declared(complete(site.schema.resources[PREFIX + kind].body, config)), state and declared(state)
-    planned = change_of(before, full, plan_resource(before, full, Defaults(PROJECT, REGION, ZONE), {}), {})
+    planned = change_of(
+        before, full, plan_resource(before, full, Defaults(PROJECT, REGION, ZONE), full.private_type()), Private()
+    )
     planned.now = NOW
     return planned
 

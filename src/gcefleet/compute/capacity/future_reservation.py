@@ -14,7 +14,6 @@ from gcefleet.compute.capacity.reservation import (
     instant,
 )
 from gcefleet.compute.links import Link, Url
-from gcefleet.compute.session import IMPORTED
 from gcefleet.compute.updates import MaskedPatch
 from gcefleet.model import Block, Bool, Enum, Int, Json, Many, Map, One, Place, Plan, SetOf, Str, StrList
 from gcefleet.model.checks import at_most_one, one_of
@@ -217,5 +216,5 @@ class FutureReservation(Reserved):
 
     def derive(self, plan: Plan[Self]) -> None:
         super().derive(plan)
-        if plan.notes.get(IMPORTED):
+        if plan.private.imported:
             plan.in_place.add(FutureReservation.params)  # Google does not give them back.

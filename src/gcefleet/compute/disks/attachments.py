@@ -12,6 +12,7 @@ from gcefleet.compute.operations import is_later, is_target
 from gcefleet.compute.resource import Insertion, Managed, Zonal, import_advice
 from gcefleet.compute.session import Session, Verb
 from gcefleet.model import Defaults, Enum, Field, Json, Place, Plan, Str
+from gcefleet.model.private import Private
 from gcefleet.terraform.values import UNKNOWN, DiagnosticError, Unknown
 
 
@@ -68,12 +69,17 @@ def _times(operations: list[Json], verb: Verb, after: str | None) -> list[str]:
     return [each["insertTime"] for each in done if is_later(each.get("insertTime"), after)]
 
 
+class AttachedDiskPrivate(Private):
+    interface: str | None = None  # As Google has it. State holds only what was written.
+
+
 class AttachedDisk(Attachment):
     """A disk's attachment to a VM that does not list it."""
 
     terraform = "google_compute_attached_disk"
     attach, detach = ATTACH_DISK, DETACH_DISK
     timeouts: ClassVar = {"create": 5, "delete": 5}
+    private_type = AttachedDiskPrivate
     id_forms = ("projects/{project}/zones/{zone}/instances/{instance}/{disk}", "{project}/{zone}/{instance}/{disk}")
 
     instance = Str(
@@ -98,7 +104,7 @@ class AttachedDisk(Attachment):
         super().derive(plan)
         if (link := plan.config[AttachedDisk.instance]) is not UNKNOWN and (zone := segment(link, "zones")):
             self.zone = zone
-        if plan.prior and self[AttachedDisk.interface] in (None, "", plan.notes.get("interface")):
+        if plan.prior and self[AttachedDisk.interface] in (None, "", AttachedDiskPrivate.of(plan.private).interface):
             plan.in_place.add(AttachedDisk.interface)
 
     def remade_with(self) -> str:
@@ -118,7 +124,7 @@ class AttachedDisk(Attachment):
     async def read(self, session: Session) -> Self | None:
         if (body := attachment_of(self._disk(), await session.compute.find(self.parent_path()))) is None:
             return None
-        session.notes["interface"] = body.get("interface", "")
+        AttachedDiskPrivate.of(session.private).interface = body.get("interface", "")
         found = self.from_api(body, self)
         found.instance = self.parent_path()
         return found

@@ -8,19 +8,21 @@ from typing import Any, Self
 
 from gcefleet.client.errors import ApiError, ClientError
 from gcefleet.compute import images
-from gcefleet.compute.consent import ON_REPLACE, has_consent, needs_consent, to_attach_again
+from gcefleet.compute.consent import has_consent, needs_consent, to_attach_again
 from gcefleet.compute.disks import calls
+from gcefleet.compute.images import ImagePrivate
 from gcefleet.compute.instances.fields import state_of
 from gcefleet.compute.instances.updates import ATTACH_DISK, DETACH_DISK
 from gcefleet.compute.labels import Labels, set_labels
 from gcefleet.compute.links import KmsKeyName, Link, Url, name_of, relative, segment
 from gcefleet.compute.operations import is_later
 from gcefleet.compute.resource import Collected, TagParams, Zonal
-from gcefleet.compute.session import IMPORTED, Session
+from gcefleet.compute.session import Session
 from gcefleet.compute.updates import Run, changed_since_plan, swap_policies
 from gcefleet.model import KEPT, Block, Bool, Field, Int, Json, One, Plan, SetOf, Str, StrList
 from gcefleet.model.codec import unset_means
 from gcefleet.model.diff import Difference, differences
+from gcefleet.model.private import Private, Record
 from gcefleet.terraform.values import Diagnostic, DiagnosticError, Path, is_known, warning
 
 
@@ -48,7 +50,15 @@ class GuestFeature(Block):
     type = Str("Such as UEFI_COMPATIBLE or GVNIC.", mode="required")
 
 
-_ARCHITECTURE = "architecture"  # A note, since state holds only what was written.
+class ReplacedDisk(Record):
+    only_if_unused: bool = False  # The plan asked for no consent, since it had never been attached.
+    snapshot_prefix: str | None = None  # Of a snapshot that is asked for along with the edit.
+
+
+class DiskPrivate(ImagePrivate):
+    architecture: str | None = None  # As Google has it. State holds only what was written.
+    boots: tuple[str, bool] | None = None  # A VM that cannot let go of this disk, and whether it is a group's.
+    on_replace: ReplacedDisk | None = None
 
 
 async def _set_labels(disk: "Disk", prior: "Disk", session: Session) -> None:
@@ -77,6 +87,7 @@ class Disk(Zonal, Collected):
     collection = "disks"
     asset_type = "Disk"
     irreplaceable = True
+    private_type = DiskPrivate
     replaces_sometimes = ("provisioned_iops",)
     id_forms = ("projects/{project}/zones/{zone}/disks/{name}", "{project}/{zone}/{name}", "{zone}/{name}", "{name}")
     identity = (Collected.name, Zonal.zone, Zonal.project)
@@ -154,19 +165,20 @@ class Disk(Zonal, Collected):
 
     def derive(self, plan: Plan[Self]) -> None:
         super().derive(plan)
+        private = DiskPrivate.of(plan.private)
         if plan.prior is None:
             tell_the_delete(plan)
-        elif not plan.prior.architecture and self[Disk.architecture] == plan.notes.get(_ARCHITECTURE):
+        elif not plan.prior.architecture and self[Disk.architecture] == private.architecture:
             self[Disk.architecture] = plan.prior[Disk.architecture]  # It has that already, from its source.
         prior, spelling = plan.prior or Disk(), plan.config[Disk.image]
-        if spelling and is_known(spelling) and images.is_as_before(spelling, prior.image, plan.notes):
+        if spelling and is_known(spelling) and private.is_as_before(spelling, prior.image):
             self.image = prior.image or self.image
         for change in differences(prior, self) if plan.prior else ():
             if change.field is Disk.provisioned_iops and is_known(self[change.field]) and "hyperdisk" not in prior.type:
                 plan.replacing.append(change.path)
             # No import can learn these, and losing the data is no way to record them. Tags would go unbound.
             unread = change.field.input_only and change.field is not Disk.params and not change.old[change.field]
-            if unread and plan.notes.get(IMPORTED):
+            if unread and plan.private.imported:
                 plan.in_place.add(change.field)
 
     def review(self, prior: Self, changes: Sequence[Difference]) -> Iterator[Diagnostic]:
@@ -176,8 +188,8 @@ class Disk(Zonal, Collected):
         ask_consent(plan, causes)
         return ()
 
-    def review_destroy(self, notes: Json, successor: Self | None) -> Iterable[Diagnostic]:
-        return review_boot_use(notes) if successor else ()
+    def review_destroy(self, private: Private, successor: Self | None) -> Iterable[Diagnostic]:
+        return review_boot_use(private) if successor else ()
 
     async def insert_request(self, session: Session) -> Json:
         body = await super().insert_request(session)
@@ -191,27 +203,28 @@ class Disk(Zonal, Collected):
 
     async def fetch(self, session: Session) -> Json | None:
         if (body := await super().fetch(session)) and "architecture" in body:
-            session.notes[_ARCHITECTURE] = body["architecture"]
+            DiskPrivate.of(session.private).architecture = body["architecture"]
         return body
 
     async def read(self, session: Session) -> Self | None:
-        session.notes.pop(ON_REPLACE, None)
+        session.private.on_replace = None
         if disk := await super().read(session):
-            await images.note_family(disk.image, session)
-            await note_boot_use(disk, session)
+            await DiskPrivate.of(session.private).learn_family(disk.image, session.compute)
+            await _learn_boot_use(disk, session)
         return disk
 
     async def delete(self, session: Session) -> None:
-        told = session.notes.pop(ON_REPLACE, None)
+        private = DiskPrivate.of(session.private)
+        told, private.on_replace = private.on_replace, None
         if (actual := await self.fetch(session)) is None:
             return
         self.refuse_namesake(actual)
-        if told and told.get("only_if_unused"):
+        if told and told.only_if_unused:
             refuse_if_used(actual)
         if set(map(relative, actual.get("users", ()))) - set(map(relative, self.users)):
             raise changed_since_plan(f"which VMs have {self.name}")
         attachments = await attachments_of(self.path(), actual.get("users", []), session)
-        prefix = (told or {}).get("snapshot_prefix")
+        prefix = told.snapshot_prefix if told else None
         if prefix is not None or self.create_snapshot_before_destroy:
             prefix = prefix or self.create_snapshot_before_destroy_prefix or self.name
             await take_snapshot(actual, prefix, self.disk_encryption_key, session)
@@ -239,7 +252,6 @@ _OF_ITS_MAKING: tuple[Field[Any], ...] = (
 )
 
 
-_BOOTS = "boots"  # A note: a VM that cannot let go of this disk, and whether it is a group's.
 _ASKS_FOR_ANOTHER = ("name", "image", "snapshot", "source_disk", "source_instant_snapshot", "source_storage_object")
 _SNAPSHOT = " To keep a copy, write create_snapshot_before_destroy = true."
 
@@ -255,15 +267,16 @@ def ask_consent(plan: Plan["Disk"], causes: Sequence[Path]) -> None:
         loss = f"deletes {prior.name}, which has been attached to a VM, and makes it again without its data"
         plan.unless_named.append(needs_consent(causes[0], loss, _SNAPSHOT))
     else:
-        plan.notes[ON_REPLACE] = {"only_if_unused": True}
+        DiskPrivate.of(plan.private).on_replace = ReplacedDisk(only_if_unused=True)
 
 
 def tell_the_delete(plan: Plan["Disk"]) -> None:
     """A snapshot that is asked for along with the edit is not yet in the state that the delete gets."""
-    told = plan.notes.setdefault(ON_REPLACE, {})
+    private = DiskPrivate.of(plan.private)
+    told = private.on_replace = private.on_replace or ReplacedDisk()
     if _wants_snapshot(plan.config):
         prefix = plan.config.raw["create_snapshot_before_destroy_prefix"]
-        told["snapshot_prefix"] = prefix if isinstance(prefix, str) else ""
+        told.snapshot_prefix = prefix if isinstance(prefix, str) else ""
 
 
 def _wants_snapshot(config: "Disk") -> bool:
@@ -291,8 +304,9 @@ async def attachments_of(disk_path: str, users: Sequence[str], session: Session)
     return found
 
 
-async def note_boot_use(disk: "Disk", session: Session) -> None:
-    session.notes.pop(_BOOTS, None)
+async def _learn_boot_use(disk: "Disk", session: Session) -> None:
+    private = DiskPrivate.of(session.private)
+    private.boots = None
     if len(disk.users) == 1 and (disk.image or disk.licenses or disk.guest_os_features):  # Else nothing boots from it.
         try:
             vm = await session.compute.find(path := relative(disk.users[0]))
@@ -301,13 +315,13 @@ async def note_boot_use(disk: "Disk", session: Session) -> None:
                 raise
             return
         if vm and (attached := attachment_of(disk.path(), vm)) and _is_stuck(attached, vm):
-            session.notes[_BOOTS] = [path, _is_member(vm)]
+            private.boots = path, _is_member(vm)
 
 
-def review_boot_use(notes: Json) -> Iterator[Diagnostic]:
+def review_boot_use(private: Private) -> Iterator[Diagnostic]:
     """Its VM or group is planned after it, and may go too. A lone VM of this state refuses for itself."""
-    if _BOOTS in notes:
-        vm, is_member = notes[_BOOTS]
+    if boots := DiskPrivate.of(private).boots:
+        vm, is_member = boots
         other_way = "its group" if is_member else "it is stopped first"
         detail = f"The apply fails unless this plan also replaces or destroys {vm}, or {other_way}."
         yield warning("The disk boots a running VM", detail)

@@ -7,7 +7,7 @@ from typing import Self
 from gcefleet.client.batching import batches
 from gcefleet.client.errors import ApiError
 from gcefleet.compute.groups import inventory
-from gcefleet.compute.groups.configs import EXPOSED, Configs, InRegionalGroup, InZonalGroup, note
+from gcefleet.compute.groups.configs import Configs, InRegionalGroup, InZonalGroup
 from gcefleet.compute.groups.fields import PreservedState
 from gcefleet.compute.groups.members import (
     MOST_PER_CALL,
@@ -21,12 +21,14 @@ from gcefleet.compute.groups.members import (
     some,
 )
 from gcefleet.compute.groups.ownership import made_by_us, strangers
+from gcefleet.compute.groups.private import ConfigsPrivate
 from gcefleet.compute.groups.waiting import wait_for_named
 from gcefleet.compute.links import RESOURCE_NAME
 from gcefleet.compute.resource import import_block
-from gcefleet.compute.session import IMPORTED, Session
+from gcefleet.compute.session import Session
 from gcefleet.compute.updates import Run
 from gcefleet.model import Block, Bool, Json, NotYetKnownError, One, Plan, SetOf, Str, StrList
+from gcefleet.model.private import Private
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Path, error, warning
 
 
@@ -85,9 +87,9 @@ class BulkConfigs(Configs):
         rest[BulkConfigs.names] = self[BulkConfigs.names] and [name for name in self.names if name in kept]
         return rest if kept else None
 
-    def leaves_dropped(self, notes: Json) -> bool:
+    def leaves_dropped(self, private: Private) -> bool:
         """Whether a member whose name is dropped stays in the group. An import takes those of other resources too."""
-        return self[Configs.deletion_policy] == "ABANDON" or IMPORTED in notes
+        return self[Configs.deletion_policy] == "ABANDON" or private.imported
 
     def members_path(self) -> Path:
         return ("names",) if self[BulkConfigs.names] else ("instances",)
@@ -103,12 +105,12 @@ class BulkConfigs(Configs):
         if (prior := plan.prior) is None:
             return
         if plan.config[Configs.deletion_policy] == "DELETE":
-            plan.notes.pop(IMPORTED, None)
+            plan.private.imported = False
         try:
             names = self.by_name().keys()
         except NotYetKnownError:
             self[BulkConfigs.unapplied] = UNKNOWN
-            if plan.notes.get("bulk_mode"):
+            if ConfigsPrivate.of(plan.private).bulk_mode:
                 # An update cannot turn into a replacement during the apply, so assume that a name is new.
                 self._plan_growth_in_bulk_mode(["a name that is not known yet"], prior.by_name(), plan)
             return
@@ -118,13 +120,13 @@ class BulkConfigs(Configs):
             self[BulkConfigs.unapplied] = UNKNOWN
         owned = prior.by_name().keys()
         if dropped := owned - names:
-            plan.diagnostics += self._review_dropping(dropped, prior, plan.notes)
-        if plan.notes.get("bulk_mode") and names - owned:
-            left = len(dropped) if self.leaves_dropped(plan.notes) else 0
+            plan.diagnostics += self._review_dropping(dropped, prior, plan.private)
+        if ConfigsPrivate.of(plan.private).bulk_mode and names - owned:
+            left = len(dropped) if self.leaves_dropped(plan.private) else 0
             self._plan_growth_in_bulk_mode(names - owned, names & owned, plan, left)
 
-    def _review_dropping(self, dropped: Collection[str], prior: Self, notes: Json) -> Iterator[Diagnostic]:
-        if self.leaves_dropped(notes):
+    def _review_dropping(self, dropped: Collection[str], prior: Self, private: Private) -> Iterator[Diagnostic]:
+        if self.leaves_dropped(private):
             why = 'deletion_policy is "ABANDON".'
             if self[Configs.deletion_policy] != "ABANDON":
                 why = (
@@ -145,7 +147,7 @@ class BulkConfigs(Configs):
     ) -> None:
         """`left` counts the members that are dropped and stay in the group."""
         reason = f'A group with target_size_policy.mode = "BULK" can grow only from empty, so adding {some(added)}'
-        if others := plan.notes.get("other_members", 0) + left:
+        if others := (ConfigsPrivate.of(plan.private).other_members or 0) + left:
             detail = f"{reason} is impossible while it has {others} members that this resource does not own."
             plan.diagnostics.append(error("The group cannot grow", detail, self.members_path()))
         elif kept and plan.prior and plan.prior.deletion_policy in ("PREVENT", "ABANDON"):
@@ -172,7 +174,7 @@ class BulkConfigs(Configs):
         edited = self.edited_since(prior)
         found = await self._ours_among_taken(added, session, proven=proven)
         stale = list(
-            dict.fromkeys([*edited, *self.within_limit(after, session.notes), *self._outdated(found, session)])
+            dict.fromkeys([*edited, *self.within_limit(after, session.private), *self._outdated(found, session)])
         )
         configs = [after[name].to_api(self.place(session.defaults)) for name in stale]
         await self.refuse_rollout_beyond_limit(configs, session)
@@ -180,7 +182,7 @@ class BulkConfigs(Configs):
             *await self.onto_stored([each for each in configs if each["name"] in before], prior, session),
             *(each for each in configs if each["name"] not in before),
         ]
-        if (dropped := [name for name in before if name not in after]) and not self.leaves_dropped(session.notes):
+        if (dropped := [name for name in before if name not in after]) and not self.leaves_dropped(session.private):
             await prior.delete_members(dropped, self.links(session.defaults), session)
         await members.put_configs(configs)
         await self._add([member for member in added if member.name not in found], prior, session)
@@ -191,7 +193,9 @@ class BulkConfigs(Configs):
 
     async def update(self, prior: Self, session: Session) -> None:
         await super().update(prior, session)
-        await self.mark_as_named(set(session.notes.get(EXPOSED, ())).intersection(self.member_names()), session)
+        await self.mark_as_named(
+            set(ConfigsPrivate.of(session.private).exposed).intersection(self.member_names()), session
+        )
         if self.wait_for_instances:
             await wait_for_named(self.members(session), self.member_names())
 
@@ -284,7 +288,8 @@ class BulkConfigs(Configs):
         owned = sorted(present & sought)
         if self.member_names() and not owned:
             return None
-        note(session.notes, EXPOSED, [name for name in owned if name not in configs and looks_generated(name, group)])
+        private = ConfigsPrivate.of(session.private)
+        private.exposed = [name for name in owned if name not in configs and looks_generated(name, group)]
         # Google may store no config for a member that keeps nothing. One that somebody deleted is put back.
         configs = {
             name: configs.get(name) or {"name": name, "status": "UNAPPLIED" if name in stored else "EFFECTIVE"}
@@ -294,11 +299,11 @@ class BulkConfigs(Configs):
         plain = dict.fromkeys(name for name in self.names if name in configs and not _has_state(configs[name]))
         found = self.from_api({"instances": [config for name, config in configs.items() if name not in plain]}, self)
         found[BulkConfigs.names] = self[BulkConfigs.names] and list(plain)
-        found.unapplied = await self.note_unapplied(configs, session)
-        await inventory.note_members(members, owned, group)
+        found.unapplied = await self.learn_unapplied(configs, session)
+        private.inventory = await inventory.of_members(members, owned, group)
         # Members that a killed apply made do not stand in the way of the next.
         others = await strangers(members, present.difference(owned)) if is_bulk(group) else ()
-        session.notes.update({"bulk_mode": is_bulk(group), "other_members": len(others)})
+        private.bulk_mode, private.other_members = is_bulk(group), len(others)
         return found
 
     async def delete(self, session: Session) -> None:

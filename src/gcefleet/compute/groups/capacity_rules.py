@@ -11,6 +11,7 @@ from gcefleet.compute.groups.autoscaler import Autoscaler
 from gcefleet.compute.groups.bulk import BulkConfigs
 from gcefleet.compute.groups.configs import Configs
 from gcefleet.compute.groups.group import Group, RegionalGroup
+from gcefleet.compute.groups.private import ConfigsPrivate
 from gcefleet.compute.groups.relations import (
     TEMPLATE,
     Faults,
@@ -246,8 +247,8 @@ def bulk_grows_only_from_empty(change: Change[Any]) -> Faults:
             yield Fault(("target_size",), advice)
         return
     had = known_names(prior) if isinstance(prior, Configs) else set()
-    # From that note a bulk resource plans its own replacement, or says why it cannot.
-    if change.notes.get("bulk_mode") or not known_names(resource) - had:
+    # In that case a bulk resource plans its own replacement, or says why it cannot.
+    if ConfigsPrivate.of(change.private).bulk_mode or not known_names(resource) - had:
         return
     for group in change.uses(Group):
         if is_bulk(group.resource) and group.resource.target_size and (not group.prior or lasting_members(group)):

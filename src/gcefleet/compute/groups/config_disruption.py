@@ -7,58 +7,48 @@ from typing import Any, TypeAlias
 
 from gcefleet.compute.change import Change, references
 from gcefleet.compute.disruption import VERBS, Disruption, level
-from gcefleet.compute.groups import inventory
-from gcefleet.compute.groups.actions import exceeds, greatest
+from gcefleet.compute.groups.actions import ANY_GAP, NO_GAP, Gap, Limits, exceeds, gap_between_states, greatest
 from gcefleet.compute.groups.bulk import BulkConfigs
 from gcefleet.compute.groups.configs import Configs
-from gcefleet.compute.groups.fields import ACTIONS, Address, PreservedDisk, PreservedIp, PreservedState
+from gcefleet.compute.groups.fields import ACTIONS, PreservedDisk, PreservedState
 from gcefleet.compute.groups.group import Group
 from gcefleet.compute.groups.per_instance_config import PerInstanceConfig
+from gcefleet.compute.groups.private import UNTOLD, ConfigsPrivate, among
 from gcefleet.compute.groups.relations import known_names, once_per_group
-from gcefleet.compute.groups.rollout import (
-    ANY_GAP,
-    Limits,
-    lags,
-    limits_of,
-    moves,
-    rollout_limits,
-    scope_of,
-    size_of,
-    staying,
-)
+from gcefleet.compute.groups.rollout import lags, moves, rollout_limits, scope_of, staying
 from gcefleet.compute.links import name_of
-from gcefleet.compute.templates.changes import Gap
 from gcefleet.compute.templates.template import Disk, Template
 from gcefleet.model import NotYetKnownError
 from gcefleet.model.diff import differences
 from gcefleet.terraform.values import UNKNOWN, Path, is_known
 
 States: TypeAlias = dict[str, Any]  # By the member's name.
-NO_GAP = Gap("NONE", "NONE")
 _UNNAMED_BOOT_DISK = "persistent-disk-0"
 
 
 class Surroundings:
     def __init__(self, change: Change[Configs]) -> None:
         self.change = change
-        self._note = change.notes.get(inventory.NOTE, {})
-        self._noted = {kind: set(names) for kind, names in self._note.items() if names is not True}
+        self._vms = ConfigsPrivate.of(change.private).vms
+        names = known_names(change.before)
+        self._idle, self._stopped = among(names, self._vms.idle), among(names, self._vms.stopped)
+        self._lags = self._vms.lags(names)
         self.group = group_of(change)
         self.is_blind = change.is_saved and self.group is None
 
     def has_vm(self, name: str) -> bool:
-        return not self._is("idle", name)
+        return name not in self._idle
 
     def is_stopped(self, name: str) -> bool:
-        return self._is("stopped", name)
+        return name in self._stopped
 
     @cached_property
     def rollouts(self) -> list[Limits]:
         """The PROACTIVE policies that may be in force. Nothing says that the group changes before its config does."""
         if self.is_blind:
-            return [limits_of(UNKNOWN, UNKNOWN)]
+            return [Limits.of(UNKNOWN, UNKNOWN)]
         if self.group is None:
-            return [limits_of(*self._note["rollout"])] if "rollout" in self._note else []
+            return [Limits.of(*self._vms.rollout)] if self._vms.rollout else []
         assert self.group.before is not None
         old = rollout_limits(self.group.before)
         new = rollout_limits(self.group.resource) if self.group.prior else old
@@ -77,53 +67,33 @@ class Surroundings:
             return ANY_GAP
         if self._planned_gap is not None:
             return self._planned_gap
-        noted = next((action for action in ACTIONS if self._is(action, name)), "NONE")
-        return ANY_GAP if self._is(inventory.UNTOLD, name) else Gap(noted, noted)
+        lag = self._lags.get(name, "NONE")
+        return ANY_GAP if lag == UNTOLD else Gap(lag, lag)
 
     def need(self, old: Any, new: Any) -> Gap:
-        """Another internal address or boot disk takes a new VM. The rest of a config is applied while it runs."""
-        if old == new:
-            return NO_GAP
-        if new is UNKNOWN:
-            return ANY_GAP
+        """Takes two raw values of preserved_state."""
+        if old == new or new is UNKNOWN:
+            return NO_GAP if old == new else ANY_GAP
         was, now = (PreservedState(raw[0]) if raw else PreservedState() for raw in (old, new))
-        if was.essence() == now.essence():
-            return NO_GAP
-        try:
-            verdicts = [_moved(_addresses(was), _addresses(now)), *self._boot_disk_moves(was, now)]
-        except NotYetKnownError:
-            verdicts = [None]
-        return Gap("REPLACE" if any(verdicts) else "REFRESH", "REFRESH" if set(verdicts) == {False} else "REPLACE")
-
-    def _boot_disk_moves(self, was: PreservedState, now: PreservedState) -> list[bool | None]:
-        sources = {disk.device_name: name_of(disk.source) for disk in was.disk}
-        found: list[bool | None] = []
-        for disk in now.disk:
-            device, source = disk.device_name, disk[PreservedDisk.source]
-            if source is not UNKNOWN and name_of(source) == sources.get(device):
-                continue
-            if device in self._boot_devices:
-                # With no earlier source, it may be the very disk that the VM boots from.
-                found.append(True if source is not UNKNOWN and device in sources else None)
-            elif not self._boot_devices:
-                found.append(None)
-        return found
+        return gap_between_states(was, now, self._boot_devices)
 
     @cached_property
-    def _boot_devices(self) -> set[str]:
+    def _boot_devices(self) -> set[str] | None:
         templates = self.group.uses(Template) if self.group else []
         disks = (Template.disk.items(each.resource[Template.disk]) for each in templates)
         names = [each[0][Disk.device_name] for each in disks if each]
-        return {name or _UNNAMED_BOOT_DISK for name in names} if is_known(names) else set()
+        return {name or _UNNAMED_BOOT_DISK for name in names} if names and is_known(names) else None
 
     @cached_property
     def _planned_gap(self) -> Gap | None:
-        """None where our own notes know better."""
+        """None where our own private state knows better."""
         if (group := self.group) is None or group.before is None:
             return None
         if self.change.is_saved and not (group.before.status and group.before.status.version_target):
             return ANY_GAP
-        if not Group.version.differs(group.before, group.resource) and (group.notes or self._note):
+        if not Group.version.differs(group.before, group.resource) and not (
+            group.private.is_empty() and self._vms.is_empty()
+        ):
             return None
         if not (found := [move for move in moves(group) if move.members != 0]):
             if group.prior is None and lags(group.before):
@@ -132,9 +102,6 @@ class Surroundings:
         everyone = all(move.certain for move in found) and sum(move.members or 0 for move in found) == staying(group)
         least = min((move.gap.least for move in found), key=ACTIONS.index) if everyone else "NONE"
         return Gap(least, greatest(*(move.gap.most for move in found)))
-
-    def _is(self, kind: str, name: str) -> bool:
-        return self._note.get(kind) is True or name in self._noted.get(kind, ())
 
 
 def group_of(change: Change[Any]) -> Change[Group] | None:
@@ -151,22 +118,7 @@ def _has_shared_config_waiting(before: Group, after: Group) -> bool:
     return Group.all_instances_config.differs(before, after) or bool(status and not status.effective)
 
 
-def _addresses(state: PreservedState) -> dict[str, Any]:
-    return {ip.interface_name: address for ip in state.internal_ip if (address := _address(ip))}
-
-
-def _address(ip: PreservedIp) -> Any:
-    link = ip.ip_address[Address.address] if ip.ip_address else None
-    return name_of(link) if isinstance(link, str) else link
-
-
-def _moved(old: dict[str, Any], new: dict[str, Any]) -> bool | None:
-    """None if it hangs on an unknown."""
-    changed = [nic for nic in old.keys() | new.keys() if old.get(nic) != new.get(nic)]
-    return any(new.get(nic) is not UNKNOWN or nic not in old for nic in changed) or (None if changed else False)
-
-
-_UNSEEN = "the plan does not show the group, which may have a newer template or a PROACTIVE update policy"
+_OUT_OF_SIGHT = "the plan does not show the group, which may have a newer template or a PROACTIVE update policy"
 
 
 def disruptions(change: Change[Configs]) -> Iterator[Disruption]:
@@ -185,7 +137,7 @@ def disruptions(change: Change[Configs]) -> Iterator[Disruption]:
         if isinstance(before, PerInstanceConfig) and not before.remove_instance_on_destroy:
             # The official provider sends no limit with that call.
             most = "REPLACE" if _is_official(change) else before.allowed_action()
-            own = limits_of("NONE", most) if before.remove_instance_state_on_destroy else None
+            own = Limits.of("NONE", most) if before.remove_instance_state_on_destroy else None
             needs = {name: around.need(state, []) for name, state in old.items()}
             updates = list(_updates(needs, own, around, f"its config is {fate}", (), scope))
             yield from (*updates, *_detached(updates, old, {}, f"its config is {fate}", ()))
@@ -194,7 +146,7 @@ def disruptions(change: Change[Configs]) -> Iterator[Disruption]:
         cause = f"the resource is {fate}"
         if isinstance(before, PerInstanceConfig):
             cause = f"its config is {fate} and has remove_instance_on_destroy"
-        elif after and change.notes.get("bulk_mode"):
+        elif after and ConfigsPrivate.of(change.private).bulk_mode:
             cause += ": a group in BULK mode can grow only from empty"
         back = old.keys() & (_states_if_known(after) or old) if after else set()
         yield from (deleted(back, "recreate", cause), deleted(old.keys() - back, "delete", cause))
@@ -207,9 +159,7 @@ def disruptions(change: Change[Configs]) -> Iterator[Disruption]:
     dropped = () if _leaves_dropped(change) else old.keys() - new.keys()
     yield deleted(dropped, "delete", f"the configuration no longer names {'it' if len(dropped) == 1 else 'them'}", path)
     needs = _needs(change, before, after, {name: (old[name], new[name]) for name in old if name in new}, around)
-    allowed = after[type(after).most_disruptive_allowed_action] or type(after).most_disruptive_allowed_action.default
-    own = limits_of(after[Configs.minimal_action] or "NONE", allowed)
-    updates = list(_updates(needs, own, around, "a per-instance config is applied", path, scope))
+    updates = list(_updates(needs, after.limits(), around, "a per-instance config is applied", path, scope))
     yield from (*updates, *_detached(updates, old, new, "a per-instance config no longer keeps it as it is", path))
 
 
@@ -218,7 +168,8 @@ def beyond_limit(change: Change[Configs]) -> Iterator[tuple[str, str, str]]:
     before, after, around = change.before, change.resource, Surroundings(change)
     assert before is not None
     old, new = _states(before), _states_if_known(after) or {}
-    own = limits_of(after.minimal_action or "NONE", after.allowed_action())
+    if not (own := after.limits()).known:
+        return
     rollout = around.rollouts[0] if len(around.rollouts) == 1 else None
     for name in sorted(filter(around.has_vm, old.keys() & new.keys())):
         may_be_same = not is_known(new[name]) and _shape(new[name]) in (None, _shape(old[name]))
@@ -243,7 +194,7 @@ def _shape(state: Any) -> list[int] | None:
 
 
 def _leaves_dropped(change: Change[Configs]) -> bool:
-    return isinstance(change.after, BulkConfigs) and change.after.leaves_dropped(change.notes)
+    return isinstance(change.after, BulkConfigs) and change.after.leaves_dropped(change.private)
 
 
 def _taken_up(change: Change[Configs]) -> Iterator[Disruption]:
@@ -262,7 +213,7 @@ def _taken_up(change: Change[Configs]) -> Iterator[Disruption]:
 def _unnamed_members(group: Change[Group]) -> int:
     """Those whose config the plan destroys are among them."""
     named = sum(len(known_names(each.prior)) for each in group.users(Configs))
-    return size_of(group.prior) - named if group.prior else 0
+    return group.prior.total_size() - named if group.prior else 0
 
 
 def _detached(updates: list[Disruption], old: States, new: States, cause: str, path: Path) -> Iterator[Disruption]:
@@ -311,10 +262,10 @@ def _needs(
     change: Change[Configs], before: Configs, after: Configs, states: States, around: Surroundings
 ) -> dict[str, Gap]:
     """Of each config that the apply sends."""
-    unapplied, retried = change.notes.get("needs", {}), set(after.within_limit(states, change.notes))
-    if not change.notes and isinstance(before, BulkConfigs):
+    unapplied, retried = ConfigsPrivate.of(change.private).needs, set(after.within_limit(states, change.private))
+    if change.private.is_empty() and isinstance(before, BulkConfigs):
         unapplied = dict.fromkeys(before.unapplied, "")
-    elif not change.notes and before.raw.get("status") == "UNAPPLIED":
+    elif change.private.is_empty() and before.raw.get("status") == "UNAPPLIED":
         unapplied = dict.fromkeys(states, "")
     # The official provider applies the config on any update.
     resent = _is_official(change) and any(each.path != ("deletion_policy",) for each in differences(before, after))
@@ -352,7 +303,7 @@ def _updates(
                 return  # Refused before anything is stored.
             action, certain = rollout.outcome(need)
             reason = (
-                _UNSEEN
+                _OUT_OF_SIGHT
                 if around.is_blind
                 else f"the group's update policy {'is' if rollout.known else 'may be'} PROACTIVE"
             )

@@ -6,8 +6,16 @@ from contextlib import suppress
 from typing import Any, Self
 
 from gcefleet.client.errors import ApiError
-from gcefleet.compute.groups import inventory, ownership, preserved
-from gcefleet.compute.groups.actions import differs_in_metadata_alone, exceeds, greatest, needed_action, rollout_action
+from gcefleet.compute.groups import ownership, preserved
+from gcefleet.compute.groups.actions import (
+    Gap,
+    Limits,
+    differs_in_metadata_alone,
+    exceeds,
+    greatest,
+    needed_action,
+    rollout_in,
+)
 from gcefleet.compute.groups.fields import ACTIONS, Held, PreservedState
 from gcefleet.compute.groups.members import (
     GROUPS,
@@ -23,26 +31,13 @@ from gcefleet.compute.groups.members import (
     member_keys,
     some,
 )
-from gcefleet.compute.links import Name, name_of, relative
+from gcefleet.compute.groups.private import UNTOLD, ConfigsPrivate, Successor
+from gcefleet.compute.links import Name, name_of
 from gcefleet.compute.resource import Managed, Regional, Zonal
 from gcefleet.compute.session import Session
 from gcefleet.model import Defaults, Enum, Json, NotYetKnownError, Plan, Str
-from gcefleet.model.codec import dig
+from gcefleet.model.private import Private
 from gcefleet.terraform.values import UNKNOWN, DiagnosticError, error, warning
-
-JOINING = "joining"  # Stands from taking up a member until its VM has the config, or the user edits that.
-EXPOSED = "exposed"  # Members with no config, which a size cannot tell from the group's own.
-LACKING = "lacking"  # Members without a preserved disk, each with those of its disks that do not exist.
-REFUSED = "refused"  # The allowed action under which Google would not apply the configs that are still unapplied.
-GROUP_GOES = "group_goes"  # Within one plan, which replaces the group.
-SUCCESSOR = "successor"  # From the plan of a replacement to its destroy: what the new resource names.
-
-
-def note(notes: Json, key: str, value: object) -> None:
-    """Only what says something: Terraform's time grows with what each resource stores."""
-    notes.pop(key, None)
-    if value:
-        notes[key] = value
 
 
 class PartOfGroup(Managed):
@@ -60,7 +55,6 @@ class PartOfGroup(Managed):
             self.go_with(plan.prior.group_path(), plan)
 
 
-_TEMPLATE = ("version", "instanceTemplate")
 _ALLOWED = ("most_disruptive_allowed_action",)
 
 
@@ -88,6 +82,7 @@ class Configs(PartOfGroup):
     collection = GROUPS
     irreplaceable = True
     is_inserted = False
+    private_type = ConfigsPrivate
 
     minimal_action = Enum("Least that a changed config does to its VM.", ACTIONS, default="NONE", local=True)
     most_disruptive_allowed_action = Enum(
@@ -97,28 +92,33 @@ class Configs(PartOfGroup):
     def members(self, session: Session) -> Members:
         return Members(session, group_path(self.scope_path(), self.group_link()))
 
-    def _limits(self, notes: Json) -> tuple[str, str]:
-        """The least and the most that an update does to a VM, at the worst where that is unknown."""
-        minimal = "NONE" if self[Configs.minimal_action] is UNKNOWN else self.minimal_action or "NONE"
-        allowed = "REPLACE" if self[Configs.most_disruptive_allowed_action] is UNKNOWN else self.allowed_action()
-        return ("NONE", min(allowed, "REFRESH", key=ACTIONS.index)) if JOINING in notes else (minimal, allowed)
+    def limits(self) -> Limits:
+        """The least and the most that an update of its configs does to a VM."""
+        field = type(self).most_disruptive_allowed_action
+        return Limits.of(self[Configs.minimal_action] or "NONE", self[field] or field.default)
+
+    def _limits(self, private: Private) -> tuple[str, str]:
+        """Those that hold now. Taking up a member never does more than REFRESH."""
+        minimal, allowed, _ = self.limits()
+        if ConfigsPrivate.of(private).joining:
+            return "NONE", min(allowed, "REFRESH", key=ACTIONS.index)
+        return "NONE" if self[Configs.minimal_action] is UNKNOWN else minimal, allowed
 
     def allowed_action(self) -> str:
         return self.most_disruptive_allowed_action or str(type(self).most_disruptive_allowed_action.default)
 
     async def refuse_rollout_beyond_limit(self, configs: Sequence[Json], session: Session) -> None:
         """A PROACTIVE group applies a config once it is stored or deleted, under its own limit and not ours."""
-        members, (_, allowed) = self.members(session), self._limits(session.notes)
+        members, (_, allowed) = self.members(session), self._limits(session.private)
         if not configs or allowed == "REPLACE":
             return
-        policy = (await members.group()).get("updatePolicy", {})
-        if policy.get("type") != "PROACTIVE":
+        if (rollout := rollout_in(await members.group())) is None:
             return
         needs = await self._needs({config["name"]: config for config in configs}, session)
-        actions = {name: rollout_action(policy, need) for name, need in needs.items()}
+        actions = {name: rollout.outcome(Gap(need, need))[0] for name, need in needs.items() if need != "NONE"}
         if beyond := [name for name, action in actions.items() if exceeds(action, allowed)]:
             limit, advice = f"most_disruptive_allowed_action is {allowed}", "Raise it, or make"
-            if JOINING in session.notes:
+            if ConfigsPrivate.of(session.private).joining:
                 limit, advice = f"taking up a member never does more than {allowed}", "Make"
             detail = (
                 f"The PROACTIVE update policy of {members.path} would {greatest(*actions.values())} {some(beyond)}, "
@@ -132,18 +132,18 @@ class Configs(PartOfGroup):
 
         Only `minimal_action` on an `edited` config overrides that: a retry never disrupts a VM a second time.
         """
-        members, (minimal, allowed) = self.members(session), self._limits(session.notes)
+        members, (minimal, allowed) = self.members(session), self._limits(session.private)
         configs, vms = await asyncio.gather(members.configs(names), members.instances(names))
         forced = () if minimal == "NONE" else set(edited)
         due = {name: vm for name, vm in vms.items() if name in forced or _is_due(configs.get(name), vm)}
-        if due and exceeds(allowed, "REFRESH") and not members.new_versions:
-            await self._refuse_unseen_template(due, session)
+        if due and exceeds(allowed, "REFRESH") and not members.changes.has_new_version:
+            await self._refuse_newer_template(due, session)
         try:
             await members.apply_updates(due, minimal=minimal, allowed=allowed)
         except ApiError as failure:
             if not is_too_disruptive(failure):
                 raise
-            session.notes[REFUSED] = allowed
+            ConfigsPrivate.of(session.private).refused = allowed
             detail = (
                 f"{failure}\n\nThe config of {some(names)} is stored, but not applied under {allowed}. "
                 "Applying a config also applies any change of the group's template that the VM has yet to get."
@@ -155,57 +155,49 @@ class Configs(PartOfGroup):
         harmless = [name for name in busy if differs_in_metadata_alone(configs.get(name, {}), vms[name])]
         await members.until_applied(busy, unless_refreshing=harmless)
 
-    async def _refuse_unseen_template(self, due: Mapping[str, Json], session: Session) -> None:
-        versions = (await self.members(session).group()).get("versions", ())
-        templates = {"", *(relative(each["instanceTemplate"]) for each in versions)}
-        behind = {name for name, vm in due.items() if relative(dig(vm, _TEMPLATE) or "") not in templates}
-        if unseen := behind - inventory.lags_in(session.notes, behind).keys():
+    async def _refuse_newer_template(self, due: Mapping[str, Json], session: Session) -> None:
+        behind = await self.members(session).behind(due)
+        if unplanned := behind - ConfigsPrivate.of(session.private).vms.lags(behind).keys():
             detail = (
-                f"The group has a newer template than the plan saw, and applying the config of {some(unseen)} would "
+                f"The group has a newer template than the plan saw, and applying the config of {some(unplanned)} would "
                 "apply that too. The config is stored, and the VM was not touched. Plan again, with a refresh."
             )
             raise DiagnosticError("Changed since the plan", detail)
 
-    async def note_unapplied(self, configs: Mapping[str, Json], session: Session) -> list[str]:
+    async def learn_unapplied(self, configs: Mapping[str, Json], session: Session) -> list[str]:
         """Record the action that each unapplied config needs, and what holds others up, for the plan to weigh."""
         applying = [name for name, config in configs.items() if session.refreshing and _is_applying(config)]
         failing = {name: last_errors(each) for name, each in (await self.members(session).instances(applying)).items()}
-        stalled = {name: errors[0].get("message", "") for name, errors in failing.items() if errors}
         waiting = {name: config for name, config in configs.items() if config.get("status") in UNAPPLIED}
-        needs = await self._needs(waiting, session)
-        lacking = await preserved.lacking(self.members(session), configs)
-        refused = needs and session.notes.get(REFUSED)
-        for key, value in {
-            "stalled": stalled,
-            "needs": needs,
-            LACKING: lacking,
-            REFUSED: refused,
-            SUCCESSOR: None,
-        }.items():
-            note(session.notes, key, value)
-        return sorted({*needs, *lacking})
+        private = ConfigsPrivate.of(session.private)
+        private.stalled = {name: errors[0].get("message", "") for name, errors in failing.items() if errors}
+        private.needs = await self._needs(waiting, session)
+        private.lacking = await preserved.lacking(self.members(session), configs)
+        private.refused, private.successor = private.refused if private.needs else "", None
+        return sorted({*private.needs, *private.lacking})
 
     async def _needs(self, configs: Mapping[str, Json], session: Session) -> dict[str, str]:
         members = await self.members(session).instances(configs)
         return {name: await needed_action(configs[name], member, session) for name, member in members.items()}
 
-    def _retry_actions(self, names: Collection[str], notes: Json) -> dict[str, str]:
-        minimal, _ = self._limits(notes)
+    def _retry_actions(self, names: Collection[str], private: Private) -> dict[str, str]:
+        minimal, _ = self._limits(private)
         # Of a change of template that cannot be worked out, all that is known is what Google has refused.
-        untold = ACTIONS[min(ACTIONS.index(notes[REFUSED]) + 1, len(ACTIONS) - 1)] if REFUSED in notes else "NONE"
-        lags = inventory.lags_in(notes, needs := notes.get("needs", {}))
-        lags = {name: untold if lag == inventory.UNTOLD else lag for name, lag in lags.items()}
+        kept = ConfigsPrivate.of(private)
+        untold = ACTIONS[min(ACTIONS.index(kept.refused) + 1, len(ACTIONS) - 1)] if kept.refused else "NONE"
+        lags = kept.vms.lags(needs := kept.needs)
+        lags = {name: untold if lag == UNTOLD else lag for name, lag in lags.items()}
         return {name: greatest(need, minimal, lags.get(name, "NONE")) for name, need in needs.items() if name in names}
 
-    def within_limit(self, names: Collection[str], notes: Json) -> list[str]:
+    def within_limit(self, names: Collection[str], private: Private) -> list[str]:
         """Of the unapplied configs among the names, those that the allowed action lets us apply."""
-        _, limit = self._limits(notes)
-        return [name for name, action in self._retry_actions(names, notes).items() if not exceeds(action, limit)]
+        _, limit = self._limits(private)
+        return [name for name, action in self._retry_actions(names, private).items() if not exceeds(action, limit)]
 
     def warn_of_lag(self, edited: Collection[str], plan: Plan[Self]) -> None:
         """Where the VM's template is gone or unreadable, no rule can tell what catching up takes."""
-        _, allowed = self._limits(plan.notes)
-        names = [name for name, lag in inventory.lags_in(plan.notes, edited).items() if lag == inventory.UNTOLD]
+        _, allowed = self._limits(plan.private)
+        names = [name for name, lag in ConfigsPrivate.of(plan.private).vms.lags(edited).items() if lag == UNTOLD]
         if names and allowed != "REPLACE":
             detail = (
                 f"Applying the config of {some(names)} also applies any change of the group's template that the VM "
@@ -215,11 +207,11 @@ class Configs(PartOfGroup):
 
     def plan_retries(self, names: Collection[str], plan: Plan[Self]) -> bool:
         """Whether an apply should retry some unapplied config. Warns of those that it may not, or need not."""
-        retried = self.within_limit(names, plan.notes)
-        actions = self._retry_actions(names, plan.notes)
+        private, retried = ConfigsPrivate.of(plan.private), self.within_limit(names, plan.private)
+        actions = self._retry_actions(names, plan.private)
         if held := actions.keys() - retried:
             need = greatest(*(actions[name] for name in held))
-            if JOINING in plan.notes:
+            if private.joining:
                 detail = (
                     f"The config of {some(held)} is stored but not applied: that may take {need}, and taking up a "
                     "member never does more than REFRESH. The VM gets it with the next edit of preserved_state, or "
@@ -231,10 +223,10 @@ class Configs(PartOfGroup):
                     f"allowed_action is {self.allowed_action()}. Raise it to let the next apply finish."
                 )
             plan.diagnostics.append(warning("Per-instance config is not applied", detail, _ALLOWED))
-        if stalled := {name: why for name, why in plan.notes.get("stalled", {}).items() if name in names}:
+        if stalled := {name: why for name, why in private.stalled.items() if name in names}:
             detail = f"The group keeps trying to apply the config of {some(stalled)}: {stalled[min(stalled)]}"
             plan.diagnostics.append(warning("Per-instance config is not applied yet", detail))
-        lacking = {name: gone for name, gone in plan.notes.get(LACKING, {}).items() if name in names}
+        lacking = {name: gone for name, gone in private.lacking.items() if name in names}
         if lost := {name: gone for name, gone in lacking.items() if gone}:
             disks = some({disk for gone in lost.values() for disk in gone})
             detail = f"The config of {some(lost)} names {disks}, which does not exist. Its VM runs without it."
@@ -259,7 +251,7 @@ class Configs(PartOfGroup):
         place = self.place(defaults)
         return [(name, held) for name, state in self.states().items() for held in state.held(place)]
 
-    def takes_along(self, notes: Json) -> Iterable[str]:
+    def takes_along(self, private: Private) -> Iterable[str]:
         stays = self.deletion_policy == "ABANDON" or self.raw.get("remove_instance_on_destroy") is False
         return [held.link for _, held in self.holdings(Defaults()) if held.goes_with_member and not stays]
 
@@ -278,13 +270,13 @@ class Configs(PartOfGroup):
         with suppress(DiagnosticError):
             if links := self.links(plan.defaults):
                 groups = [path for path in plan.so_far.removed if f"/{GROUPS}/" in path]
-                plan.notes[SUCCESSOR] = {"links": sorted(links), "groups_going": sorted(groups)}
+                ConfigsPrivate.of(plan.private).successor = Successor(sorted(links), sorted(groups))
 
     def _plan_for_new_holdings(self, prior: Self, plan: Plan[Self]) -> None:
         """Terraform deletes a disk or a group before it makes the one that replaces it."""
-        holdings = prior.holdings(plan.defaults)
+        holdings, private = prior.holdings(plan.defaults), ConfigsPrivate.of(plan.private)
         if prior.group_path() in plan.so_far.removed:
-            plan.notes[GROUP_GOES] = True
+            private.group_goes = True
             doomed = {held.link for _, held in holdings if held.goes_with_member} & self.links(plan.defaults)
             if doomed and prior.deletion_policy == "ABANDON":
                 detail = (
@@ -293,8 +285,7 @@ class Configs(PartOfGroup):
                 )
                 plan.diagnostics.append(error("A disk or address that is still named would be deleted", detail))
             return
-        renewed: Json = {name: [] for name, held in holdings if held.is_disk and held.link in plan.created}
-        note(plan.notes, LACKING, plan.notes.get(LACKING, {}) | renewed)
+        private.lacking |= {name: [] for name, held in holdings if held.is_disk and held.link in plan.created}
 
     def _shows(self, state: PreservedState | None, config: Json | None, defaults: Defaults) -> bool:
         """Whether Google's config of a member is the state that this resource has for it."""
@@ -349,8 +340,9 @@ class Configs(PartOfGroup):
         await members.delete(present)
 
     async def delete_all_members(self, session: Session) -> None:
+        successor = ConfigsPrivate.of(session.private).successor or Successor()
         try:
-            await self.delete_members(self.member_names(), session.notes.get(SUCCESSOR, {}).get("links", ()), session)
+            await self.delete_members(self.member_names(), successor.links, session)
         except ApiError as failure:
             if failure.status != 404 or await session.compute.find(self.group_path()) is not None:
                 raise
@@ -366,12 +358,13 @@ class Configs(PartOfGroup):
 
     async def reattach_disks(self, prior: Self, session: Session) -> None:
         members, place, states = self.members(session), self.place(session.defaults), self.states()
-        names = [name for name in session.notes.get(LACKING, ()) if name in states]
+        lacking = ConfigsPrivate.of(session.private).lacking
+        names = [name for name in lacking if name in states]
         if not names:
             return
         await members.until_applied(names)
         had = {held.link for _, held in prior.holdings(session.defaults)}
-        gone = {disk for disks in session.notes[LACKING].values() for disk in disks}
+        gone = {disk for disks in lacking.values() for disk in disks}
         for name, member in (await members.instances(names)).items():
             disks = states[name].to_api(place).get("disks", {})
             due = {device: disk for device, disk in disks.items() if disk["source"] in had - gone}

@@ -8,16 +8,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from gcefleet.compute.groups import inventory
 from gcefleet.compute.groups.bulk import BulkConfigs
-from gcefleet.compute.groups.configs import EXPOSED, Configs, PartOfGroup
+from gcefleet.compute.groups.configs import Configs, PartOfGroup
 from gcefleet.compute.groups.group import Group
 from gcefleet.compute.groups.members import member_keys, some
 from gcefleet.compute.groups.per_instance_config import PerInstanceConfig
+from gcefleet.compute.groups.private import ConfigsPrivate
 from gcefleet.compute.groups.size import POOLS
 from gcefleet.compute.links import name_of
 from gcefleet.compute.resource import Managed
-from gcefleet.model import Defaults, Json, NotYetKnownError
+from gcefleet.model import Defaults, NotYetKnownError
+from gcefleet.model.private import Private
 from gcefleet.terraform.values import Diagnostic, DiagnosticError, error
 
 Roles = Iterator[tuple[str, set[str]]]  # What a resource does, and to which members, disks, addresses or groups.
@@ -71,12 +72,12 @@ class Conflicts:
         self._defaults = defaults
         self._roles: defaultdict[str, set[str]] = defaultdict(set)
 
-    def enter(self, before: Managed | None, after: Managed | None, notes: Json, *, kept: bool) -> list[Diagnostic]:
+    def enter(self, before: Managed | None, after: Managed | None, private: Private, *, kept: bool) -> list[Diagnostic]:
         """`kept` says that `after` is the very resource that `before` is, and no replacement."""
         own: dict[str, set[str]] = {}
         # What is unknown gets its turn in the plan during the apply, and a bad link has an error of its own.
         with suppress(NotYetKnownError, DiagnosticError):
-            for role, keys in self._roles_of(before, after, notes, kept):
+            for role, keys in self._roles_of(before, after, private, kept):
                 own[role] = keys
                 self._roles[role] |= keys
         found = []
@@ -85,7 +86,7 @@ class Conflicts:
                 found.append(error(summary, detail.format(some(set(map(name_of, keys))))))
         return found
 
-    def _roles_of(self, before: Managed | None, after: Managed | None, notes: Json, kept: bool) -> Roles:
+    def _roles_of(self, before: Managed | None, after: Managed | None, private: Private, kept: bool) -> Roles:
         if isinstance(before, Group) and after:
             if not kept:
                 yield "remakes", {before.path()}
@@ -93,11 +94,14 @@ class Conflicts:
                 yield "shrinks", {before.path()}
         if kept and isinstance(before, PartOfGroup):
             yield "stays in", {before.group_path()}
-            yield "is exposed in", {before.group_path()} if notes.get(EXPOSED) else set()
+            yield (
+                "is exposed in",
+                {before.group_path()} if isinstance(private, ConfigsPrivate) and private.exposed else set(),
+            )
         if isinstance(before, Configs | None) and isinstance(after, Configs | None):
-            yield from self._of_configs(before, after, notes, kept)
+            yield from self._of_configs(before, after, private, kept)
 
-    def _of_configs(self, before: Configs | None, after: Configs | None, notes: Json, kept: bool) -> Roles:
+    def _of_configs(self, before: Configs | None, after: Configs | None, private: Private, kept: bool) -> Roles:
         old, new = _members(before), _members(after)
         had = before.holdings(self._defaults) if before else []
         has = after.holdings(self._defaults) if after else []
@@ -111,12 +115,12 @@ class Conflicts:
         theirs = [each for name, each in had if name in names]
         is_left = before.deletion_policy == "ABANDON"
         if kept and isinstance(after, BulkConfigs):
-            is_left = after.leaves_dropped(notes)
+            is_left = after.leaves_dropped(private)
         yield "leaves" if is_left else "drops", dropped
         is_single = isinstance(before, PerInstanceConfig)
         if not is_left and (not is_single or before[PerInstanceConfig.remove_instance_on_destroy]):
             yield "deletes", {each.link for each in theirs if each.goes_with_member} - held
-        elif is_left or not (before[PerInstanceConfig.remove_instance_state_on_destroy] or _rolls_out(notes)):
+        elif is_left or not (before[PerInstanceConfig.remove_instance_state_on_destroy] or _rolls_out(private)):
             yield "strands", {each.link for each in theirs if not each.is_shared}
 
 
@@ -128,6 +132,6 @@ def _is_less(planned: object, current: int | None) -> bool:
     return isinstance(planned, int) and planned < (current or 0)
 
 
-def _rolls_out(notes: Json) -> bool:
+def _rolls_out(private: Private) -> bool:
     """A PROACTIVE group takes the state of a deleted config off its VM."""
-    return "rollout" in notes.get(inventory.NOTE, {})
+    return ConfigsPrivate.of(private).vms.rollout is not None

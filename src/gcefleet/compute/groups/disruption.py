@@ -6,26 +6,15 @@ from typing import Any
 
 from gcefleet.compute.change import Change
 from gcefleet.compute.disruption import VERBS, Disruption, level, listed
-from gcefleet.compute.groups import config_disruption, inventory
-from gcefleet.compute.groups.actions import exceeds, greatest
+from gcefleet.compute.groups import config_disruption
+from gcefleet.compute.groups.actions import ANY_GAP, Gap, Limits, exceeds, greatest
 from gcefleet.compute.groups.autoscaler import Autoscaler, Policy
 from gcefleet.compute.groups.configs import Configs
 from gcefleet.compute.groups.fields import AutoHealing, LifecyclePolicy
-from gcefleet.compute.groups.group import Group
-from gcefleet.compute.groups.rollout import (
-    ANY_GAP,
-    POOLS,
-    Limits,
-    Move,
-    moves,
-    rollout_limits,
-    scope_of,
-    size_of,
-    staying,
-    with_vms,
-)
+from gcefleet.compute.groups.group import SIZES, Group
+from gcefleet.compute.groups.private import GroupPrivate
+from gcefleet.compute.groups.rollout import Move, moves, rollout_limits, scope_of, staying, with_vms
 from gcefleet.compute.links import name_of
-from gcefleet.compute.templates.changes import Gap
 from gcefleet.terraform.values import UNKNOWN, Path, is_known
 
 _POLICY = (Group.update_policy.name,)
@@ -36,7 +25,7 @@ def of_group(change: Change[Any]) -> Iterator[Disruption]:
         yield from config_disruption.disruptions(change)
         return
     before, after = change.before, change.after
-    if before is None or not (count := max(size_of(before), with_vms(change))):
+    if before is None or not (count := max(before.total_size(), with_vms(change))):
         return
     of_it = partial(Disruption, scope=scope_of(before))
     if after is None or change.action == "replace":
@@ -44,7 +33,7 @@ def of_group(change: Change[Any]) -> Iterator[Disruption]:
         cause += ". Its stateful disks go with it" if before.disks_going() else ""
         yield of_it("REPLACE", "delete", count, _names(change, count), cause, whole=True)
         return
-    for pool in (each for each in POOLS if before[each]):
+    for pool in (each for each in SIZES if before[each]):
         if after[pool] is UNKNOWN:
             yield of_it("REPLACE", "delete", None, (), f"{pool.name} is not known yet", (pool.name,), certain=False)
         elif (lost := before[pool] - (after[pool] or 0)) > 0:
@@ -61,7 +50,7 @@ def of_group(change: Change[Any]) -> Iterator[Disruption]:
 
 def _names(change: Change[Group], count: int | None) -> tuple[str, ...]:
     """Of fewer than all, Google has the choice."""
-    return tuple(change.notes.get(inventory.NOTE, {}).get("names", ())) if count and count >= with_vms(change) else ()
+    return tuple(GroupPrivate.of(change.private).vms.names or ()) if count and count >= with_vms(change) else ()
 
 
 def _redistributes(group: Group) -> bool:
@@ -92,7 +81,7 @@ def _rollout(change: Change[Group], before: Group, after: Group, limits: Limits)
     # Members that an unchanged policy has yet to reach, or may not touch, are none of this plan's doing.
     unleashed = limits != rollout_limits(before)
     new_version = Group.version.differs(before, after)
-    resplit = len(before.version) > 1 and any(pool.differs(before, after) for pool in POOLS)
+    resplit = len(before.version) > 1 and any(pool.differs(before, after) for pool in SIZES)
     found: list[tuple[Move, str, Path]] = []
     path: Path
     if new_version or unleashed or resplit:

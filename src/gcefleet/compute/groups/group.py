@@ -4,11 +4,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
 from gcefleet.client.errors import ApiError, DeadlineError, OperationError
-from gcefleet.compute.consent import ON_REPLACE, has_consent, needs_consent
+from gcefleet.compute.consent import has_consent, needs_consent
 from gcefleet.compute.data_source import BARE_NAME, Lookup
 from gcefleet.compute.groups import fields, inventory, preserved, size
+from gcefleet.compute.groups.actions import rollout_of
 from gcefleet.compute.groups.fields import RegionUpdatePolicy, StatefulDisk, StatefulIp, Status
 from gcefleet.compute.groups.members import GROUPS, Members, is_in_force, member_keys, some
+from gcefleet.compute.groups.private import GroupPrivate, ReplacedGroup
 from gcefleet.compute.groups.waiting import wait_for_members
 from gcefleet.compute.links import Link, Url
 from gcefleet.compute.resource import Collected, Regional, Zonal
@@ -26,6 +28,7 @@ _PRESERVED = "statefulPolicy.preservedState"
 class Group(Collected):
     collection = GROUPS
     asset_type = "InstanceGroupManager"
+    private_type = GroupPrivate
     timeouts: ClassVar = {"create": 15, "update": 15, "delete": 15}
 
     base_instance_name = Str("Start of the names of the members that the group names itself.", mode="required")
@@ -130,7 +133,7 @@ class Group(Collected):
         for pool in size.POOLS:
             if isinstance(wanted := plan.config.raw[name := pool.attribute], int):
                 current = (plan.prior and plan.prior.raw[name]) or 0
-                self.raw[name] = pool.planned_size(wanted, current, plan.notes)
+                self.raw[name] = pool.planned_size(wanted, current, GroupPrivate.of(plan.private))
                 if self.raw[name] != wanted:
                     detail = (
                         f"{name} is {wanted}, but named members keep it at {self.raw[name]}. Leave {name} unset in "
@@ -146,28 +149,30 @@ class Group(Collected):
 
     async def fetch(self, session: Session) -> Json | None:
         if (body := await super().fetch(session)) is not None:
-            await inventory.note_group(self.members(session), body)
+            GroupPrivate.of(session.private).inventory = await inventory.of_group(self.members(session), body)
         return body
 
     async def read(self, session: Session) -> Self | None:
         if (body := await self.fetch(session)) is None:
             return None
         if session.refreshing:
-            self.members(session).deleted.clear()
-            self.members(session).new_versions.clear()
-        session.notes.pop(ON_REPLACE, None)
-        configured = size.RUNNING.noted(session.notes, "configured_size", self.target_size)
-        named = await size.count_named(self.members(session), body, configured)
+            changes = self.members(session).changes
+            changes.deleted, changes.has_new_version = set(), False
+        session.private.on_replace = None
+        named = await size.count_named(self.members(session), body, self.target_size)
         for pool in size.POOLS:
             last_seen, current = self.raw[pool.attribute] or 0, body.get(pool.key, 0)
-            pool.note(session.notes, last_seen=last_seen, current=current, named=named[pool.status])
+            pool.recount(
+                GroupPrivate.of(session.private), last_seen=last_seen, current=current, named=named[pool.status]
+            )
         return self.from_api(body, self)
 
     def review_replacement(self, plan: Plan[Self], causes: Sequence[Path]) -> Iterable[Diagnostic]:
         assert plan.prior
-        plan.notes[ON_REPLACE] = {"named": size.named_in(plan.notes)}
+        private = GroupPrivate.of(plan.private)
+        private.on_replace = ReplacedGroup(private.all_named)
         is_asked_for = has_consent(plan.config) or (Group.name.name,) in causes
-        if plan.prior.disks_going() and plan.prior._total_size() and not is_asked_for:
+        if plan.prior.disks_going() and plan.prior.total_size() and not is_asked_for:
             loss = f"replaces {plan.prior.name}, and deletes the stateful disks of its members"
             plan.unless_named.append(needs_consent(causes[0], loss))
         return ()
@@ -176,42 +181,41 @@ class Group(Collected):
         return any(disk.delete_rule == fields.DELETE_RULES[1] for disk in self.stateful_disk)
 
     async def delete(self, session: Session) -> None:
-        members, told = self.members(session), session.notes.pop(ON_REPLACE, {})
+        members, private = self.members(session), GroupPrivate.of(session.private)
+        named, private.on_replace = private.on_replace.named if private.on_replace else private.all_named, None
         if (group := await session.compute.find(self.path())) is None:
             return
         self.refuse_namesake(group)
-        await size.refuse_newcomers(members, group, self._total_size(), told.get("named", size.named_in(session.notes)))
+        await size.refuse_newcomers(members, group, self.total_size(), named)
         await delete_group(members, group)
 
     async def update(self, prior: Self, session: Session) -> None:
         members, reaching = self.members(session), (Group.version, Group.all_instances_config, Group.update_policy)
         if any(field.differs(prior, self) for field in reaching):
             await self._refuse_unplanned_rollout(prior, members)
-        if Group.version.differs(prior, self):
-            members.new_versions.append(self.version)
+        members.changes.has_new_version |= Group.version.differs(prior, self)
         await super().update(prior, session)
         await self._wait_if_asked(session)
 
     async def _refuse_unplanned_rollout(self, prior: Self, members: Members) -> None:
         group = await members.group()
-        seen, planned, actual = (_rollout_of(each) for each in (prior, self, self.from_api(group, prior)))
+        seen, planned, actual = (rollout_of(each.update_policy) for each in (prior, self, self.from_api(group, prior)))
         if actual and actual not in (seen, planned):
             raise changed_since_plan(f"the update policy of {self.name}", (Group.update_policy.name,))
         if planned:
-            await size.refuse_newcomers(members, group, prior._total_size(), None)
+            await size.refuse_newcomers(members, group, prior.total_size(), None)
 
-    def _total_size(self) -> int:
-        return sum(self.raw[pool.attribute] or 0 for pool in size.POOLS)
+    def total_size(self, otherwise: "Group | None" = None) -> int:
+        """Its members, be they running, queued, stopped or suspended. `otherwise` stands in for an unknown size."""
+        sides = ((otherwise if otherwise and self[size] is UNKNOWN else self, size) for size in SIZES)
+        return sum(size.__get__(side, Group) for side, size in sides)
 
     async def _wait_if_asked(self, session: Session) -> None:
         if self.wait_for_instances:
             await wait_for_members(self.members(session), updated=self.wait_for_instances_status == "UPDATED")
 
 
-def _rollout_of(group: Group) -> tuple[str, str] | None:
-    if (policy := group.update_policy) is None or policy.type != "PROACTIVE":
-        return None
-    return policy.minimal_action, policy.most_disruptive_allowed_action or "REPLACE"
+SIZES = (Group.target_size, Group.target_stopped_size, Group.target_suspended_size)
 
 
 class ZonalGroup(Zonal, Group):

@@ -5,12 +5,13 @@ import json
 import re
 from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
 from gcefleet.client.batching import Batcher, Gate, Run, batches
 from gcefleet.client.errors import ApiError, ClientError, DeadlineError, OperationError, TransportError
 from gcefleet.client.retry import Retries, is_server_fault
+from gcefleet.compute.groups.private import ConfigsPrivate
 from gcefleet.compute.links import name_of, relative
 from gcefleet.compute.session import Session, Verb
 from gcefleet.model import Json
@@ -104,6 +105,12 @@ class Roster:
 
     async def configs(self, names: Collection[str] | None = None) -> dict[str, Json]:
         return await self._listed(LIST_CONFIGS, _Question(names, proven=True))
+
+    async def behind(self, members: Mapping[str, Json]) -> set[str]:
+        """Those that run a template which is in none of the group's versions."""
+        current = {"", *(relative(each["instanceTemplate"]) for each in (await self.group()).get("versions", ()))}
+        runs = {name: each.get("version", {}).get("instanceTemplate", "") for name, each in members.items()}
+        return {name for name, template in runs.items() if relative(template) not in current}
 
     async def merged(self, kind: Hashable, item: T, run: Run[T, R]) -> R:
         """Runs the item together with those of the same kind that others have for this group right now."""
@@ -294,11 +301,17 @@ UPDATE_CONFIGS = Verb(GROUPS, "updatePerInstanceConfigs")
 DELETE_CONFIGS = Verb(GROUPS, "deletePerInstanceConfigs", takes_request_id=False)
 APPLY_UPDATES = Verb(GROUPS, "applyUpdatesToInstances", takes_request_id=False)
 
-_CREATING = "creating_members"  # A note that we left before the end of a createInstances.
-
 
 def is_too_disruptive(failure: ApiError) -> bool:
     return "disruptive" in failure.message.lower()
+
+
+@dataclass
+class GroupChanges:
+    """What this apply has done to a group so far."""
+
+    deleted: set[str] = field(default_factory=set)  # Members that it has taken out of the group's size.
+    has_new_version: bool = False
 
 
 class Members(Roster):
@@ -307,14 +320,8 @@ class Members(Roster):
         return self.session.shared.one((self.path, Gate), Gate).passed()
 
     @property
-    def deleted(self) -> set[str]:
-        """The members that this apply has taken out of the group's size."""
-        return self.session.shared.one((self.path, "deleted"), set)
-
-    @property
-    def new_versions(self) -> list[object]:
-        """Those that this apply has given the group."""
-        return self.session.shared.one((self.path, "new versions"), list)
+    def changes(self) -> GroupChanges:
+        return self.session.shared.one((self.path, GroupChanges), GroupChanges)
 
     async def create(self, configs: Sequence[Json], claim: Callable[[bool], None]) -> None:
         """One call. Claims the names first, since the answer may never come, and gives them up if they are not ours."""
@@ -336,15 +343,16 @@ class Members(Roster):
                 claim(False)
             raise
         except (ClientError, asyncio.CancelledError):
-            self.session.notes[_CREATING] = True
+            ConfigsPrivate.of(self.session.private).creating_members = True
             raise
 
     async def catch_up(self) -> None:
         """Before a refresh: while Google is still taking in new members, their absence says nothing."""
-        if self.session.refreshing and self.session.notes.get(_CREATING):
+        private = ConfigsPrivate.of(self.session.private)
+        if self.session.refreshing and private.creating_members:
             await operations_end(self)
             self.session.shared.forget_answers()
-            del self.session.notes[_CREATING]
+            private.creating_members = False
 
     async def delete(self, present: Mapping[str, Json]) -> None:
         """Deletes the VMs of members that a listing has just shown, and waits until they are gone."""
@@ -364,7 +372,7 @@ class Members(Roster):
         queued = {name: name for name, member in staying.items() if "instance" not in member}
         await self._write((DELETE_INSTANCES, "names"), queued, Write(send))
         await self._write(DELETE_INSTANCES, _urls(staying), Write(send))
-        self.deleted.update(staying)
+        self.changes.deleted.update(staying)
         await self.session.compute.poll(gone, lambda: f"{some(present)} to leave {self.path}")
 
     async def put_configs(self, configs: Sequence[Json], *, new: bool = False) -> None:

@@ -6,17 +6,7 @@ from typing import Self
 from gcefleet.client.errors import ApiError, ClientError
 from gcefleet.compute.groups import inventory, preserved
 from gcefleet.compute.groups.actions import exceeds
-from gcefleet.compute.groups.configs import (
-    EXPOSED,
-    GROUP_GOES,
-    JOINING,
-    LACKING,
-    SUCCESSOR,
-    Configs,
-    InRegionalGroup,
-    InZonalGroup,
-    note,
-)
+from gcefleet.compute.groups.configs import Configs, InRegionalGroup, InZonalGroup
 from gcefleet.compute.groups.fields import PreservedState
 from gcefleet.compute.groups.members import (
     REMOVED_CONFIG,
@@ -29,15 +19,16 @@ from gcefleet.compute.groups.members import (
     looks_generated,
 )
 from gcefleet.compute.groups.ownership import made_by_us
-from gcefleet.compute.links import RESOURCE_NAME, relative
+from gcefleet.compute.groups.private import ConfigsPrivate
+from gcefleet.compute.links import RESOURCE_NAME
 from gcefleet.compute.resource import import_block
 from gcefleet.compute.session import Session
 from gcefleet.compute.updates import Run
 from gcefleet.model import Bool, Json, One, Plan, Str
+from gcefleet.model.private import Private
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, error, warning
 
 _REMOVE = ("remove_instance_on_destroy",)
-_FINGERPRINT = "fingerprint"  # A note, which saves each wave of updates a listing.
 _DISK_MISSING = "DISK_MISSING"
 
 
@@ -63,7 +54,7 @@ class PerInstanceConfig(Configs):
     async def put_and_apply(self, prior: Self, session: Session) -> None:
         edited = [self.name] if PerInstanceConfig.preserved_state.differs(prior, self) else []
         async with self.members(session).in_step():
-            if edited or self.within_limit([self.name], session.notes):
+            if edited or self.within_limit([self.name], session.private):
                 await self._overwrite(prior, session)
                 await self.apply_to_vms([self.name], session, edited=edited)
             await self.reattach_disks(prior, session)
@@ -71,7 +62,7 @@ class PerInstanceConfig(Configs):
     async def _overwrite(self, prior: Self, session: Session) -> None:
         members, config = self.members(session), self.to_api(self.place(session.defaults))
         await self.refuse_rollout_beyond_limit([config], session)
-        if fingerprint := session.notes.get(_FINGERPRINT):
+        if fingerprint := ConfigsPrivate.of(session.private).fingerprint:
             try:
                 await members.put_configs([config | {"fingerprint": fingerprint}])
                 return
@@ -84,14 +75,14 @@ class PerInstanceConfig(Configs):
 
     async def update(self, prior: Self, session: Session) -> None:
         await super().update(prior, session)
-        await self.mark_as_named(() if self._keeps_state() else session.notes.get(EXPOSED, ()), session)
+        await self.mark_as_named(() if self._keeps_state() else ConfigsPrivate.of(session.private).exposed, session)
 
     def derive(self, plan: Plan[Self]) -> None:
         super().derive(plan)
         if (prior := plan.prior) is None:
             return
         if edited := PerInstanceConfig.preserved_state.differs(prior, self):
-            plan.notes.pop(JOINING, None)  # The plan of an edit says what it does to the VM.
+            ConfigsPrivate.of(plan.private).joining = False  # The plan of an edit says what it does to the VM.
             self.warn_of_lag([prior.name], plan)
         if edited or self.plan_retries([prior.name], plan):
             self[PerInstanceConfig.status] = UNKNOWN
@@ -100,11 +91,12 @@ class PerInstanceConfig(Configs):
             detail = f"After this apply, a destroy of this resource will delete the VM {prior.name}, whoever made it."
             plan.diagnostics.append(warning(f"A destroy will delete the VM {prior.name}", detail, _REMOVE))
 
-    def review_destroy(self, notes: Json, successor: Self | None) -> Iterator[Diagnostic]:
-        minimal, _ = notes.get(inventory.NOTE, {}).get("rollout") or (None, None)
+    def review_destroy(self, private: Private, successor: Self | None) -> Iterator[Diagnostic]:
+        private = ConfigsPrivate.of(private)
+        minimal, _ = private.vms.rollout or (None, None)
         if not (minimal and successor) or self.remove_instance_on_destroy or not self._keeps_state():
             return
-        is_same = successor[PerInstanceConfig.name] == self.name and GROUP_GOES not in notes
+        is_same = successor[PerInstanceConfig.name] == self.name and not private.group_goes
         if is_same and (exceeds(minimal, "REFRESH") or (self.preserved_state and self.preserved_state.internal_ip)):
             detail = (
                 f"The group's PROACTIVE policy would disrupt {self.name} as its config goes, and again as the new one "
@@ -156,7 +148,7 @@ class PerInstanceConfig(Configs):
                 "later apply."
             )
             raise DiagnosticError("The member already exists", detail, _REMOVE)
-        session.notes[JOINING] = True
+        ConfigsPrivate.of(session.private).joining = True
         if stored and not PerInstanceConfig.preserved_state.differs(stored, self):
             if stored.status not in UNAPPLIED:
                 self.id = self.own_id()
@@ -187,35 +179,28 @@ class PerInstanceConfig(Configs):
             if failure.status == 404:
                 return None
             raise
-        note(session.notes, _FINGERPRINT, config and config.get("fingerprint"))
-        session.notes.pop(EXPOSED, None)
+        private = ConfigsPrivate.of(session.private)
+        private.fingerprint, private.exposed = (config or {}).get("fingerprint", ""), []
         if config is None:
             config = await self._without_config(members)
         # A destroy that has yet to take the state off the VM is not over.
         if config is None or not (is_in_force(config) or self.remove_instance_state_on_destroy):
             return None
-        await self.note_unapplied({self.name: config}, session)
-        await self._note_joining(config, members)
-        await inventory.note_members(members, [self.name])
-        return self.from_api(config | ({"status": _DISK_MISSING} if LACKING in session.notes else {}), self)
+        await self.learn_unapplied({self.name: config}, session)
+        private.joining &= config.get("status") in UNAPPLIED
+        if private.joining and await members.behind(await members.instances([self.name])):
+            private.needs = {self.name: "REPLACE"}  # The update would bring the newest template, and be refused.
+        private.inventory = await inventory.of_members(members, [self.name])
+        return self.from_api(config | ({"status": _DISK_MISSING} if private.lacking else {}), self)
 
     async def _without_config(self, members: Members) -> Json | None:
         """For a member that keeps nothing, Google may store no config."""
         member = None if self._keeps_state() else (await members.instances([self.name])).get(self.name)
         if member is None or is_leaving(member):
             return None
-        note(members.session.notes, EXPOSED, looks_generated(self.name, await members.group()) and [self.name])
+        if looks_generated(self.name, await members.group()):
+            ConfigsPrivate.of(members.session.private).exposed = [self.name]
         return {"name": self.name, "status": "EFFECTIVE"}
-
-    async def _note_joining(self, config: Json, members: Members) -> None:
-        notes = members.session.notes
-        if config.get("status") not in UNAPPLIED:
-            notes.pop(JOINING, None)
-        elif JOINING in notes and (member := (await members.instances([self.name])).get(self.name)):
-            # The update would bring the newest template too, and Google would refuse it on every retry.
-            templates = {relative(each["instanceTemplate"]) for each in (await members.group()).get("versions", ())}
-            if relative(member.get("version", {}).get("instanceTemplate", "")) not in templates:
-                notes["needs"] = {self.name: "REPLACE"}
 
     async def delete(self, session: Session) -> None:
         members = self.members(session)
@@ -223,8 +208,8 @@ class PerInstanceConfig(Configs):
             if self.remove_instance_on_destroy:
                 await self.delete_all_members(session)
                 return
-            if members.path in (successor := session.notes.get(SUCCESSOR, {})).get("groups_going", ()):
-                await preserved.spare(members, await members.instances([self.name]), successor["links"])
+            if (successor := ConfigsPrivate.of(session.private).successor) and members.path in successor.groups_going:
+                await preserved.spare(members, await members.instances([self.name]), successor.links)
             await self._delete_config(members)
 
     async def _delete_config(self, members: Members) -> None:

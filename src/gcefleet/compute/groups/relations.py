@@ -13,6 +13,7 @@ from gcefleet.compute.groups.configs import Configs
 from gcefleet.compute.groups.fields import PreservedState
 from gcefleet.compute.groups.group import Group, RegionalGroup
 from gcefleet.compute.groups.per_instance_config import PerInstanceConfig
+from gcefleet.compute.groups.private import GroupPrivate
 from gcefleet.compute.resource import Managed
 from gcefleet.compute.rule import Fault
 from gcefleet.compute.templates.template import Template
@@ -75,8 +76,8 @@ def lasting_members(group: Change[Group]) -> int:
         return 0
     earlier = group.fleet.as_it_was(group) if group.fleet else None
     named = sum(len(known_names(each.before)) for each in earlier.users(Configs)) if earlier else 0
-    size = prior.target_size + prior.target_stopped_size + prior.target_suspended_size
-    unnamed: int = max(size - max(named, group.notes.get("named_members", 0)), 0)
+    size = prior.total_size()
+    unnamed: int = max(size - max(named, GroupPrivate.of(group.private).named_members or 0), 0)
     return unnamed + sum(len(known_names(each.prior) & known_names(each.after)) for each in group.users(Configs))
 
 

@@ -1,35 +1,19 @@
 """Which members of a group a plan leaves on the wrong version, and what a PROACTIVE policy does about it."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gcefleet.compute.change import Change, Reference
-from gcefleet.compute.groups import inventory
-from gcefleet.compute.groups.actions import exceeds, greatest
-from gcefleet.compute.groups.fields import ACTIONS, UpdatePolicy, Version
+from gcefleet.compute.groups.actions import ANY_GAP, Gap, Limits, greatest, rollout_of
+from gcefleet.compute.groups.fields import ACTIONS, Version
 from gcefleet.compute.groups.group import Group
+from gcefleet.compute.groups.private import UNTOLD, GroupPrivate
 from gcefleet.compute.links import name_of
 from gcefleet.compute.resource import Managed
-from gcefleet.compute.templates.changes import Gap, gap_between
+from gcefleet.compute.templates.changes import gap_between
 from gcefleet.compute.templates.template import Template
 from gcefleet.model import Defaults, NotYetKnownError
-from gcefleet.terraform.values import UNKNOWN, is_known
-
-ANY_GAP = Gap("NONE", "REPLACE")
-POOLS = (Group.target_size, Group.target_stopped_size, Group.target_suspended_size)
-
-
-class Limits(NamedTuple):
-    minimal: str
-    allowed: str
-    known: bool = True
-
-    def outcome(self, gap: Gap) -> tuple[str, bool]:
-        """The worst that is done about the gap, and whether it is certain. What needs too much is left undone."""
-        needs = ACTIONS[ACTIONS.index(gap.least) : ACTIONS.index(gap.most) + 1]
-        taken = (greatest(need, self.minimal) for need in needs)
-        actions = {"NONE" if exceeds(action, self.allowed) else action for action in taken}
-        return greatest(*actions), self.known and len(actions) == 1
+from gcefleet.terraform.values import UNKNOWN
 
 
 class Move(NamedTuple):
@@ -38,20 +22,8 @@ class Move(NamedTuple):
     certain: bool
 
 
-def limits_of(minimal: Any, allowed: Any, *, known: bool = True) -> Limits:
-    """An unknown limit is taken at its worst."""
-    most = allowed if allowed in ACTIONS else "REPLACE"
-    return Limits(minimal if minimal in ACTIONS else most, most, known and is_known([minimal, allowed]))
-
-
 def rollout_limits(group: Group) -> Limits | None:
-    """None unless it is PROACTIVE, or may be."""
-    if group[Group.update_policy] is UNKNOWN:
-        return limits_of(UNKNOWN, UNKNOWN)
-    if (policy := group.update_policy) is None or (kind := policy[UpdatePolicy.type]) not in ("PROACTIVE", UNKNOWN):
-        return None
-    minimal, allowed = policy[UpdatePolicy.minimal_action], policy[UpdatePolicy.most_disruptive_allowed_action]
-    return limits_of(minimal, allowed, known=kind is not UNKNOWN)
+    return Limits.of(UNKNOWN, UNKNOWN) if group[Group.update_policy] is UNKNOWN else rollout_of(group.update_policy)
 
 
 def scope_of(resource: Managed, group: str = "") -> str:
@@ -59,19 +31,14 @@ def scope_of(resource: Managed, group: str = "") -> str:
     return "/".join(name_of(str(part)) for part in (*parts, group or resource.raw["name"]))
 
 
-def size_of(group: Group, otherwise: Group | None = None) -> int:
-    """Its members, be they running, queued, stopped or suspended. `otherwise` stands in for an unknown size."""
-    sizes = (otherwise if otherwise and group[pool] is UNKNOWN else group for pool in POOLS)
-    return sum(getattr(each, pool.name) for each, pool in zip(sizes, POOLS, strict=True))
-
-
 def with_vms(change: Change[Group]) -> int:
-    return int(change.notes.get(inventory.NOTE, {}).get("running", size_of(change.before) if change.before else 0))
+    running = GroupPrivate.of(change.private).vms.running
+    return running if running is not None else change.before.total_size() if change.before else 0
 
 
 def staying(change: Change[Group]) -> int:
     """A group that shrinks gives up first the members that have no VM."""
-    return min(with_vms(change), size_of(change.resource, change.before))
+    return min(with_vms(change), change.resource.total_size(change.before))
 
 
 def lags(group: Group) -> bool:
@@ -82,11 +49,11 @@ def moves(change: Change[Group]) -> Iterator[Move]:
     before, after = change.prior, change.resource
     if before is None or not (kept := staying(change)):
         return
-    noted = change.notes.get(inventory.NOTE, {}).get("versions")
-    size = size_of(after, before)
+    noted = GroupPrivate.of(change.private).vms.versions
+    size = after.total_size(before)
     try:
         # The rollout begins before the group grows.
-        room = _shares(after.version, min(size, size_of(before)))
+        room = _shares(after.version, min(size, before.total_size()))
     except NotYetKnownError:
         yield Move(None, ANY_GAP, certain=False)
         return
@@ -102,7 +69,7 @@ def moves(change: Change[Group]) -> Iterator[Move]:
     leaving = with_vms(change) - kept
     # Google chooses which members leave, whatever their versions.
     is_split = len(have) > 1 or len(after.version) > 1
-    exact = after[Group.target_size] is not UNKNOWN and not (is_split and size != size_of(before))
+    exact = after[Group.target_size] is not UNKNOWN and not (is_split and size != before.total_size())
     goals = [index for index, places in enumerate(room) if places]
     for link, count, need in surplus if goals else ():
         gone = min(count, leaving)
@@ -141,11 +108,7 @@ def _gap(change: Change[Group], link: str, noted: str, index: int) -> tuple[Gap,
     if _is_of(goal, link, before):
         return Gap("NONE", "NONE"), goal[Version.name] is not UNKNOWN
     was_behind = not any(_is_of(each, link, before) for each in before.version)
-    if (
-        was_behind
-        and noted != inventory.UNTOLD
-        and any(_is_of(goal, v.instance_template, before) for v in before.version)
-    ):
+    if was_behind and noted != UNTOLD and any(_is_of(goal, v.instance_template, before) for v in before.version):
         return Gap(noted, noted), True
     old, new = _templates(change, link, index)
     is_another = target is not UNKNOWN or (new is not None and new.action in ("create", "replace"))
@@ -173,7 +136,7 @@ def _gap_of(old: Change[Template], new: Change[Template]) -> Gap:
 
 def template_steps(change: Change[Group]) -> Iterator[tuple[Change[Template] | None, Change[Template] | None]]:
     """Each template that members run, with each that they are to run. None is one that the plan does not show."""
-    noted = change.notes.get(inventory.NOTE, {}).get("versions") or []
+    noted = GroupPrivate.of(change.private).vms.versions or []
     links = [each.instance_template for each in change.before.version] if change.before else []
     for link in dict.fromkeys([*links, *(each[1] for each in noted)]):
         for index in range(len(change.resource.version)):

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from gcefleet.compute.groups.members import GROUPS, Members, Roster, is_in_force, is_leaving, looks_generated, some
+from gcefleet.compute.groups.private import Counts, GroupPrivate
 from gcefleet.compute.session import Verb
 from gcefleet.model import Json
 from gcefleet.terraform.values import DiagnosticError
@@ -13,33 +14,33 @@ _PAGE = 500
 
 
 class Pool(NamedTuple):
-    """The members with one target status, and our notes on them."""
+    """The members with one target status."""
 
     attribute: str
     key: str
     status: str
     prefix: str
 
-    def noted(self, notes: Json, what: str, default: int = 0) -> int:
-        count: int = notes.get(self.prefix + what, default)
-        return count
-
-    def planned_size(self, wanted: int, current: int, notes: Json) -> int:
-        """The size to plan for a configured one. Notes what the apply and later plans need to know of it."""
-        named = self.noted(notes, "named_members")
+    def planned_size(self, wanted: int, current: int, private: GroupPrivate) -> int:
+        """The size to plan for a configured one. Keeps what the apply and later plans need to know of it."""
+        configured, named, unnamed = private.counts(self.prefix)
         # Named members that came since the last setting push no other out. Only a lower setting does, one for one.
-        lowered_by = max(self.noted(notes, "configured_size", wanted) - wanted, 0)
-        floor = named + max(self.noted(notes, "unnamed_members") - lowered_by, 0)
+        lowered_by = max(_or(configured, wanted) - wanted, 0)
+        floor = (named or 0) + max((unnamed or 0) - lowered_by, 0)
         size = max(wanted, min(current, floor))
-        notes |= {f"{self.prefix}configured_size": wanted, f"{self.prefix}unnamed_members": max(size - named, 0)}
+        private.set_counts(self.prefix, Counts(wanted, named, max(size - (named or 0), 0)))
         return size
 
-    def note(self, notes: Json, *, last_seen: int, current: int, named: int) -> None:
-        # A group that was imported, or made by the official provider, has no note of its setting yet.
-        configured = self.noted(notes, "configured_size", last_seen or current)
-        unnamed = max(min(self.noted(notes, "unnamed_members", configured), current - named), 0)
-        counts = {"configured_size": configured, "named_members": named, "unnamed_members": unnamed}
-        notes |= {self.prefix + what: count for what, count in counts.items()}
+    def recount(self, private: GroupPrivate, *, last_seen: int, current: int, named: int) -> None:
+        counts = private.counts(self.prefix)
+        # Of a group that was imported, or made by the official provider, we have not seen the setting yet.
+        configured = _or(counts.configured_size, last_seen or current)
+        unnamed = max(min(_or(counts.unnamed_members, configured), current - named), 0)
+        private.set_counts(self.prefix, Counts(configured, named, unnamed))
+
+
+def _or(count: int | None, default: int) -> int:
+    return default if count is None else count
 
 
 RUNNING = Pool("target_size", "targetSize", "RUNNING", "")
@@ -62,12 +63,13 @@ class Move(NamedTuple):
     after: int
 
 
-async def count_named(roster: Roster, group: Json, configured: int) -> Counter[str]:
+async def count_named(roster: Roster, group: Json, in_state: int) -> Counter[str]:
     """By target status. A large group is listed only for a size that its configs and its setting do not explain."""
     if not (total := total_size(group)):
         return Counter()
     configs = await roster.configs()
     count = sum(map(is_in_force, configs.values()))
+    configured = _or(GroupPrivate.of(roster.session.private).configured_size, in_state)
     is_explained = total == configured or group.get("status", {}).get("autoscaler")
     if total == group.get(RUNNING.key) and (total == count or (total > _PAGE and is_explained)):
         return Counter({RUNNING.status: count})
@@ -82,7 +84,7 @@ class Changes(NamedTuple):
 
 
 async def prepare(members: Members, moves: list[Move]) -> Changes:
-    group, notes = await members.group(), members.session.notes
+    group, private = await members.group(), GroupPrivate.of(members.session.private)
     named: dict[str, Json] = {}
     unnamed: dict[str, Json] = {}
     if any(move.after < move.before for move in moves):
@@ -90,9 +92,10 @@ async def prepare(members: Members, moves: list[Move]) -> Changes:
     changes = Changes({}, {}, {})
     for pool, before, after in moves:
         current: int = group.get(pool.key, 0)
+        counts = private.counts(pool.prefix)
         spare = [name for name, member in unnamed.items() if _status(member) == pool.status]
         # Members may have come, gone or got a config since the plan. No more go than it showed.
-        excess = max(current - after, len(spare) - pool.noted(notes, "unnamed_members", after), 0)
+        excess = max(current - after, len(spare) - _or(counts.unnamed_members, after), 0)
         fewer = min(excess, before - after)
         if fewer > 0 and named:
             spare.sort(key=lambda name: unnamed[name].get("instanceStatus") == "RUNNING")
@@ -102,7 +105,7 @@ async def prepare(members: Members, moves: list[Move]) -> Changes:
         elif fewer > 0:
             changes.sizes[pool.key] = max(current - fewer, 0)
         # Named members that left since the plan are not made up for with others.
-        elif (size := min(after, pool.noted(notes, "configured_size", after))) > current:
+        elif (size := min(after, _or(counts.configured_size, after))) > current:
             changes.sizes[pool.key] = size
     return changes
 
@@ -122,7 +125,7 @@ async def resize(members: Members, moves: list[Move]) -> None:
 
 async def refuse_newcomers(members: Members, group: Json, seen: int, named_seen: int | None) -> None:
     """Before every member is disrupted. More unnamed ones beside those that the plan saw are an autoscaler's doing."""
-    total, gone = total_size(group), len(members.deleted)
+    total, gone = total_size(group), len(members.changes.deleted)
     has_grown = total > max(seen - gone, 0)
     # A refresh counts the named members of a large group only roughly.
     if not has_grown and (named_seen is None or not 0 < total <= _PAGE):
@@ -132,11 +135,6 @@ async def refuse_newcomers(members: Members, group: Json, seen: int, named_seen:
         holds = f", and holds {some(named)}" if named else ""
         detail = f"{members.path} has got members since the plan{holds}. It was not touched. Plan again."
         raise DiagnosticError("Changed since the plan", detail)
-
-
-def named_in(notes: Json) -> int | None:
-    """As the last refresh counted them."""
-    return sum(pool.noted(notes, "named_members") for pool in POOLS) if "named_members" in notes else None
 
 
 def _told_apart(

@@ -2,7 +2,9 @@
 
 from typing import Any, ClassVar, Self
 
-from gcefleet.compute.images import DiskImage
+import msgspec
+
+from gcefleet.compute.images import DiskImage, ImagePrivate
 from gcefleet.compute.labels import Labels
 from gcefleet.compute.links import KmsKeyName, Link, name_of
 from gcefleet.compute.properties import (
@@ -31,6 +33,7 @@ from gcefleet.compute.session import Session
 from gcefleet.model import KEPT, Block, Bool, Codec, Enum, Int, Json, Many, Map, One, Place, Str, StrList, StrSet
 from gcefleet.model.checks import Rule, at_least, at_most_long, at_most_one
 from gcefleet.model.codec import Alike, Wrapped
+from gcefleet.model.private import Record
 from gcefleet.terraform.values import UNKNOWN
 
 
@@ -274,9 +277,25 @@ class _MachineType(Link):
         return name_of(old) in (name_of(new), predefined(new))
 
 
+class ReplacedVm(Record):
+    """The disks that the new VM needs."""
+
+    named: list[str] = msgspec.field(default_factory=list)
+    kinds: list[str] = msgspec.field(default_factory=list)  # "boot" or "attached", where their names are unknown.
+
+
+class VmPrivate(ImagePrivate):
+    declares_gpus: bool = False
+    auto_deleted: list[str] = msgspec.field(default_factory=list)  # The data disks that Google deletes with the VM.
+    owed_status: str = ""  # Where the VM was before a stop of ours from which it has not come back.
+    stop_waived: str | None = None  # The request id of such a stop, after which the VM was asked to stay down.
+    on_replace: ReplacedVm | None = None
+
+
 class Vm(Zonal, Collected):
     collection = "instances"
     asset_type = "Instance"
+    private_type = VmPrivate
     replaces_sometimes = ("metadata_startup_script", "network_interface.network_ip")
     id_forms = ("projects/{project}/zones/{zone}/instances/{name}", "{project}/{zone}/{name}", "{name}")
 

@@ -9,11 +9,20 @@ from typing import ClassVar, Self
 from gcefleet.client.compute import Params
 from gcefleet.client.errors import ClientError
 from gcefleet.compute import images
-from gcefleet.compute.consent import ON_REPLACE, has_consent, needs_consent
+from gcefleet.compute.consent import has_consent, needs_consent
 from gcefleet.compute.data_source import BARE_NAME, Lookup
 from gcefleet.compute.disks.calls import refuse_shrinking
 from gcefleet.compute.instances import power
-from gcefleet.compute.instances.fields import BootDisk, NewDisk, PersistentDisk, Vm, kind_of, state_of
+from gcefleet.compute.instances.fields import (
+    BootDisk,
+    NewDisk,
+    PersistentDisk,
+    ReplacedVm,
+    Vm,
+    VmPrivate,
+    kind_of,
+    state_of,
+)
 from gcefleet.compute.instances.updates import (
     LAST,
     SET_AUTO_DELETE,
@@ -41,6 +50,7 @@ from gcefleet.compute.updates import UpdateStep
 from gcefleet.model import Json, NotYetKnownError, Place, Plan
 from gcefleet.model.checks import at_least_one
 from gcefleet.model.diff import Difference
+from gcefleet.model.private import Private
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Path, error, is_known, show, warning
 
 _IMAGE = ("boot_disk", 0, "initialize_params", 0, "image")
@@ -85,19 +95,19 @@ class Instance(Vm):
         yield from review_stop(self, prior, changes)
 
     def review_replacement(self, plan: Plan[Self], causes: Sequence[Path]) -> Iterable[Diagnostic]:
-        ask_consent(plan, causes, self._lost_data_disks(plan.notes, plan.config))
+        ask_consent(plan, causes, self._lost_data_disks(plan.private, plan.config))
         return ()
 
-    def review_destroy(self, notes: Json, successor: Self | None) -> Iterable[Diagnostic]:
+    def review_destroy(self, private: Private, successor: Self | None) -> Iterable[Diagnostic]:
         verb = "replace" if successor else "destroy"
-        return review_destroy(self, self._lost_data_disks(notes, successor), verb)
+        return review_destroy(self, self._lost_data_disks(private, successor), verb)
 
-    def takes_along(self, notes: Json) -> Iterable[str]:
+    def takes_along(self, private: Private) -> Iterable[str]:
         boot = [relative(self.boot_disk.source)] if self.boot_disk and self.boot_disk.auto_delete else []
-        return [*boot, *(f"{self.scope_path()}/disks/{name}" for name in auto_deleted(notes, None))]
+        return [*boot, *(f"{self.scope_path()}/disks/{name}" for name in auto_deleted(private, None))]
 
-    def _lost_data_disks(self, notes: Json, successor: Vm | None) -> list[str]:
-        return auto_deleted(notes, successor) if self.makes_data_disks or not successor else []
+    def _lost_data_disks(self, private: Private, successor: Vm | None) -> list[str]:
+        return auto_deleted(private, successor) if self.makes_data_disks or not successor else []
 
     def insert_body(self, place: Place) -> Json:
         body = super().insert_body(place)
@@ -119,17 +129,20 @@ class Instance(Vm):
             await power.bring_to(self.desired_status, fresh, session)
 
     async def read(self, session: Session) -> Self | None:
-        session.notes.pop(ON_REPLACE, None)
+        private = VmPrivate.of(session.private)
+        private.on_replace = None
         if (vm := await super().read(session)) is not None:
-            forget_removed_gpus(vm, session.notes)
+            # A plan cannot forget this: if its apply failed, the removal would never be tried again.
+            private.declares_gpus &= bool(Vm.guest_accelerator.meant(vm[Vm.guest_accelerator]))
             if disk := vm.new_disk():
-                await images.note_family(disk.image, session)
+                await private.learn_family(disk.image, session.compute)
         return vm
 
     async def fetch(self, session: Session) -> Json | None:
         if (body := await super().fetch(session)) is not None:
             await power.review_debt(self, body, session, warn=session.refreshing)
-            note_auto_deleted(body, session.notes)
+            going = (disk for disk in body.get("disks", []) if kind_of(disk) == "attached" and disk.get("autoDelete"))
+            VmPrivate.of(session.private).auto_deleted = [name_of(disk["source"]) for disk in going]
         for disk in (body or {}).get("disks", []):
             if kind_of(disk) == "boot" and (actual := await session.compute.find(relative(disk["source"]))):
                 disk["initializeParams"] = NewDisk.as_if_requested(actual)
@@ -146,7 +159,7 @@ class Instance(Vm):
                 self._refuse_unplanned_stop(prior, actual["status"], needs_stop=needs_stop)
             if before == "TERMINATED" != prior.current_status:  # No refresh has seen it down.
                 await power.review_debt(prior, actual, session, warn=True)
-        goal = self.desired_status or session.notes.get(power.OWED_STATUS) or before
+        goal = self.desired_status or VmPrivate.of(session.private).owed_status or before
         if self.boot_disk and not prior.boot_disk:
             await attach_boot_disk(self, session)
         await self.run_steps(WHILE_RUNNING, prior, session)
@@ -181,7 +194,8 @@ class Instance(Vm):
             raise
 
     async def delete(self, session: Session) -> None:
-        told = session.notes.pop(ON_REPLACE, None)
+        private = VmPrivate.of(session.private)
+        told, private.on_replace = private.on_replace, None
         if self.deletion_protection:
             detail = f"{self.name} has deletion_protection. Apply deletion_protection = false first."
             raise DiagnosticError("Destroy is not allowed", detail, (Vm.deletion_protection.name,))
@@ -195,24 +209,16 @@ class Instance(Vm):
 def _keep_image(vm: Instance, plan: Plan[Instance]) -> None:
     new, configured = vm.new_disk(), plan.config.new_disk()
     old = (plan.prior and plan.prior.new_disk()) or NewDisk()
-    if new and configured and configured.image and images.is_as_before(configured.image, old.image, plan.notes):
+    private = VmPrivate.of(plan.private)
+    if new and configured and configured.image and private.is_as_before(configured.image, old.image):
         new.image = old.image or new.image
-
-
-_DECLARES_GPUS = "declares_gpus"
-
-
-def forget_removed_gpus(vm: Vm, notes: Json) -> None:
-    """A plan cannot drop the note: if its apply failed, the removal would never be tried again."""
-    if not Vm.guest_accelerator.meant(vm[Vm.guest_accelerator]):
-        notes.pop(_DECLARES_GPUS, None)
 
 
 def plan_accelerators(vm: Vm, plan: Plan[Vm]) -> None:
     field, prior = Vm.guest_accelerator, plan.prior
     configured = plan.config[field]
     if field.essence(configured) is not None:
-        plan.notes[_DECLARES_GPUS] = True
+        VmPrivate.of(plan.private).declares_gpus = True
         if prior and any(card[Accelerator.count] is UNKNOWN for card in field.items(configured)):
             vm[field] = UNKNOWN  # A count of 0 would change the number of blocks.
         return
@@ -222,7 +228,7 @@ def plan_accelerators(vm: Vm, plan: Plan[Vm]) -> None:
         vm[field] = UNKNOWN
     elif comes_with_gpus(prior.machine_type) or comes_with_gpus(vm.machine_type):
         vm[field] = prior[field] if vm.machine_type == prior.machine_type else UNKNOWN
-    elif plan.notes.get(_DECLARES_GPUS):
+    elif VmPrivate.of(plan.private).declares_gpus:
         vm[field] = []
     else:
         # The official provider ignores this edit, so a configuration that has settled under it may look like this.
@@ -280,7 +286,7 @@ def plan_restart(vm: Vm, plan: Plan[Vm]) -> None:
     if (prior := plan.prior) is None:
         return
     desired, status = vm[Vm.desired_status], state_of(prior.current_status)
-    moves = plan.notes.get(power.OWED_STATUS) or (desired and desired != status)
+    moves = VmPrivate.of(plan.private).owed_status or (desired and desired != status)
     if moves:
         vm[Vm.current_status] = UNKNOWN
     if any(field.differs(prior, vm) for field in (Vm.machine_type, Vm.min_cpu_platform)):
@@ -326,7 +332,6 @@ def review_stop(vm: Vm, prior: Vm, changes: Sequence[Difference]) -> Iterator[Di
         yield error("The stop needs a choice for Local SSD", detail, (Vm.local_ssd_on_stop.name,))
 
 
-_AUTO_DELETED = "auto_deleted"  # A note: the names of the data disks that Google deletes with the VM.
 # Users change these to get a new VM with a new boot disk.
 _REBUILDS = ("name", "image", "snapshot", "source", "source_instance_template", "metadata_startup_script")
 
@@ -341,7 +346,9 @@ def follow_boot_disk(vm: Vm, plan: Plan[Vm]) -> None:
         return
     old, new = prior.boot_disk.source, vm.boot_disk[BootDisk.source]
     if relative(old) in plan.so_far.removed:
-        plan.notes[ON_REPLACE] = {"named": [name_of(old)]}  # Its own delete may have a snapshot to take.
+        VmPrivate.of(plan.private).on_replace = ReplacedVm(
+            [name_of(old)]
+        )  # Its own delete may have a snapshot to take.
     if relative(old) not in plan.created or new not in (old, UNKNOWN):
         return
     if state_of(prior.current_status) == "TERMINATED":
@@ -359,12 +366,13 @@ def follow_boot_disk(vm: Vm, plan: Plan[Vm]) -> None:
 def tell_the_delete(vm: Vm, plan: Plan[Vm]) -> None:
     """Which disks the new VM needs."""
     if plan.prior is None:
-        told = plan.notes.setdefault(ON_REPLACE, {})
+        private = VmPrivate.of(plan.private)
+        told = private.on_replace = private.on_replace or ReplacedVm()
         for kind, field in (("boot", Vm.boot_disk), ("attached", Vm.attached_disk)):
             sources = [disk[PersistentDisk.source] for disk in field.items(plan.config[field])]
-            told.setdefault("named", []).extend(name_of(each) for each in sources if each and each is not UNKNOWN)
+            told.named.extend(name_of(each) for each in sources if each and each is not UNKNOWN)
             if UNKNOWN in (plan.config[field], *sources):
-                told.setdefault("kinds", []).append(kind)
+                told.kinds.append(kind)
 
 
 def ask_consent(plan: Plan[Vm], causes: Sequence[Path], data_disks: Sequence[str]) -> None:
@@ -383,16 +391,10 @@ def ask_consent(plan: Plan[Vm], causes: Sequence[Path], data_disks: Sequence[str
         plan.unless_named.append(needs_consent(causes[0], loss))
 
 
-def note_auto_deleted(body: Json, notes: Json) -> None:
-    notes.pop(_AUTO_DELETED, None)
-    if disks := [disk for disk in body.get("disks", []) if kind_of(disk) == "attached" and disk.get("autoDelete")]:
-        notes[_AUTO_DELETED] = [name_of(disk["source"]) for disk in disks]
-
-
-def auto_deleted(notes: Json, successor: Vm | None) -> list[str]:
+def auto_deleted(private: Private, successor: Vm | None) -> list[str]:
     disks = Vm.attached_disk.items(successor[Vm.attached_disk]) if successor else []
     named = {name_of(source) for disk in disks if isinstance(source := disk[PersistentDisk.source], str)}
-    return [name for name in notes.get(_AUTO_DELETED, ()) if name not in named]
+    return [name for name in VmPrivate.of(private).auto_deleted if name not in named]
 
 
 def review_destroy(vm: Vm, data_disks: Sequence[str], verb: str) -> Iterator[Diagnostic]:
@@ -407,21 +409,21 @@ def review_destroy(vm: Vm, data_disks: Sequence[str], verb: str) -> Iterator[Dia
         yield warning(f"Data disks go with {vm.name}", detail)
 
 
-async def spare_disks(vm: Vm, actual: Json, told: Json | None, own_data: bool, session: Session) -> None:
+async def spare_disks(vm: Vm, actual: Json, told: ReplacedVm | None, own_data: bool, session: Session) -> None:
     """Keeps from going with the VM each disk whose loss no plan has shown. `told` is set in a replacement."""
     for disk in (each for each in actual.get("disks", []) if each.get("autoDelete") and "source" in each):
         name, kind = name_of(disk["source"]), kind_of(disk)
         if told is None:
-            is_unseen = kind == "attached" and name not in session.notes.get(_AUTO_DELETED, ())
+            is_unplanned = kind == "attached" and name not in VmPrivate.of(session.private).auto_deleted
         else:
-            is_unseen = kind in told.get("kinds", ()) or (kind == "attached" and not own_data)
+            is_unplanned = kind in told.kinds or (kind == "attached" and not own_data)
         # One that is a resource of its own may be guarded, or have a snapshot to take.
         held = await session.journal.in_state()
-        is_named = name in (told or {}).get("named", ()) or relative(disk["source"]) in (held or ())
-        if held is None and not (is_named or is_unseen):  # The state cannot be read, so any older disk may be one.
+        is_named = name in (told.named if told else ()) or relative(disk["source"]) in (held or ())
+        if held is None and not (is_named or is_unplanned):  # The state cannot be read, so any older disk may be one.
             found = await session.compute.find(relative(disk["source"])) or {}
-            is_unseen = is_later(actual.get("creationTimestamp"), found.get("creationTimestamp"))
-        if is_named or is_unseen:
+            is_unplanned = is_later(actual.get("creationTimestamp"), found.get("creationTimestamp"))
+        if is_named or is_unplanned:
             params: Params = {"deviceName": disk["deviceName"], "autoDelete": False}
             await session.call(SET_AUTO_DELETE, vm.path(), params=params)
             if not is_named:

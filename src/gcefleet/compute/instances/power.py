@@ -2,7 +2,7 @@
 
 from gcefleet.client.errors import ApiError
 from gcefleet.compute import operations
-from gcefleet.compute.instances.fields import Vm, state_of
+from gcefleet.compute.instances.fields import Vm, VmPrivate, state_of
 from gcefleet.compute.links import name_of, relative
 from gcefleet.compute.operations import Purpose, request_of
 from gcefleet.compute.session import Session, Verb
@@ -72,8 +72,6 @@ def _keyed_disks(vm: Vm, body: Json) -> list[Json]:
     return keyed
 
 
-OWED_STATUS = "owed_status"  # Where the VM was before a stop of ours from which it has not come back.
-_WAIVED = "stop_waived"  # Such a stop, after which the configuration asked for the VM to stay down.
 _PURPOSES = {"RUNNING": Purpose.STOP_RUNNING, "SUSPENDED": Purpose.STOP_SUSPENDED}
 _DOWN = ("PENDING_STOP", "STOPPING", "STOPPED", "TERMINATED")
 _STOPS = {"filter": 'operationType eq ".*(stop|preempted|guestTerminate|hostError|terminateOnHostMaintenance)"'}
@@ -81,21 +79,22 @@ _STOPS = {"filter": 'operationType eq ".*(stop|preempted|guestTerminate|hostErro
 
 def owe_status(goal: str, vm: Vm, session: Session) -> str:
     """Returns the request id for the stop."""
-    session.notes[OWED_STATUS] = goal
+    VmPrivate.of(session.private).owed_status = goal
     return session.journal.request_id(_PURPOSES[goal], [vm.path()])
 
 
 def clear_debt(vm: Vm, session: Session) -> None:
-    session.notes.pop(OWED_STATUS, None)
+    VmPrivate.of(session.private).owed_status = ""
     session.journal.forget([_key(vm)])
 
 
 async def review_debt(vm: Vm, body: Json, session: Session, *, warn: bool) -> None:
-    """Brings the note up to date with what a read found. `vm` is as state had it."""
+    """Brings the debt up to date with what a read found. `vm` is as state had it."""
+    private = VmPrivate.of(session.private)
     if body.get("status") in ("RUNNING", "SUSPENDED"):
-        session.notes.pop(_WAIVED, None)
+        private.stop_waived = None
         if not session.journal.recorded([_key(vm)]):
-            session.notes.pop(OWED_STATUS, None)
+            private.owed_status = ""
             return
     elif body.get("status") not in _DOWN:
         return
@@ -105,18 +104,18 @@ async def review_debt(vm: Vm, body: Json, session: Session, *, warn: bool) -> No
     if not stops:
         if body["status"] not in _DOWN:
             clear_debt(vm, session)
-        elif warn and vm.current_status in _PURPOSES and not (vm.desired_status or OWED_STATUS in session.notes):
+        elif warn and vm.current_status in _PURPOSES and not (vm.desired_status or private.owed_status):
             detail = (
                 f"{vm.path()} was {vm.current_status}, and is down. Google does not say who stopped it, so it is left "
                 'as it is. If an apply was killed while it changed the VM, start it, or set desired_status = "RUNNING".'
             )
             session.warn("A VM is down", detail)
     elif not (goal := await _goal(stops[-1], vm, session)):
-        session.notes.pop(OWED_STATUS, None)
+        private.owed_status = ""
     elif vm.desired_status == "TERMINATED":
-        session.notes[_WAIVED] = request_of(stops[-1])
-    elif session.notes.get(_WAIVED) != request_of(stops[-1]):
-        session.notes[OWED_STATUS] = goal
+        private.stop_waived = request_of(stops[-1])
+    elif private.stop_waived != request_of(stops[-1]):
+        private.owed_status = goal
 
 
 async def _stops(vm: Vm, session: Session) -> list[Json]:
@@ -130,9 +129,7 @@ async def _stops(vm: Vm, session: Session) -> list[Json]:
                 raise
             return []
 
-    found = await (
-        session.shared.remembered((vm.scope_path(), OWED_STATUS), listed) if session.refreshing else listed()
-    )
+    found = await (session.shared.remembered((vm.scope_path(), "stops"), listed) if session.refreshing else listed())
     return [each for each in found if each.get("targetLink", "").endswith(f"/instances/{vm.name}")]
 
 

@@ -11,20 +11,24 @@ from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import Run
 from gcefleet.model import Enum, Int, Json, Plan, Str, StrList
 from gcefleet.model.codec import Alike, unset_means
+from gcefleet.model.private import Private
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, Path, error, show
 
 SET_LABELS = Verb("regions/*/addresses", "setLabels")  # That of global addresses takes no request id.
-_UNLABELLED = "unlabelled"  # A note that stands while the labels of a create have yet to be set.
 _WHICH_ADDRESS = ("name", "address", "region", "project")  # An edit of these plainly asks for another.
 
 # Google may name the prefix's project by its number.
 _PREFIX = Alike(lambda old, new: (segment(old, "regions"), name_of(old)) == (segment(new, "regions"), name_of(new)))
 
 
+class AddressPrivate(Private):
+    unlabelled: bool = False  # The labels of its create have yet to be set.
+
+
 async def _set_labels(address: "Address", prior: "Address | None", session: Session) -> None:
     before = prior.effective_labels if prior else {}
     await set_labels(SET_LABELS, address.path(), before, address.effective_labels, session)
-    session.notes.pop(_UNLABELLED, None)
+    AddressPrivate.of(session.private).unlabelled = False
 
 
 class Address(Regional, Collected):
@@ -34,6 +38,7 @@ class Address(Regional, Collected):
     collection = "addresses"
     asset_type = "Address"
     irreplaceable = True
+    private_type = AddressPrivate
     id_forms = (
         "projects/{project}/regions/{region}/addresses/{name}",
         "{project}/{region}/{name}",
@@ -73,7 +78,8 @@ class Address(Regional, Collected):
 
     def derive(self, plan: Plan[Self]) -> None:
         super().derive(plan)
-        if plan.notes.get(_UNLABELLED) and plan.defaults.attribution and self[Labels.effective_labels] is not UNKNOWN:
+        is_owed = AddressPrivate.of(plan.private).unlabelled
+        if is_owed and plan.defaults.attribution and self[Labels.effective_labels] is not UNKNOWN:
             self.terraform_labels = ATTRIBUTION | self.terraform_labels
             self.effective_labels = ATTRIBUTION | self.effective_labels
 
@@ -94,12 +100,12 @@ class Address(Regional, Collected):
 
     async def insertion(self, session: Session) -> Insertion:
         if self.effective_labels:
-            session.notes[_UNLABELLED] = True
+            AddressPrivate.of(session.private).unlabelled = True
         return await super().insertion(session)
 
     async def finish_create(self, session: Session, *, adopted: bool) -> None:
         if self.effective_labels:  # An insert ignores them.
-            session.notes[_UNLABELLED] = True
+            AddressPrivate.of(session.private).unlabelled = True
             await _set_labels(self, None, session)
 
     async def delete(self, session: Session) -> None:

@@ -8,7 +8,7 @@ from gcefleet.client.errors import ApiError
 from gcefleet.compute.data_source import BARE_NAME, Lookup
 from gcefleet.compute.links import RESOURCE_NAME, Link, Url, name_of, relative
 from gcefleet.compute.resource import Collected, Located, Regional, TagParams
-from gcefleet.compute.session import UNFINISHED, Session, Verb
+from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import CallVerb, Overwrite, Patch, UpdateStep
 from gcefleet.model import (
     Block,
@@ -168,7 +168,7 @@ class Network(Collected):
 
     async def update(self, prior: Self, session: Session) -> None:
         await super().update(prior, session)
-        if session.notes.get(UNFINISHED):
+        if session.private.unfinished:
             await self._delete_default_routes(session)
 
     async def _delete_default_routes(self, session: Session) -> None:

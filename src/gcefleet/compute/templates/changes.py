@@ -1,9 +1,9 @@
 """What it takes to move a VM from one template to another, by Google's table of actions."""
 
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
-from gcefleet.compute.groups.actions import greatest
+from gcefleet.compute.groups.actions import Gap, greatest
 from gcefleet.compute.templates.template import Disk, Template
 from gcefleet.model import Block, Defaults, Field, NotYetKnownError, Place
 from gcefleet.model.blocks import Nested
@@ -33,14 +33,6 @@ _WHEN_UNSET: dict[str, tuple[Any, ...]] = {
     "provisioning_model": ("STANDARD", "SPOT"),
     "email": ("default",),
 }
-
-
-class Gap(NamedTuple):
-    """The action that it needs lies between these two."""
-
-    least: str
-    most: str
-    fields: tuple[str, ...] = ()  # Those that call for the most.
 
 
 def gap_between(old: Template, new: Template) -> Gap:

@@ -36,6 +36,7 @@ from gcefleet.compute.session import Session
 from gcefleet.model import Block, Bool, Defaults, Enum, Int, Json, Many, Map, One, Place, Plan, Str, StrList, StrSet
 from gcefleet.model.checks import Rule, at_most_long, at_most_one, exactly_one, matches
 from gcefleet.model.codec import Wrapped, unset_means
+from gcefleet.model.private import Private
 from gcefleet.terraform.values import Diagnostic, DiagnosticError, Path, error, is_known, warning
 
 _SCRATCH_SIZES_GB = (375, 3000)
@@ -164,7 +165,6 @@ _IGNORED_WITH_SOURCE: tuple[Any, ...] = (
 )
 
 
-USED_BY = "used_by"  # The note that a read leaves for the plan.
 LISTING_SECONDS = 20
 ROTATION = "name_prefix in place of name, and lifecycle { create_before_destroy = true }"
 AFTER_REFUSAL = (
@@ -172,13 +172,17 @@ AFTER_REFUSAL = (
 )
 
 
-async def note_users(path: str, session: Session) -> None:
+class TemplatePrivate(Private):
+    used_by: list[str] | None = None  # Groups, which Google will not delete it from under.
+
+
+async def _learn_users(path: str, session: Session) -> None:
     project, compute = path.split("/")[1], session.compute.within(LISTING_SECONDS)
     try:
         groups = await session.shared.remembered((project, GROUPS), lambda: compute.list_everywhere(project, GROUPS))
     except ClientError:
         return  # Only a warning depends on it, and whoever may manage templates need not be allowed to list groups.
-    session.notes[USED_BY] = sorted(
+    TemplatePrivate.of(session.private).used_by = sorted(
         relative(group["selfLink"])
         for group in groups
         if any(relative(version.get("instanceTemplate", "")) == path for version in group.get("versions", [group]))
@@ -242,6 +246,7 @@ class Template(Collected):
     asset_type = "InstanceTemplate"
     schema_version = 1
     disposable = True
+    private_type = TemplatePrivate
     timeouts: ClassVar = {"create": 4, "delete": 4}
     conflict_advice = f"If this template is to replace that one, use {ROTATION}."
 
@@ -316,7 +321,7 @@ class Template(Collected):
             self[Template.name_prefix] = prior[Template.name_prefix]  # An import cannot tell what the prefix was.
 
     def review_replacement(self, plan: Plan[Self], causes: Sequence[Path]) -> Iterator[Diagnostic]:
-        if plan.prior and (groups := plan.notes.get(USED_BY)):
+        if plan.prior and (groups := TemplatePrivate.of(plan.private).used_by):
             keeps_name = plan.config[Template.name] == plan.prior.name
             yield replacement_warning(plan.prior.name, groups, keeps_name=keeps_name)
 
@@ -355,7 +360,7 @@ class Template(Collected):
     async def read(self, session: Session) -> Self | None:
         template = await super().read(session)
         if template is not None and self.creation_timestamp:  # Nothing uses one that was made a moment ago.
-            await note_users(self.path(), session)
+            await _learn_users(self.path(), session)
         return template
 
     async def delete(self, session: Session) -> None:
