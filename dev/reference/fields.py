@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from gcefleet.model import Block, Field, Resource
+from gcefleet.model import Block, Effect, Field, Resource
 from gcefleet.model.blocks import Nested
 from gcefleet.model.diff import Chain, chains
+from gcefleet.model.effects import effect
 from gcefleet.model.fields import Leaf
 
-from .effects import Effect, effect, proviso
 from .limits import constraints, limit
 
 
@@ -27,7 +27,7 @@ class Listing:
 
     def arguments(self, above: Chain = ()) -> Iterator[str]:
         block = _inside(above) or self._block
-        fields = [self._chosen.get(field.name, field) for field in block.fields if self._is_set((*above, field))]
+        fields = [field for field in block.fields if self._is_set((*above, field))]
         fields.sort(key=lambda field: (field.mode != "required", field.name))
         yield "\n".join(self._argument((*above, field)) for field in fields)
         yield "" if self._chosen else " ".join(constraints(block))
@@ -87,8 +87,7 @@ class Listing:
             label = f"see its arguments. Adding or removing a block: **{own.label}**"
         else:
             label = "see its arguments"
-        but = proviso(self._changing, chain)
-        return f"Change: {label}. {'' if but in field.doc else but}".strip()
+        return f"Change: {label}. {field.caveat}".strip()
 
 
 def _inside(chain: Chain) -> type[Block] | None:

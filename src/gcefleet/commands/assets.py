@@ -147,7 +147,7 @@ class Inventory:
         self._plan, self._project = plan, project
         self._constants, self._secrets = Constants(plan), Secrets(plan, _commonplace())
         # Without the .tf files, so that the output depends on the plan alone.
-        self._shaper = Converter(plan, self._constants, None, partial_maps=True)
+        self._converter = Converter(plan, self._constants, None, partial_maps=True)
         self._links = cache(self._links_to)
         self.entry = cache(self._entry)
 
@@ -184,7 +184,7 @@ class Inventory:
 
     def _entry(self, each: Planned) -> Entry:
         values = self._secrets.masked(each)[1] if self._secrets else each.values.after
-        resource = cast(Collected, self._shaper.after(each, values or {}, self._secrets.hide))
+        resource = cast(Collected, self._converter.after(each, values or {}, self._secrets.hide))
         project = resource[Located.project]
         # An unknown project that the configuration sets is some other one. With no configuration, nothing sets it.
         if not project or (project is UNKNOWN and each.block is None):

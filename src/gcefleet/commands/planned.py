@@ -105,7 +105,7 @@ class Converter:
 
 
 def undeclared(kind: type[Block], values: Any, unknown: Any = None, above: str = "") -> Json:
-    """What shaping passes over, by attribute. Zeros are left out."""
+    """What a conversion passes over, by attribute. Zeros are left out."""
     if not isinstance(values, dict):
         return {}
     marks = unknown if isinstance(unknown, dict) else {}

@@ -25,9 +25,9 @@ async def set_labels(
 class Labels(Block):
     """A resource that has labels borrows these three fields. This is then a view of them."""
 
-    labels = Map("Labels that this resource manages. Others are left alone.", local=True)
     terraform_labels = Map("`labels` together with the provider's default labels.", mode="output", api=None)
     effective_labels = Map("All labels, whoever set them.", mode="output", api="labels")
+    labels = Map("Labels that this resource manages. Others are left alone.", local=True, through=effective_labels)
 
     @staticmethod
     def of(resource: Block) -> "Labels | None":

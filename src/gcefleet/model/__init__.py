@@ -2,7 +2,20 @@
 
 from gcefleet.model.blocks import Block, Many, One, SetOf
 from gcefleet.model.codec import Codec, Json, Place
-from gcefleet.model.fields import KEPT, Bool, Enum, Field, Float, Int, Map, NotYetKnownError, Str, StrList, StrSet
+from gcefleet.model.fields import (
+    KEPT,
+    Bool,
+    Effect,
+    Enum,
+    Field,
+    Float,
+    Int,
+    Map,
+    NotYetKnownError,
+    Str,
+    StrList,
+    StrSet,
+)
 from gcefleet.model.resource import Defaults, Plan, Resource, SoFar, Step
 
 __all__ = [
@@ -11,6 +24,7 @@ __all__ = [
     "Bool",
     "Codec",
     "Defaults",
+    "Effect",
     "Enum",
     "Field",
     "Float",

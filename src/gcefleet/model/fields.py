@@ -1,6 +1,7 @@
 """One attribute of a resource: its options, and the kinds that hold scalars or strings."""
 
 import copy
+import enum
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypedDict, TypeVar, Unpack, overload
 
@@ -19,8 +20,39 @@ KEPT = object()  # Leaving the field out only hands its value over to others, as
 _PLAIN = Codec()
 
 
+class Effect(enum.Enum):
+    """What an edit does to a resource that exists, with its label and its meaning for the reference."""
+
+    NOTHING = "state only", "Terraform records the new value. Nothing changes in Google Cloud."
+    IN_PLACE = "in place", "The resource is updated. VMs keep running, unless the argument says otherwise."
+    STOP = (
+        "stop and start",
+        "The VM is stopped, changed and started, with the same id and disks. "
+        "The plan fails without `allow_stopping_for_update`.",
+    )
+    ROLLOUT = (
+        "rollout",
+        "The group is updated in place. If `update_policy` is `PROACTIVE`, it then refreshes, restarts or recreates "
+        "its VMs. Otherwise they stay as they are.",
+    )
+    APPLIED = (
+        "applied to the VM",
+        "The VM is refreshed, restarted or recreated, as the change and `minimal_action` demand. "
+        "The apply fails rather than go beyond `most_disruptive_allowed_action`.",
+    )
+    KEPT = "kept, with a warning", "The plan leaves the change out and warns. `-replace` makes it."
+    REPLACES = "replaces", "The resource is destroyed and made anew."
+    GUARDED = (
+        "replaces, if allowed",
+        'A replacement releases the capacity, so the plan fails unless the resource has `deletion_policy = "DELETE"`.',
+    )
+
+    def __init__(self, label: str, meaning: str) -> None:
+        self.label, self.meaning = label, meaning
+
+
 class NotYetKnownError(Exception):
-    """Code read a value that is unknown until apply. The engine defers whatever check did so."""
+    """Code read a value that is unknown until apply. Whatever check did so is deferred."""
 
 
 class Options(TypedDict, total=False):
@@ -42,6 +74,14 @@ class Options(TypedDict, total=False):
     beta: bool
     # Replaces the resource even where an update step covers it: always, or for some (old, new).
     replace: bool | Callable[[Any, Any], bool]
+    # The resource's `derive` decides, plan by plan, whether an edit replaces.
+    may_replace: bool
+    # What an update of it, or of anything inside it, does besides changing the resource.
+    effect: Effect
+    # For the reference: how the effect hangs on the values. A field that replaces only sometimes must have one.
+    caveat: str
+    # For a local field: the output through which its edits reach Google.
+    through: "Field[Any]"
     # Cannot be updated, and is no reason to replace: a change is left out of the plan, with a warning.
     pinned: bool
     # For a "server" field that an apply of ours declared: what it returns to once it is left out. A value as a
@@ -77,6 +117,12 @@ class Field(Generic[T]):
         self.sensitive = options.get("sensitive", False)
         self.beta = options.get("beta", False)
         self.replace = options.get("replace", False)
+        self.may_replace = options.get("may_replace", False)
+        self.effect = options.get("effect")
+        self.caveat = options.get("caveat", "")
+        self.through = options.get("through")
+        if (callable(self.replace) or self.may_replace) and not self.caveat:
+            raise TypeError(f"Say in a caveat when an edit replaces: {self.doc}")
         self.reset: Any = options.get("reset")
         self.pinned = options.get("pinned", False)
 

@@ -16,14 +16,15 @@ from gcefleet.model import (
     SoFar,
     StrList,
     StrSet,
-    resource,
     unknowns,
 )
 from gcefleet.model.blocks import Nested
 from gcefleet.model.codec import Codec
-from gcefleet.model.diff import Difference, chains, differences
+from gcefleet.model.diff import differences
+from gcefleet.model.effects import replaces
 from gcefleet.model.private import Private
 from gcefleet.model.removals import Cleared, Removals, leaves_it_to_google
+from gcefleet.model.resource import TIMEOUTS
 from gcefleet.model.validation import validate_creation
 from gcefleet.terraform.values import (
     UNKNOWN,
@@ -67,15 +68,14 @@ def _plan(prior: Resource | None, config: Resource, defaults: Defaults, private:
     planned = settle(prior, removals.config, (prior or type(config)(without_unknowns(config.raw))).place(defaults))
     planned[Resource.id] = UNKNOWN if prior is None else prior[Resource.id]
     if config.timeouts:
-        planned.raw[resource.TIMEOUTS] = config.raw[resource.TIMEOUTS]
+        planned.raw[TIMEOUTS] = config.raw[TIMEOUTS]
     plan = Plan(prior, config, defaults, private, so_far)
     planned.derive(plan)
     if prior is None:
         return Planned(planned.raw, [], [*validate_creation(with_defaults(config)), *plan.diagnostics])
 
     changes = list(differences(prior, planned))
-    in_place = {field.origin for field in plan.in_place}.union(*(step.fields for step in config.updates))
-    replacing = plan.replacing + [change.path for change in changes if _replaces(change, in_place)]
+    replacing = plan.replacing + [change.path for change in changes if replaces(type(config), change, plan.in_place)]
     if not replacing:
         plan.diagnostics += removals.staying(changes)
         for change in changes:
@@ -83,7 +83,7 @@ def _plan(prior: Resource | None, config: Resource, defaults: Defaults, private:
                 change.new[change.field] = change.old[change.field]
                 plan.diagnostics.append(_left_out(change.path))
         changes = [change for change in changes if not change.field.pinned]
-    if not changes and prior.raw.get(resource.TIMEOUTS) == planned.raw.get(resource.TIMEOUTS):
+    if not changes and prior.raw.get(TIMEOUTS) == planned.raw.get(TIMEOUTS):
         return Planned(prior.raw, [], plan.diagnostics, plan.unless_replaced)
     if not replacing:
         # What exists is known to work, so only what the edit breaks is held against it.
@@ -105,31 +105,6 @@ def with_defaults(config: B) -> B:
         elif config[field] is None:
             sent[field] = field.default
     return sent
-
-
-def _replaces(change: Difference, in_place: set[Field[Any]]) -> bool:
-    field = change.field
-    if _demands_replacement(field, change.old[field], change.new[field]):
-        return True
-    if field.local or field.pinned or field.mode == "output":
-        return False
-    return not any(link.origin in in_place for link in change.chain)
-
-
-def _demands_replacement(field: Field[Any], old: Any, new: Any) -> bool:
-    if field.replace(old, new) if callable(field.replace) else field.replace:
-        return True
-    if not isinstance(field, Nested) or not any(chain[-1].replace for chain in chains(field.block)):
-        return False
-    # A block that comes or goes changes the fields inside it.
-    olds, news = field.meant(old), field.meant(new)
-    for index in range(max(len(olds), len(news))):
-        before, after = (items[index] if index < len(items) else field.block() for items in (olds, news))
-        for inner in differences(before, after):
-            was, now = inner.old[inner.field], inner.new[inner.field]
-            if not (inner.field.computed and now is UNKNOWN) and _demands_replacement(inner.field, was, now):
-                return True
-    return False
 
 
 def _left_out(path: Path) -> Diagnostic:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 from gcefleet.model.blocks import Block
 from gcefleet.model.codec import Place
 from gcefleet.model.diff import Difference
-from gcefleet.model.fields import Field, Str
+from gcefleet.model.fields import Effect, Field, Str
 from gcefleet.model.private import Private
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Object, Path, Unknown, error
 
@@ -30,6 +30,8 @@ class Defaults(NamedTuple):
 
 class Step:
     """One way in which some fields change in place."""
+
+    effect: ClassVar[Effect] = Effect.IN_PLACE
 
     def __init__(self, *fields: Field[Any]) -> None:
         self.fields = frozenset(field.origin for field in fields)
@@ -72,9 +74,8 @@ class Resource(Block):
     # Default minutes for each of create, update and delete that a `timeouts` block may set.
     timeouts: ClassVar[Mapping[str, int]] = {}
     updates: ClassVar[tuple[Step, ...]] = ()
-    # Dotted paths of the fields for which `derive` decides, plan by plan, whether an edit replaces.
-    replaces_sometimes: ClassVar[tuple[str, ...]] = ()
-    # How far an unknown value may replace it: see engine/unknowns.py.
+    replacement: ClassVar[Effect] = Effect.REPLACES  # The effect of an edit that no step covers.
+    # How far an unknown value may replace it: see unknowns.py.
     disposable: ClassVar[bool] = False
     irreplaceable: ClassVar[bool] = False
     collection: ClassVar[str] = ""

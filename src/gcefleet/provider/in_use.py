@@ -58,7 +58,7 @@ class InUse:
     def replaced(self, old: Collected, *, keeps_name: bool) -> None:
         self._add(Going(old, keeps_name))
 
-    def destroyed(self, old: Collected, untold: PlanContext) -> list[Diagnostic]:
+    def destroyed(self, old: Collected, context: PlanContext) -> list[Diagnostic]:
         """Terraform plans a destroy in no fixed order, so this answers for the holders that came first."""
         if old.collection == "targetPools":  # Google seems to allow that delete.
             return []
@@ -68,7 +68,7 @@ class InUse:
             _destroyed_too_soon(old, holder)
             for holder, after in earlier
             if any(going.resource is old for _, going in self._held(holder, after))
-            and untold.destroys_before(old, holder)
+            and context.destroys_before(old, holder)
         ]
         return too_soon + [
             _still_needed(old, holder) for holder in self._abandoned if any(each is old for each in self._needs(holder))
@@ -97,7 +97,7 @@ class InUse:
         if template.collection == _TEMPLATES and isinstance(template, Collected) and self._going:
             self._under_templates[template.name] += [going for _, going in self._held(template, template)]
 
-    def review(self, holder: Managed, after: Managed, untold: PlanContext) -> Iterator[Diagnostic]:
+    def review(self, holder: Managed, after: Managed, context: PlanContext) -> Iterator[Diagnostic]:
         """Terraform deletes before it updates what refers to the deleted, unless create_before_destroy is set."""
         held = [] if holder.collection == _TEMPLATES else list(self._held(holder, after))
         if holder.collection == _GROUPS and holder.raw.get("target_size"):
@@ -105,11 +105,11 @@ class InUse:
                 held += [(path, going) for going in self._under_templates.get(_name(link), ())]
         for path, (used, keeps_name, has_successor) in held:
             if not has_successor:
-                if untold.destroys_before(used, holder):
+                if context.destroys_before(used, holder):
                     yield _destroyed_too_soon(used, holder, path)
                 continue
             facts = f"This plan replaces {used.id}, and Google {_refusal(used, holder)}."
-            if keeps_name or untold.never_creates_first():
+            if keeps_name or context.never_creates_first():
                 detail = (
                     f"{facts} Give the replacement a new name and lifecycle {{ create_before_destroy = true }}, "
                     f"or replace this resource with it: lifecycle {{ replace_triggered_by = [{used.terraform}.NAME] }}."

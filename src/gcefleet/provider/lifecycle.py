@@ -11,9 +11,8 @@ from gcefleet.compute.resource import Managed
 from gcefleet.model import Resource
 from gcefleet.model.diff import chains
 from gcefleet.model.resource import allowed_seconds
-from gcefleet.provider import request
 from gcefleet.provider.create import Creation
-from gcefleet.provider.request import READ_SECONDS, Request, copy_of, version_for
+from gcefleet.provider.request import READ_SECONDS, Request, copy_of, keep_doubts, settle_doubts, version_for
 from gcefleet.terraform.values import DiagnosticError
 
 M = TypeVar("M", bound=Managed)
@@ -80,7 +79,7 @@ class Lifecycle(Request):
                 if field.local and not (self.session.private.unfinished and field in resource.after_insert):
                     progress[field] = resource[field]
             if isinstance(failure, asyncio.CancelledError):
-                request.keep_doubts(progress, self.session)
+                keep_doubts(progress, self.session)
                 return progress
             return await self.salvage(progress) or progress
         private = self.session.private
@@ -110,7 +109,7 @@ class Lifecycle(Request):
     async def _own_part(self, resource: M) -> M | None:
         if not self.session.private.in_doubt:
             return resource
-        ours = await request.settle_doubts(resource, self.session, self.session.compute.seconds_left)
+        ours = await settle_doubts(resource, self.session, self.session.compute.seconds_left)
         if self.session.private.in_doubt:
             raise DiagnosticError("It is still being created", f"Google has yet to say whether it made {resource.id}.")
         return ours

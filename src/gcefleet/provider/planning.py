@@ -55,14 +55,14 @@ class Existing(NamedTuple):
 
 
 class Planner:
-    def __init__(self, defaults: Defaults, review: Review, untold: PlanContext | None = None) -> None:
-        self._defaults, self._review, self._untold = defaults, review, untold or PlanContext()
+    def __init__(self, defaults: Defaults, review: Review, context: PlanContext | None = None) -> None:
+        self._defaults, self._review, self._context = defaults, review, context or PlanContext()
         self.forget()
 
     def forget(self) -> None:
         """Starts another command."""
         self._so_far, self._in_use = SoFar(), InUse()
-        self._claims: Conflicts | None = None
+        self._conflicts: Conflicts | None = None
         self._refreshed_types: set[str] = set()
         self._cautioned: set[str] = set()
         self._destroyed: set[tuple[str, str]] = set()
@@ -76,15 +76,15 @@ class Planner:
         self._keep(resource, private, is_planned=False)
 
     def plan(self, before: Managed | None, config: Managed, private: Private) -> Planned:
-        if before and (self._refreshed_types or not self._untold.is_apply()):
+        if before and (self._refreshed_types or not self._context.is_apply()):
             for paths in (self._so_far.removed, self._so_far.created):
-                paths.update(self._untold.replaced_by_other_blocks())
+                paths.update(self._context.replaced_by_other_blocks())
         planned = plan_resource(before, config, self._defaults, private, self._so_far)
         if before is None:
             said = self._plan_new(config, planned, private)
-        elif planned.replacing and not self._refreshed_types and self._untold.is_apply():
+        elif planned.replacing and not self._refreshed_types and self._context.is_apply():
             said = [_changed_since_the_plan(before, planned)]
-        elif planned.replacing or self._untold.replaces(before):
+        elif planned.replacing or self._context.replaces(before):
             # Terraform drops the warnings of the second plan of a replacement, so this one has to speak.
             self._kept[before.terraform, before.id].pop(_first_key(before), None)
             forced = planned if planned.replacing else planned._replace(replacing=[("id",)], diagnostics=[])
@@ -110,14 +110,14 @@ class Planner:
     def _plan_new(self, config: Managed, planned: Planned, private: Private) -> list[Diagnostic]:
         change, new = change_of(None, config, planned, private), type(config)(planned.state)
         if isinstance(new, Collected):
-            if not self._untold.looks_up(new.terraform):  # Or an unknown link may well come from that, unchanged.
+            if not self._context.looks_up(new.terraform):  # Or an unknown link may well come from that, unchanged.
                 self._so_far.collections.add(new.collection)
             with suppress(NotYetKnownError):
                 self._so_far.created.add(new.path())
         said = planned.diagnostics
         if old := self._take_predecessor(new):
             change = replace(change, action="replace", before=old.resource, private=old.private)
-            if old.is_planned and self._untold.is_triggered(old.resource):  # It is a side effect of another edit.
+            if old.is_planned and self._context.is_triggered(old.resource):  # It is a side effect of another edit.
                 plan = Plan(old.resource, config, self._defaults, old.private.copy())
                 found = [*new.review_replacement(plan, [("replace_triggered_by",)]), *plan.unless_named]
                 said = [*said, *(each._replace(path=()) for each in found)]
@@ -125,9 +125,9 @@ class Planner:
 
     def _without_consent(self, old: Managed, refusals: Sequence[Diagnostic]) -> Iterator[Diagnostic]:
         """-replace is consent, where we can tell that it names this resource."""
-        for each in () if refusals and self._untold.replaces(old) else refusals:
+        for each in () if refusals and self._context.replaces(old) else refusals:
             doubt = "\n\n-replace counts only for an address that the state shows. Apply any `moved` block first."
-            yield each._replace(detail=each.detail + doubt * bool(self._untold.unresolved(old)))
+            yield each._replace(detail=each.detail + doubt * bool(self._context.unresolved(old)))
 
     def _keep(self, resource: Managed, private: Private, *, is_planned: bool) -> None:
         self._kept[resource.terraform, resource.id][_first_key(resource)] = Existing(
@@ -140,7 +140,7 @@ class Planner:
         if new.shares_id and found:
             keys = _keys_if_known(new)
             sharing = [key for key in found if not keys.isdisjoint(namesakes[key].resource.journal_keys())]
-            tainted = [key for key in map(_first_key, self._untold.tainted) if key in namesakes]
+            tainted = [key for key in map(_first_key, self._context.tainted) if key in namesakes]
             found = [key for key in sharing if key in tainted] or (sharing if keys else []) or tainted
         return namesakes.pop(found[0]) if found else None
 
@@ -148,7 +148,7 @@ class Planner:
         """For one whose place is not known yet."""
         if new.disposable or new.terraform not in self._refreshed_types:
             return ""
-        alike = (each for each in self._untold.tainted if new.raw.get("name") in (each.raw.get("name"), UNKNOWN))
+        alike = (each for each in self._context.tainted if new.raw.get("name") in (each.raw.get("name"), UNKNOWN))
         return next((each.id for each in alike if _first_key(each) in self._kept[new.terraform, each.id]), "")
 
     def _obstacles(self, before: Managed, planned: Planned) -> Iterator[Diagnostic]:
@@ -157,16 +157,16 @@ class Planner:
         if planned.state is not before.raw:
             self._in_use.updated(before, type(before)(planned.state))
         if self._in_use:
-            found += self._in_use.review(before, type(before)(planned.state), self._untold)
+            found += self._in_use.review(before, type(before)(planned.state), self._context)
         for each in dict.fromkeys(found):
-            if self._untold.may_replace(before):
+            if self._context.may_replace(before):
                 yield warning(each.summary, f"All is well if this plan replaces it. If not: {each.detail}", each.path)
             else:
                 yield each
 
     def _caution(self, before: Managed, private: Private) -> Iterator[Diagnostic]:
         """Once for each type that -replace names, where we cannot tell which resource that is."""
-        if before.terraform not in self._cautioned and (addresses := self._untold.unresolved(before)):
+        if before.terraform not in self._cautioned and (addresses := self._context.unresolved(before)):
             from gcefleet.compute.rules.preview import preview
 
             if preview(Change("replace", before, before, private)):
@@ -195,8 +195,8 @@ class Planner:
         """Google refuses a name while the old resource has it, and a delete does not ask who else has taken it up."""
         old, new = change.before, change.after
         if old and new and isinstance(old, Collected) and change.action == "replace":
-            may_create_first = _may_take_its_place(old, new) and not self._untold.never_creates_first()
-            if may_create_first and self._untold.creates_first(old):
+            may_create_first = _may_take_its_place(old, new) and not self._context.never_creates_first()
+            if may_create_first and self._context.creates_first(old):
                 detail = (
                     f"The apply fails unless the replacement of {old.id} gets another name, since it has "
                     "create_before_destroy, of its own or from a resource that refers to it."
@@ -217,7 +217,7 @@ class Planner:
             yield from [(path, "created")] if new and not new.disposable and (path := _future_id(new)) else ()
         elif change.prior:
             yield old.id, "kept"
-            yield from [(old.id, "imported")] if change.private.imported and not self._untold.holds(old) else ()
+            yield from [(old.id, "imported")] if change.private.imported and not self._context.holds(old) else ()
         elif old.on_destroy == "ABANDON":
             yield from () if new else [(old.id, "abandoned")]
         else:
@@ -230,19 +230,19 @@ class Planner:
             return []
         from gcefleet.compute.groups.conflicts import Conflicts
 
-        self._claims = self._claims or Conflicts(self._defaults)
-        return self._claims.enter(change.before, change.after, change.private, kept=change.prior is not None)
+        self._conflicts = self._conflicts or Conflicts(self._defaults)
+        return self._conflicts.enter(change.before, change.after, change.private, kept=change.prior is not None)
 
     def _remove(self, old: Managed, new: Managed | None) -> list[Diagnostic]:
         if not isinstance(old, Collected):
             return []
         self._so_far.removed.add(old.path())
         if new is None:
-            return self._in_use.destroyed(old, self._untold)
+            return self._in_use.destroyed(old, self._context)
         keeps_name = _may_take_its_place(old, new)
         self._in_use.replaced(old, keeps_name=keeps_name)
         if keeps_name:
-            self._untold.tell_other_blocks(old.path())
+            self._context.tell_other_blocks(old.path())
             self._so_far.created.add(old.path())  # Its own plan cannot say so while its zone is unknown.
         return []
 

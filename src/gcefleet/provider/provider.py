@@ -62,7 +62,7 @@ class FleetProvider:
         self._resumption = Resumption(self._state, self._planner, self._defaults)
         self._is_configured = False
         self._block: Object | None = None  # As far as validation knows it.
-        self._leftovers = Orphans(self._state, lambda: self._lifecycle(Private()).session)
+        self._orphans = Orphans(self._state, lambda: self._lifecycle(Private()).session)
         self._running: set[asyncio.Task[Any]] = set()
 
     def schema(self) -> ProviderSchema:
@@ -86,13 +86,13 @@ class FleetProvider:
 
     async def while_validating(self) -> Sequence[Diagnostic]:
         """A destroy of a state that holds nothing of ours asks no more of us than to validate."""
-        if self._is_configured or not await self._leftovers.is_last_chance():
+        if self._is_configured or not await self._orphans.is_last_chance():
             return []
         block = provider_config.ProviderConfig(self._block)
         if self._standing_in and self._block is None:
             block.raw[provider_config.ProviderConfig.compute_custom_endpoint.name] = UNKNOWN
         self.configure(block.raw, "")
-        return await self._leftovers.in_projects(self._defaults.project, required=True)
+        return await self._orphans.in_projects(self._defaults.project, required=True)
 
     def validate_data_source(self, type_name: str, config: Object) -> Sequence[Diagnostic]:
         return list(validate(_served(DATA_SOURCES, type_name)(config)))
@@ -232,7 +232,7 @@ class FleetProvider:
             self._journal.forget(_keys_if_needed(resource))
 
     async def _left_beside(self, resource: Managed) -> list[Diagnostic]:
-        return await self._leftovers.in_projects(resource[Managed.project], self._defaults.project)
+        return await self._orphans.in_projects(resource[Managed.project], self._defaults.project)
 
     async def _run(self, lifecycle: Lifecycle, work: Coroutine[Any, Any, R | None], blob: bytes = b"") -> Outcome:
         task = asyncio.create_task(work)

@@ -8,13 +8,13 @@ import msgspec
 import pytest
 from click.testing import CliRunner
 
-from dev.reference.effects import Effect, effect
 from gcefleet.cli.main import main
-from gcefleet.commands.schema import diff, format
-from gcefleet.commands.schema import dump as dumping
+from gcefleet.commands.schema import diff, dump, format
 from gcefleet.commands.schema.diff import compare
 from gcefleet.compute.catalog import RESOURCES
+from gcefleet.model import Effect
 from gcefleet.model.diff import chains
+from gcefleet.model.effects import effect
 
 SNAPSHOT = Path(__file__).with_name("snapshot.json")
 
@@ -30,7 +30,7 @@ def breaks(old, new):
 
 
 def test_the_snapshot_is_current():
-    now = dumping.dump()
+    now = dump.dump()
     if format.as_text(now) != SNAPSHOT.read_text():
         changes = diff.as_text(compare(format.read(io.BytesIO(SNAPSHOT.read_bytes())), format.Side(now)))
         pytest.fail(f"The schema differs from its snapshot. If you mean it, run `make schema`.\n{changes}")
@@ -39,7 +39,7 @@ def test_the_snapshot_is_current():
 @pytest.mark.long
 def test_terraform_sees_the_same_schema(workspace):
     told = workspace.run("providers", "schema", "-json").stdout
-    assert compare(format.read(io.BytesIO(told.encode())), format.Side(dumping.dump())).found == []
+    assert compare(format.read(io.BytesIO(told.encode())), format.Side(dump.dump())).found == []
 
 
 @pytest.mark.parametrize(
@@ -106,13 +106,13 @@ def test_unreadable_input(content, words):
 
 
 def test_the_dump_and_the_reference_agree_on_what_replaces():
-    """tests/reference holds the reference against real plans."""
+    """tests/dev/reference holds the reference against real plans."""
     said = {}
-    for name, facts in dumping.dump().resources.items():
+    for name, facts in dump.dump().resources.items():
         resource = RESOURCES[name]
         for chain in chains(resource):
             path = ".".join(field.name for field in chain)
-            if facts.fields[path].mode != "computed" and path not in ("id", *resource.replaces_sometimes):
+            if facts.fields[path].mode != "computed" and path != "id" and not chain[-1].may_replace:
                 replaces = effect(resource, chain) in (Effect.REPLACES, Effect.GUARDED)
                 said[name, path] = (facts.fields[path].replaces == "always", replaces)
     assert [key for key, (dumped, documented) in said.items() if dumped != documented] == []

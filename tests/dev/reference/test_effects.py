@@ -2,10 +2,10 @@
 
 import pytest
 
-from dev.reference.effects import Effect, effect, proviso
 from gcefleet.compute.catalog import RESOURCES
-from gcefleet.model import Bool, Enum, Int, Map, Str, StrList
+from gcefleet.model import Bool, Effect, Enum, Int, Map, Str, StrList
 from gcefleet.model.blocks import Nested
+from gcefleet.model.effects import effect
 from tests.support.terraform import ZONE
 
 IMAGE = "debian-cloud/debian-12"
@@ -102,7 +102,7 @@ def test_a_plan_does_what_the_page_says(driver, kind):
     confirmed, wrong = set(), []
     for chain, edited in edits(declared, resource.config, resource.state):
         said, shown = effect(declared, chain), shown_by(resource.plan(edited, check=False, refresh=False))
-        but = proviso(declared, chain)
+        but = chain[-1].caveat
         if shown is None or (Effect.REPLACES in shown and "replaces" in but) or "only recorded" in but:
             continue
         if said in shown:

@@ -85,7 +85,7 @@ _NAMING = ("name", "name_prefix", "description")
 class Fleets:
     def __init__(self, plan: SavedPlan, constants: Constants, sources: Sources) -> None:
         self._plan, self._constants = plan, constants
-        self._shaper = Converter(plan, constants, sources)
+        self._converter = Converter(plan, constants, sources)
         self._members = list(_members(plan))
         self._links = cache(self._links_to)
         self._likeness = cache(self._likeness_of)
@@ -120,13 +120,13 @@ class Fleets:
 
     def _change(self, each: Planned, secrets: Secrets | None) -> Change[Any]:
         old, new = secrets.masked(each) if secrets else (each.values.before, each.values.after)
-        before = None if old is None or each.action == "create" else self._shaper.before(each, old)
+        before = None if old is None or each.action == "create" else self._converter.before(each, old)
         if each.action == "none":
             after = before
         elif each.action == "delete":
             after = None
         else:
-            after = self._shaper.after(each, new or {}, secrets.hide if secrets else str)
+            after = self._converter.after(each, new or {}, secrets.hide if secrets else str)
         is_rehearsal = self._constants.provider_argument(each, "compute_custom_endpoint") is not None
         now = None if is_rehearsal else self._plan.document.timestamp
         change = Change(each.action, before, after, address=each.address, creates_first=each.creates_first, now=now)

@@ -2,27 +2,25 @@
 
 from collections.abc import Iterator
 from itertools import permutations
-from typing import Any
 
 from gcefleet.commands.schema.format import (
     Constraint,
     Dump,
     FieldFacts,
     Fields,
-    Replaces,
     TypeFacts,
     joined,
     mode_of,
     typed_fields,
 )
 from gcefleet.compute.catalog import DATA_SOURCES, RESOURCES
-from gcefleet.compute.labels import Labels
 from gcefleet.compute.resource import Managed
 from gcefleet.compute.rules.check import rules_for
-from gcefleet.model import Block, Enum, Field, Many, One, Resource
+from gcefleet.model import Block, Enum, Many, One, Resource
 from gcefleet.model.blocks import Nested
 from gcefleet.model.checks import facts_of
 from gcefleet.model.diff import Chain, chains
+from gcefleet.model.effects import how_often_replaces
 from gcefleet.model.schema import identity_schema, resource_schema
 from gcefleet.provider.config import ProviderConfig, provider_schema
 from gcefleet.terraform.values import Body, Schema
@@ -58,7 +56,7 @@ def _resource(resource: type[Managed]) -> TypeFacts:
         facts.rules[rule.id] = rule.severity_on(resource)
     for path, chain in _settable(resource, facts):
         field, known = chain[-1], facts.fields[path]
-        known.replaces = "sometimes" if path in resource.replaces_sometimes else _replaces(resource, chain)
+        known.replaces = how_often_replaces(resource, chain)
         known.suppresses = sorted([*field.wire.suppressions(), *["pinned"] * field.pinned])
         if known.replaces == "sometimes" and isinstance(field, Enum) and callable(field.replace):
             edits = permutations(sorted(["", *field.choices]), 2)
@@ -112,20 +110,3 @@ def _constraints(block: type[Block], path: str) -> Iterator[Constraint]:
             yield Constraint("custom", path, name=facts["custom"])
         else:
             yield Constraint(facts["kind"], path, sorted(field.name for field in facts["fields"]))
-
-
-def _replaces(resource: type[Resource], chain: Chain) -> Replaces:
-    """What `engine/plan.py` decides for an edit of the last field. To it, an edit in a set is one of the whole set."""
-    field = chain[-1]
-    if field.origin is Labels.labels:  # It reaches Google through this output.
-        return _replaces(resource, (next(each for each in resource.fields if each.origin is Labels.effective_labels),))
-    sets = [depth for depth, link in enumerate(chain) if isinstance(link, Nested) and link.unordered]
-    seen = chain[: sets[0] + 1] if sets else chain
-    in_place: set[Field[Any]] = {each for step in resource.updates for each in step.fields}
-    covered = seen[-1].local or seen[-1].pinned or any(link.origin in in_place for link in seen)
-    if field is Resource.id:
-        return "never"
-    if not covered or field.replace is True or seen[-1].replace is True:
-        return "always"
-    inside = isinstance(field, Nested) and any(inner[-1].replace for inner in chains(field.block))
-    return "sometimes" if field.replace or seen[-1].replace or inside else "never"

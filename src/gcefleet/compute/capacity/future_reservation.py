@@ -83,7 +83,10 @@ class FutureVms(Block):
 
 
 class FutureSharing(Sharing):
-    share_type = Sharing.share_type.but(replace=lambda old, new: (old or "LOCAL") != (new or "LOCAL"))
+    share_type = Sharing.share_type.but(
+        replace=lambda old, new: (old or "LOCAL") != (new or "LOCAL"),
+        caveat="Another kind of sharing replaces it, if allowed.",
+    )
     projects = StrList("Projects that may use it, as a plain list.", beta=True)
 
 

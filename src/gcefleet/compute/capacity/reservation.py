@@ -11,7 +11,7 @@ from gcefleet.compute.links import Link, Name
 from gcefleet.compute.resource import Collected, Managed, Zonal, delete_when_unused
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import Overwrite, Run
-from gcefleet.model import Block, Bool, Enum, Int, Json, Many, Map, One, Place, Plan, SetOf, Str, StrList
+from gcefleet.model import Block, Bool, Effect, Enum, Int, Json, Many, Map, One, Place, Plan, SetOf, Str, StrList
 from gcefleet.model.checks import at_least, at_most_one, exactly_one
 from gcefleet.model.codec import Alike, unset_means
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Path, error, show
@@ -111,6 +111,7 @@ class ResourceStatus(Block):
 
 class Reserved(Zonal, Collected):
     irreplaceable = True
+    replacement = Effect.GUARDED
 
     # Google gives project ids back as numbers, so state keeps what was written.
     share_settings = One(Sharing, "Other projects that may use the capacity.", mode="server", input_only=True)
@@ -174,7 +175,7 @@ UPDATE = Verb("reservations", "", "PATCH")
 
 
 class ReservedVms(Block):
-    count = Int("Number of VMs.", mode="required", check=at_least(1))
+    count = Int("Number of VMs.", mode="required", check=at_least(1), caveat="A lower count releases capacity.")
     instance_properties = One(Shape, "Shape of the VMs.", mode="server")
     source_instance_template = Str("Template that gives the shape.", wire=Link("instanceTemplates"), pinned=True)
     assured_count = Int("VMs for which capacity is held.", mode="output")

@@ -127,7 +127,11 @@ class ResourcePolicy(Regional, Collected):
 
     description = Str("Free text.")
     disk_consistency_group_policy = One(ConsistencyGroup, "Asynchronous replication of disks as a group.")
-    group_placement_policy = One(GroupPlacement, "Physical placement of VMs.")
+    group_placement_policy = One(
+        GroupPlacement,
+        "Physical placement of VMs.",
+        caveat="Google does not change a placement, so the plan fails. Use a new name or `-replace`.",
+    )
     instance_schedule_policy = One(InstanceSchedule, "When VMs start and stop.")
     snapshot_schedule_policy = One(SnapshotSchedule, "When disks are snapshotted.")
     workload_policy = One(Workload, "Placement of a managed group.")

@@ -88,14 +88,24 @@ class Disk(Zonal, Collected):
     asset_type = "Disk"
     irreplaceable = True
     private_type = DiskPrivate
-    replaces_sometimes = ("provisioned_iops",)
     id_forms = ("projects/{project}/zones/{zone}/disks/{name}", "{project}/{zone}/{name}", "{zone}/{name}", "{name}")
     identity = (Collected.name, Zonal.zone, Zonal.project)
 
     description = Str("Free text.")
     type = Str("Disk type, such as pd-balanced.", default="pd-standard", wire=Link("diskTypes", "zones", stored="name"))
-    size = Int("Size in GB. It can grow, and never shrink.", mode="server", reset=KEPT, api="sizeGb")
-    provisioned_iops = Int("I/O operations a second.", mode="server")
+    size = Int(
+        "Size in GB. It can grow, and never shrink.",
+        mode="server",
+        reset=KEPT,
+        api="sizeGb",
+        caveat="A smaller size fails the plan.",
+    )
+    provisioned_iops = Int(
+        "I/O operations a second.",
+        mode="server",
+        may_replace=True,
+        caveat="It replaces a disk that is not a Hyperdisk.",
+    )
     provisioned_throughput = Int("Throughput in MB a second.", mode="server")
     access_mode = Str(
         "How many VMs may attach a Hyperdisk, such as READ_ONLY_MANY.",

@@ -80,7 +80,13 @@ def _without_cpu_target(prior: "Policy", config: "Policy") -> Any:
 
 class Policy(Block):
     min_replicas = Int("Fewest VMs that the group shrinks to.", mode="required", api="minNumReplicas", send_zero=True)
-    max_replicas = Int("Most VMs that the group grows to.", mode="required", api="maxNumReplicas", send_zero=True)
+    max_replicas = Int(
+        "Most VMs that the group grows to.",
+        mode="required",
+        api="maxNumReplicas",
+        send_zero=True,
+        caveat="Below the group's size, it deletes VMs.",
+    )
     mode = Str("ON, OFF or ONLY_SCALE_OUT.", default="ON")
     cooldown_period = Int("Seconds that a new VM needs to start.", default=60, api="coolDownPeriodSec", send_zero=True)
     stabilization_period = Int(

@@ -27,14 +27,21 @@ from gcefleet.compute.links import RESOURCE_NAME
 from gcefleet.compute.resource import import_block
 from gcefleet.compute.session import Session
 from gcefleet.compute.updates import Run
-from gcefleet.model import Block, Bool, Json, NotYetKnownError, One, Plan, SetOf, Str, StrList
+from gcefleet.model import Block, Bool, Effect, Json, NotYetKnownError, One, Plan, SetOf, Str, StrList
 from gcefleet.model.private import Private
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Path, error, warning
 
+_BY_NAME = "A new name makes a VM, and a dropped name deletes one. In a BULK group, a new name replaces them all."
+
 
 class Member(Block):
-    name = Str("Name of the member and of its VM.", mode="required", check=RESOURCE_NAME)
-    preserved_state = One(PreservedState, "What the member keeps when its VM is recreated.")
+    name = Str(
+        "Name of the member and of its VM.",
+        mode="required",
+        check=RESOURCE_NAME,
+        caveat="The VM of the old name is deleted, and a new one is made.",
+    )
+    preserved_state = One(PreservedState, "What the member keeps when its VM is recreated.", effect=Effect.APPLIED)
 
 
 def _names_are_distinct(bulk: "BulkConfigs") -> Iterator[Diagnostic]:
@@ -57,8 +64,19 @@ def _has_state(config: Json) -> bool:
 class BulkConfigs(Configs):
     """The names in state are the members that this resource owns. It touches no other."""
 
-    instances = SetOf(Member, "Members, each with the state that it keeps.", match=[lambda member: member.name])
-    names = StrList("Members that keep no state. Terraform handles thousands of these much faster.", api=None)
+    instances = SetOf(
+        Member,
+        "Members, each with the state that it keeps.",
+        match=[lambda member: member.name],
+        may_replace=True,
+        caveat=_BY_NAME,
+    )
+    names = StrList(
+        "Members that keep no state. Terraform handles thousands of these much faster.",
+        api=None,
+        may_replace=True,
+        caveat=_BY_NAME,
+    )
     wait_for_instances = Bool("End an apply only when these members run.", default=False, local=True)
     # One edit can reach thousands of VMs, so replacing them has to be asked for.
     most_disruptive_allowed_action = Configs.most_disruptive_allowed_action.but(default="REFRESH")
@@ -66,7 +84,6 @@ class BulkConfigs(Configs):
 
     rules = (_names_are_valid, _names_are_distinct)
     shares_id = True
-    replaces_sometimes = ("instances", "names")
 
     def by_name(self) -> dict[str, Member]:
         plain = {name: Member({"name": name, "preserved_state": []}) for name in self.names}

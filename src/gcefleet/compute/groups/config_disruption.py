@@ -13,7 +13,7 @@ from gcefleet.compute.groups.configs import Configs
 from gcefleet.compute.groups.fields import ACTIONS, PreservedDisk, PreservedState
 from gcefleet.compute.groups.group import Group
 from gcefleet.compute.groups.per_instance_config import PerInstanceConfig
-from gcefleet.compute.groups.private import UNTOLD, ConfigsPrivate, among
+from gcefleet.compute.groups.private import UNKNOWN_ACTION, ConfigsPrivate, among
 from gcefleet.compute.groups.relations import known_names, once_per_group
 from gcefleet.compute.groups.rollout import lags, moves, rollout_limits, scope_of, staying
 from gcefleet.compute.links import name_of
@@ -68,7 +68,7 @@ class Surroundings:
         if self._planned_gap is not None:
             return self._planned_gap
         lag = self._lags.get(name, "NONE")
-        return ANY_GAP if lag == UNTOLD else Gap(lag, lag)
+        return ANY_GAP if lag == UNKNOWN_ACTION else Gap(lag, lag)
 
     def need(self, old: Any, new: Any) -> Gap:
         """Takes two raw values of preserved_state."""

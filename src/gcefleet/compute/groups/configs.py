@@ -31,7 +31,7 @@ from gcefleet.compute.groups.members import (
     member_keys,
     some,
 )
-from gcefleet.compute.groups.private import UNTOLD, ConfigsPrivate, Successor
+from gcefleet.compute.groups.private import UNKNOWN_ACTION, ConfigsPrivate, Successor
 from gcefleet.compute.links import Name, name_of
 from gcefleet.compute.resource import Managed, Regional, Zonal
 from gcefleet.compute.session import Session
@@ -184,9 +184,9 @@ class Configs(PartOfGroup):
         minimal, _ = self._limits(private)
         # Of a change of template that cannot be worked out, all that is known is what Google has refused.
         kept = ConfigsPrivate.of(private)
-        untold = ACTIONS[min(ACTIONS.index(kept.refused) + 1, len(ACTIONS) - 1)] if kept.refused else "NONE"
+        assumed = ACTIONS[min(ACTIONS.index(kept.refused) + 1, len(ACTIONS) - 1)] if kept.refused else "NONE"
         lags = kept.vms.lags(needs := kept.needs)
-        lags = {name: untold if lag == UNTOLD else lag for name, lag in lags.items()}
+        lags = {name: assumed if lag == UNKNOWN_ACTION else lag for name, lag in lags.items()}
         return {name: greatest(need, minimal, lags.get(name, "NONE")) for name, need in needs.items() if name in names}
 
     def within_limit(self, names: Collection[str], private: Private) -> list[str]:
@@ -197,7 +197,9 @@ class Configs(PartOfGroup):
     def warn_of_lag(self, edited: Collection[str], plan: Plan[Self]) -> None:
         """Where the VM's template is gone or unreadable, no rule can tell what catching up takes."""
         _, allowed = self._limits(plan.private)
-        names = [name for name, lag in ConfigsPrivate.of(plan.private).vms.lags(edited).items() if lag == UNTOLD]
+        names = [
+            name for name, lag in ConfigsPrivate.of(plan.private).vms.lags(edited).items() if lag == UNKNOWN_ACTION
+        ]
         if names and allowed != "REPLACE":
             detail = (
                 f"Applying the config of {some(names)} also applies any change of the group's template that the VM "

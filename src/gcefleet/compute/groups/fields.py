@@ -164,9 +164,10 @@ class StatefulIp(Block):
 
 class GroupPolicies(Block):
     workload_policy = Str(
-        "Link to a workload policy. Taking it away replaces the group.",
+        "Link to a workload policy.",
         wire=Link("resourcePolicies", "regions"),
         replace=lambda old, new: bool(old) and not new,
+        caveat="Taking it away replaces the group.",
     )
 
 

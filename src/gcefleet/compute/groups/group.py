@@ -16,7 +16,7 @@ from gcefleet.compute.links import Link, Url
 from gcefleet.compute.resource import Collected, Regional, Zonal
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import Patch, Run, changed_since_plan
-from gcefleet.model import KEPT, Bool, Enum, Field, Int, Json, Many, One, Place, Plan, SetOf, Str, StrSet
+from gcefleet.model import KEPT, Bool, Effect, Enum, Field, Int, Json, Many, One, Place, Plan, SetOf, Str, StrSet
 from gcefleet.model.checks import at_least_one
 from gcefleet.model.codec import Wrapped, dig
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Path, warning
@@ -33,15 +33,30 @@ class Group(Collected):
 
     base_instance_name = Str("Start of the names of the members that the group names itself.", mode="required")
     description = Str("Free text.")
-    version = Many(fields.Version, "Templates that the members run.", mode="required", api="versions")
+    version = Many(
+        fields.Version, "Templates that the members run.", mode="required", api="versions", effect=Effect.ROLLOUT
+    )
     target_size = Int(
         "Number of running members, named ones included. Unset, it is left to whoever moves it.",
         reset=KEPT,
         mode="server",
         send_zero=True,
+        caveat="A lower size deletes VMs.",
     )
-    target_stopped_size = Int("Number of stopped members.", mode="server", reset=KEPT, send_zero=True)
-    target_suspended_size = Int("Number of suspended members.", mode="server", reset=KEPT, send_zero=True)
+    target_stopped_size = Int(
+        "Number of stopped members.",
+        mode="server",
+        reset=KEPT,
+        send_zero=True,
+        caveat="A lower size deletes stopped VMs.",
+    )
+    target_suspended_size = Int(
+        "Number of suspended members.",
+        mode="server",
+        reset=KEPT,
+        send_zero=True,
+        caveat="A lower size deletes suspended VMs.",
+    )
     target_size_policy = One(fields.SizePolicy, "How the group grows.", mode="server").unbounded()
     target_pools = StrSet("Target pools that new members join.", wire=Link("targetPools", "regions"))
     named_port = SetOf(fields.NamedPort, "Ports that load balancers use.", api="namedPorts")
@@ -49,13 +64,23 @@ class Group(Collected):
         "PAGINATED lists members in pages, and allows a larger group.", ("PAGELESS", "PAGINATED"), default="PAGELESS"
     )
     update_policy = One(
-        fields.UpdatePolicy, "How changes reach the members.", mode="server", reset=fields.without_rollouts
+        fields.UpdatePolicy,
+        "How changes reach the members.",
+        mode="server",
+        reset=fields.without_rollouts,
+        effect=Effect.ROLLOUT,
     )
     auto_healing_policies = Many(fields.AutoHealing, "When unhealthy members are recreated.", max_items=1)
     instance_lifecycle_policy = One(fields.LifecyclePolicy, "How members are repaired.", mode="server", reset=[{}])
     standby_policy = One(fields.StandbyPolicy, "How stopped and suspended members are used.", mode="server", reset=[{}])
-    all_instances_config = One(fields.AllInstancesConfig, "Settings of every member, over the template's.")
-    resource_policies = One(fields.GroupPolicies, "Policies of the group as a whole.")
+    all_instances_config = One(
+        fields.AllInstancesConfig, "Settings of every member, over the template's.", effect=Effect.ROLLOUT
+    )
+    resource_policies = One(
+        fields.GroupPolicies,
+        "Policies of the group as a whole.",
+        caveat="Taking its `workload_policy` away replaces the group.",
+    )
     stateful_disk = SetOf(
         StatefulDisk, "Disks that outlive a VM.", keyed_by=StatefulDisk.device_name, api=f"{_PRESERVED}.disks"
     )
@@ -190,8 +215,8 @@ class Group(Collected):
         await delete_group(members, group)
 
     async def update(self, prior: Self, session: Session) -> None:
-        members, reaching = self.members(session), (Group.version, Group.all_instances_config, Group.update_policy)
-        if any(field.differs(prior, self) for field in reaching):
+        members = self.members(session)
+        if any(field.effect is Effect.ROLLOUT and field.differs(prior, self) for field in self.fields):
             await self._refuse_unplanned_rollout(prior, members)
         members.changes.has_new_version |= Group.version.differs(prior, self)
         await super().update(prior, session)

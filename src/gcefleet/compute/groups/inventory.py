@@ -11,7 +11,7 @@ import msgspec
 from gcefleet.client.errors import ClientError
 from gcefleet.compute.groups.actions import Limits, greatest, rollout_in
 from gcefleet.compute.groups.members import Roster, is_leaving
-from gcefleet.compute.groups.private import UNTOLD, GroupInventory, MemberInventory
+from gcefleet.compute.groups.private import UNKNOWN_ACTION, GroupInventory, MemberInventory
 from gcefleet.compute.groups.size import total_size
 from gcefleet.compute.links import relative
 from gcefleet.compute.session import Session
@@ -39,7 +39,7 @@ class _Inventory:
 
     def pending(self, name: str) -> str:
         if self.vms is None:
-            return UNTOLD if self.lags else "NONE"
+            return UNKNOWN_ACTION if self.lags else "NONE"
         return self.gaps.get(_version_of(self.vms[name]), "NONE") if self.gaps and name in self.vms else "NONE"
 
 
@@ -92,7 +92,7 @@ async def _gaps(group: Json, members: Collection[Json], session: Session) -> dic
     gaps = {}
     for version in set(map(_version_of, members)).difference(wanted):
         needs = {await _need(version[1], template, session) for _, template in wanted}
-        gaps[version] = greatest(*needs) if len(needs) == 1 and UNTOLD not in needs else UNTOLD
+        gaps[version] = greatest(*needs) if len(needs) == 1 and UNKNOWN_ACTION not in needs else UNKNOWN_ACTION
     return gaps
 
 
@@ -109,7 +109,7 @@ async def _need(old: str, new: str, session: Session) -> str:
         # We may not be allowed to read a template, and one may be deleted while VMs still run on it.
         if old and (was := await template(old)) and (now := await template(new)):
             return gap_between(InstanceTemplate.from_api(was), InstanceTemplate.from_api(now)).most
-    return UNTOLD
+    return UNKNOWN_ACTION
 
 
 def _has_vm(member: Json) -> bool:

@@ -24,7 +24,7 @@ from gcefleet.compute.links import RESOURCE_NAME
 from gcefleet.compute.resource import import_block
 from gcefleet.compute.session import Session
 from gcefleet.compute.updates import Run
-from gcefleet.model import Bool, Json, One, Plan, Str
+from gcefleet.model import Bool, Effect, Json, One, Plan, Str
 from gcefleet.model.private import Private
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, error, warning
 
@@ -34,7 +34,7 @@ _DISK_MISSING = "DISK_MISSING"
 
 class PerInstanceConfig(Configs):
     name = Str("Name of the member and of its VM.", mode="required", check=RESOURCE_NAME)
-    preserved_state = One(PreservedState, "What the member keeps when its VM is recreated.")
+    preserved_state = One(PreservedState, "What the member keeps when its VM is recreated.", effect=Effect.APPLIED)
     remove_instance_on_destroy = Bool("On destroy, delete the VM too.", default=False, local=True)
     remove_instance_state_on_destroy = Bool(
         "On destroy, take the preserved state off the VM at once.", default=False, local=True

@@ -7,7 +7,7 @@ from msgspec import field
 
 from gcefleet.model.private import Private, Record
 
-UNTOLD = "?"  # In place of an action that could not be worked out.
+UNKNOWN_ACTION = "?"  # In place of an action that could not be worked out.
 
 Some: TypeAlias = bool | list[str]  # Names of members. True stands for all of the resource's.
 
@@ -71,12 +71,12 @@ class MemberInventory(Record):
     refresh: Some = field(default=False, name="REFRESH")
     restart: Some = field(default=False, name="RESTART")
     replace: Some = field(default=False, name="REPLACE")
-    untold: Some = field(default=False, name=UNTOLD)
+    unknown: Some = field(default=False, name=UNKNOWN_ACTION)
 
     def lags(self, names: Collection[str]) -> dict[str, str]:
         """Of those members, each that has a change of template waiting, with the action that this takes."""
         gentle = {"NONE": self.none, "REFRESH": self.refresh, "RESTART": self.restart}
-        by_action = gentle | {"REPLACE": self.replace, UNTOLD: self.untold}
+        by_action = gentle | {"REPLACE": self.replace, UNKNOWN_ACTION: self.unknown}
         return {name: action for action, some in by_action.items() for name in among(names, some)}
 
 

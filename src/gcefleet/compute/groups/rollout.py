@@ -7,7 +7,7 @@ from gcefleet.compute.change import Change, Reference
 from gcefleet.compute.groups.actions import ANY_GAP, Gap, Limits, greatest, rollout_of
 from gcefleet.compute.groups.fields import ACTIONS, Version
 from gcefleet.compute.groups.group import Group
-from gcefleet.compute.groups.private import UNTOLD, GroupPrivate
+from gcefleet.compute.groups.private import UNKNOWN_ACTION, GroupPrivate
 from gcefleet.compute.links import name_of
 from gcefleet.compute.resource import Managed
 from gcefleet.compute.templates.changes import gap_between
@@ -49,7 +49,7 @@ def moves(change: Change[Group]) -> Iterator[Move]:
     before, after = change.prior, change.resource
     if before is None or not (kept := staying(change)):
         return
-    noted = GroupPrivate.of(change.private).vms.versions
+    counted = GroupPrivate.of(change.private).vms.versions
     size = after.total_size(before)
     try:
         # The rollout begins before the group grows.
@@ -58,7 +58,7 @@ def moves(change: Change[Group]) -> Iterator[Move]:
         yield Move(None, ANY_GAP, certain=False)
         return
     shares = zip(before.version, _shares(before.version, with_vms(change)), strict=True)
-    have = noted or [(each.name, each.instance_template, share, "NONE") for each, share in shares]
+    have = counted or [(each.name, each.instance_template, share, "NONE") for each, share in shares]
     surplus = []
     for name, link, count, need in have:
         for index, version in enumerate(after.version):
@@ -79,7 +79,7 @@ def moves(change: Change[Group]) -> Iterator[Move]:
         worst = max(gaps, key=lambda gap: ACTIONS.index(gap.most))
         least = min((gap.least for gap in gaps), key=ACTIONS.index)
         yield Move(count - gone, worst._replace(least=least), exact and all(certain for _, certain in found))
-    if noted is None and lags(before):
+    if counted is None and lags(before):
         yield Move(None, ANY_GAP, certain=False)
 
 
@@ -100,7 +100,7 @@ def _is_of(version: Version, link: str, group: Group) -> bool:
     return isinstance(own, str) and Version.instance_template.wire.same(link, own, group.place(Defaults()))
 
 
-def _gap(change: Change[Group], link: str, noted: str, index: int) -> tuple[Gap, bool]:
+def _gap(change: Change[Group], link: str, lag: str, index: int) -> tuple[Gap, bool]:
     """From the template at the link to that of a planned version, and whether that version surely is another."""
     before, goal = change.before, change.resource.version[index]
     assert before is not None
@@ -108,8 +108,8 @@ def _gap(change: Change[Group], link: str, noted: str, index: int) -> tuple[Gap,
     if _is_of(goal, link, before):
         return Gap("NONE", "NONE"), goal[Version.name] is not UNKNOWN
     was_behind = not any(_is_of(each, link, before) for each in before.version)
-    if was_behind and noted != UNTOLD and any(_is_of(goal, v.instance_template, before) for v in before.version):
-        return Gap(noted, noted), True
+    if was_behind and lag != UNKNOWN_ACTION and any(_is_of(goal, v.instance_template, before) for v in before.version):
+        return Gap(lag, lag), True
     old, new = _templates(change, link, index)
     is_another = target is not UNKNOWN or (new is not None and new.action in ("create", "replace"))
     if not (old and new):
@@ -136,9 +136,9 @@ def _gap_of(old: Change[Template], new: Change[Template]) -> Gap:
 
 def template_steps(change: Change[Group]) -> Iterator[tuple[Change[Template] | None, Change[Template] | None]]:
     """Each template that members run, with each that they are to run. None is one that the plan does not show."""
-    noted = GroupPrivate.of(change.private).vms.versions or []
+    counted = GroupPrivate.of(change.private).vms.versions or []
     links = [each.instance_template for each in change.before.version] if change.before else []
-    for link in dict.fromkeys([*links, *(each[1] for each in noted)]):
+    for link in dict.fromkeys([*links, *(each[1] for each in counted)]):
         for index in range(len(change.resource.version)):
             yield _templates(change, link, index)
 

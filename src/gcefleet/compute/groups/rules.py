@@ -162,7 +162,7 @@ def _runs(group: Group | None, template: Template) -> bool:
 @TEMPLATE_RULES.rule("warning", Template, spans=True)
 def template_in_use_cannot_be_deleted(change: Change[Template]) -> Faults:
     """A template cannot be deleted while a group uses it."""
-    # A provider sees no users here. It warns from what its last read noted, of groups in other states too.
+    # A provider sees no users here. It warns from what its last read found, of groups in other states too.
     old = change.before
     if change.action != "replace" or old is None or old.on_destroy == "ABANDON":
         return

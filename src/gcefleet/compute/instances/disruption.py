@@ -7,10 +7,10 @@ from typing import Any
 from gcefleet.compute.change import Change
 from gcefleet.compute.disruption import Disruption, listed, some
 from gcefleet.compute.instances.fields import PersistentDisk, Vm
-from gcefleet.compute.instances.updates import WHILE_STOPPED
 from gcefleet.compute.links import name_of
-from gcefleet.model import Defaults
+from gcefleet.model import Defaults, Effect
 from gcefleet.model.diff import Difference, differences
+from gcefleet.model.effects import effect
 from gcefleet.terraform.values import UNKNOWN, Path, is_known, show
 
 # A suspended VM still has its memory to lose, and an apply waits for a queued one to run before it stops it.
@@ -66,7 +66,7 @@ def _data_lost(vm: Vm) -> str:
 def _halt(change: Change[Vm], before: Vm, after: Vm) -> tuple[str, str, Path, bool] | None:
     """Verb, cause, path and certainty."""
     desired, allowed, where = after[Vm.desired_status], after[Vm.allow_stopping_for_update], (Vm.desired_status.name,)
-    causes = stop_causes(change)
+    causes = possible_stop_causes(change)
     known = [each for each in causes if is_known(each.new[each.field])]
     if known and not allowed and desired not in ("TERMINATED", UNKNOWN):
         return None  # It is refused.
@@ -83,7 +83,8 @@ def _halt(change: Change[Vm], before: Vm, after: Vm) -> tuple[str, str, Path, bo
     return None
 
 
-def stop_causes(change: Change[Vm]) -> list[Difference]:
+def possible_stop_causes(change: Change[Vm]) -> list[Difference]:
+    """Of either provider's plan, and with what is unknown at its worst."""
     assert change.before is not None
     return [each for each in differences(change.before, change.resource) if _needs_a_stop(each, change)]
 
@@ -96,7 +97,7 @@ def _needs_a_stop(edit: Difference, change: Change[Vm]) -> bool:
     if change.is_official:
         stops = top in OFFICIAL_STOPS or any(name in _OFFICIAL_STOPS_WITHIN.get(top, ()) for name in within)
     else:
-        stops = any(step.covers(edit) for step in WHILE_STOPPED)
+        stops = effect(type(change.resource), edit.chain) is Effect.STOP
     if field.mode == "output" or not stops:
         return False
     # Another provider's plan may respell a value.

@@ -43,7 +43,10 @@ def _involves(*values: str) -> Any:
 
 class InstanceScheduling(Scheduling):
     # These two models say how the VM got its capacity, which no update can change.
-    provisioning_model = Scheduling.provisioning_model.but(replace=_involves("FLEX_START", "RESERVATION_BOUND"))
+    provisioning_model = Scheduling.provisioning_model.but(
+        replace=_involves("FLEX_START", "RESERVATION_BOUND"),
+        caveat="To or from `FLEX_START` or `RESERVATION_BOUND`, it replaces the VM.",
+    )
 
     def adjust(self, prior: Self | None, config: Self) -> None:
         if prior and not config[Scheduling.provisioning_model] and self[Scheduling.preemptible] is UNKNOWN:
@@ -63,7 +66,9 @@ class InstanceReservation(SpecificReservation):
 
 
 class InstanceAffinity(ReservationAffinity):
-    type = ReservationAffinity.type.but(replace=_involves("SPECIFIC_RESERVATION"))
+    type = ReservationAffinity.type.but(
+        replace=_involves("SPECIFIC_RESERVATION"), caveat="To or from `SPECIFIC_RESERVATION`, it replaces the VM."
+    )
     specific_reservation = ReservationAffinity.specific_reservation.but(replace=True).holding(InstanceReservation)
 
 
@@ -109,7 +114,11 @@ class InstanceIpv6Access(Ipv6AccessConfig):
 
 
 class InstanceInterface(NetworkInterface):
-    network_ip = NetworkInterface.network_ip.but(mode="server")
+    network_ip = NetworkInterface.network_ip.but(
+        mode="server",
+        may_replace=True,
+        caveat="Without `allow_stopping_for_update`, a new address alone replaces the VM.",
+    )
     access_config = NetworkInterface.access_config.holding(InstanceAccess)
     ipv6_access_config = NetworkInterface.ipv6_access_config.holding(InstanceIpv6Access)
 
@@ -165,7 +174,12 @@ class NewDisk(Block):
     image = Str("Image or family to make it from.", mode="server", api="sourceImage", wire=DiskImage())
     snapshot = Str("Snapshot to restore.", mode="server", api="sourceSnapshot", wire=Link("snapshots"), input_only=True)
     size = Int(
-        "Size in GB. It can grow while the VM runs.", mode="server", reset=KEPT, api="diskSizeGb", check=at_least(1)
+        "Size in GB. It can grow while the VM runs.",
+        mode="server",
+        reset=KEPT,
+        api="diskSizeGb",
+        check=at_least(1),
+        caveat="A smaller size fails the plan.",
     )
     type = Str(
         "Disk type, such as pd-balanced.", mode="server", api="diskType", wire=Link("diskTypes", "zones", stored="name")
@@ -296,7 +310,6 @@ class Vm(Zonal, Collected):
     collection = "instances"
     asset_type = "Instance"
     private_type = VmPrivate
-    replaces_sometimes = ("metadata_startup_script", "network_interface.network_ip")
     id_forms = ("projects/{project}/zones/{zone}/instances/{name}", "{project}/{zone}/{name}", "{name}")
 
     machine_type = Str(
@@ -316,14 +329,21 @@ class Vm(Zonal, Collected):
     effective_labels = Labels.effective_labels
     metadata = Metadata.metadata
     metadata_fingerprint = Metadata.metadata_fingerprint
-    metadata_startup_script = Metadata.metadata_startup_script
+    metadata_startup_script = Metadata.metadata_startup_script.but(
+        may_replace=True, caveat="Moving the same script to or from `metadata` replaces nothing."
+    )
     partner_metadata = Metadata.partner_metadata
     tags = StrSet("Network tags.", api="tags.items")
     resource_policies = StrList(
         "A placement policy or a schedule.", wire=Link("resourcePolicies", "regions"), check=at_most_long(1)
     )
 
-    desired_status = Enum("State to keep the VM in.", ("RUNNING", "TERMINATED", "SUSPENDED"), api=None)
+    desired_status = Enum(
+        "State to keep the VM in.",
+        ("RUNNING", "TERMINATED", "SUSPENDED"),
+        api=None,
+        caveat="`TERMINATED` stops the VM, and `SUSPENDED` suspends it.",
+    )
     allow_stopping_for_update = Bool("Let an apply stop and start the VM for a change that needs it.", local=True)
     local_ssd_on_stop = Enum("What a stop does to Local SSD data.", ("KEEP", "DISCARD"), local=True)
 
@@ -335,6 +355,7 @@ class Vm(Zonal, Collected):
         api="disks",
         wire=OfKind("attached"),
         match=[lambda disk: name_of(disk.source)],
+        caveat="A disk whose block goes, or gets another `device_name` or `mode`, is detached.",
     )
     network_interface = Many(InstanceInterface, "Network interfaces.", mode="required", api="networkInterfaces")
     network_performance_config = One(NetworkPerformance, "Tier of outbound bandwidth.")

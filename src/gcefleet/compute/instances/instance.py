@@ -50,6 +50,7 @@ from gcefleet.compute.updates import UpdateStep
 from gcefleet.model import Json, NotYetKnownError, Place, Plan
 from gcefleet.model.checks import at_least_one
 from gcefleet.model.diff import Difference
+from gcefleet.model.effects import stop_causes
 from gcefleet.model.private import Private
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Path, error, is_known, show, warning
 
@@ -92,7 +93,7 @@ class Instance(Vm):
 
     def review(self, prior: Self, changes: Sequence[Difference]) -> Iterator[Diagnostic]:
         yield from review_disk_size(changes)
-        yield from review_stop(self, prior, changes)
+        yield from review_stop(self, prior)
 
     def review_replacement(self, plan: Plan[Self], causes: Sequence[Path]) -> Iterable[Diagnostic]:
         ask_consent(plan, causes, self._lost_data_disks(plan.private, plan.config))
@@ -149,7 +150,7 @@ class Instance(Vm):
         return body
 
     async def update(self, prior: Self, session: Session) -> None:
-        needs_stop = any(step.changed(prior, self) for step in WHILE_STOPPED)
+        needs_stop = bool(stop_causes(prior, self))
         before, may_stop = "", needs_stop or self.desired_status in ("TERMINATED", "SUSPENDED")
         if may_stop or any(step.changed(prior, self) for step in WHILE_RUNNING):
             actual = await (power.settled(self, session) if may_stop else session.compute.get(self.path()))
@@ -291,7 +292,7 @@ def plan_restart(vm: Vm, plan: Plan[Vm]) -> None:
         vm[Vm.current_status] = UNKNOWN
     if any(field.differs(prior, vm) for field in (Vm.machine_type, Vm.min_cpu_platform)):
         vm[Vm.cpu_platform] = UNKNOWN
-    stops = vm[Vm.scheduling] is UNKNOWN or any(step.changed(prior, vm) for step in WHILE_STOPPED)
+    stops = vm[Vm.scheduling] is UNKNOWN or stop_causes(prior, vm)
     if moves or (stops and status != "TERMINATED"):
         vm[Vm.network_interface] = deepcopy(vm[Vm.network_interface])  # It may be the prior state's own list.
         for nic, configured in zip_longest(vm.network_interface, plan.config.network_interface):
@@ -306,9 +307,9 @@ def review_disk_size(changes: Sequence[Difference]) -> Iterator[Diagnostic]:
             yield from refuse_shrinking(change.old[change.field], change.new[change.field], change.path)
 
 
-def review_stop(vm: Vm, prior: Vm, changes: Sequence[Difference]) -> Iterator[Diagnostic]:
+def review_stop(vm: Vm, prior: Vm) -> Iterator[Diagnostic]:
     """Whatever forbids a stop is said before anything is touched."""
-    causes = [change for change in changes if any(step.covers(change) for step in WHILE_STOPPED)]
+    causes = stop_causes(prior, vm)
     # An unknown may turn out as it was. Terraform plans again before it applies this VM.
     certain = [change for change in causes if is_known(change.new[change.field])]
     if state_of(prior.current_status) == "TERMINATED" or UNKNOWN in (

@@ -21,7 +21,7 @@ from gcefleet.compute.updates import (
     swap_policies,
     until_current,
 )
-from gcefleet.model import Field, Json, Place
+from gcefleet.model import Effect, Field, Json, Place
 from gcefleet.model.diff import differences
 from gcefleet.model.fields import Scalar
 from gcefleet.terraform.values import show
@@ -343,7 +343,13 @@ _LIVE_SCHEDULING = (
     Scheduling.host_error_timeout_seconds,
     Scheduling.skip_guest_os_shutdown,
 )
-_RESHAPE = Run(
+
+
+class _Stopped(Run):
+    effect = Effect.STOP
+
+
+_RESHAPE = _Stopped(
     reshape,
     *WITH_SETTER,
     *WITHOUT_SETTER,
@@ -351,10 +357,10 @@ _RESHAPE = Run(
 )
 WHILE_STOPPED = (
     _RESHAPE,
-    Run(_set_service_account, Vm.service_account),
-    Run(_set_display, Vm.enable_display),
-    Run(_set_shielded, Vm.shielded_instance_config),
-    Run(interfaces.move_interfaces, *interfaces.PLACEMENT),
+    _Stopped(_set_service_account, Vm.service_account),
+    _Stopped(_set_display, Vm.enable_display),
+    _Stopped(_set_shielded, Vm.shielded_instance_config),
+    _Stopped(interfaces.move_interfaces, *interfaces.PLACEMENT),
 )
 LAST = (Run(join_policies, Vm.resource_policies),)  # It needs no stop, but follows what does.
 WHILE_RUNNING = (

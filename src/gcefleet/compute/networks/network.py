@@ -256,7 +256,11 @@ class Subnetwork(Regional, Collected):
     network = Str("Name or link of its network.", mode="required", wire=Link("networks"))
     description = Str("Free text.")
     ip_cidr_range = Str(
-        "Primary range. It can grow in place.", mode="server", check=check_range, replace=loses_addresses
+        "Primary range. It can grow in place.",
+        mode="server",
+        check=check_range,
+        replace=loses_addresses,
+        caveat="A range that lacks some of the old addresses replaces the subnetwork.",
     )
     reserved_internal_range = Str("Internal range to take the primary one from.", wire=_LINK)
     secondary_ip_range = Many(

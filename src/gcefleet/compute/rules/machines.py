@@ -9,7 +9,6 @@ from gcefleet.compute.capacity.reservation import Reservation
 from gcefleet.compute.capacity.resource_policy import ResourcePolicy
 from gcefleet.compute.change import Change
 from gcefleet.compute.instances.fields import Vm
-from gcefleet.compute.instances.updates import WHILE_STOPPED
 from gcefleet.compute.links import name_of
 from gcefleet.compute.properties import PROVISIONING_MODELS, Scheduling, family_of
 from gcefleet.compute.rule import Fault, RuleSet
@@ -19,7 +18,8 @@ from gcefleet.compute.templates.template import Template
 from gcefleet.model import Block, Enum, Field
 from gcefleet.model.blocks import Nested
 from gcefleet.model.checks import meant
-from gcefleet.model.diff import chains, differences
+from gcefleet.model.diff import chains
+from gcefleet.model.effects import stop_causes
 from gcefleet.terraform.values import Path, is_known
 
 SPELLING_RULES = RuleSet("Spelling")
@@ -244,10 +244,8 @@ def titanium_ssd_cannot_be_kept(change: Change[Vm]) -> Iterator[Fault]:
     vm, prior = change.resource, change.prior
     if not (prior and vm.local_ssd_on_stop == "KEEP" and prior.scratch_disk and prior.current_status != "TERMINATED"):
         return
-    edits = (edit for edit in differences(prior, vm) if is_known(edit.new[edit.field]))
-    if family_of(prior.machine_type) in _TITANIUM and (
-        any(step.covers(edit) for edit in edits for step in WHILE_STOPPED) or vm.desired_status == "TERMINATED"
-    ):
+    stops = any(is_known(edit.new[edit.field]) for edit in stop_causes(prior, vm))
+    if family_of(prior.machine_type) in _TITANIUM and (stops or vm.desired_status == "TERMINATED"):
         advice = 'This plan stops the VM. Copy the data elsewhere, and then set local_ssd_on_stop = "DISCARD".'
         yield Fault((Vm.local_ssd_on_stop.name,), advice)
 

@@ -56,7 +56,7 @@ def _stop_for_update(change: Change[Vm]) -> Path:
     """The first edit that surely needs a stop."""
     if not _running(change):
         return ()
-    from gcefleet.compute.instances.disruption import OFFICIAL_STOPS, stop_causes
+    from gcefleet.compute.instances.disruption import OFFICIAL_STOPS, possible_stop_causes
 
-    edits = (each for each in stop_causes(change) if is_known(each.new[each.field]))
+    edits = (each for each in possible_stop_causes(change) if is_known(each.new[each.field]))
     return next((each.path for each in edits if each.path[0] in OFFICIAL_STOPS), ())

@@ -384,7 +384,12 @@ class InstanceTemplate(Template):
     id_forms = ("projects/{project}/global/instanceTemplates/{name}", "{project}/{name}", "{name}")
     omits = (Template.deletion_policy,)
 
-    region = Str("Region of subnetworks that are given by name. Defaults to the provider's.", mode="server", api=None)
+    region = Str(
+        "Region of subnetworks that are given by name. Defaults to the provider's.",
+        mode="server",
+        api=None,
+        caveat="Set for the first time on a template with no subnetwork, it is only recorded.",
+    )
     self_link_unique = Str("URL that tells it from a later template of the same name.", mode="output", api=None)
 
     def place(self, defaults: Defaults) -> Place:
