@@ -1,6 +1,6 @@
 """The emulator, with one more control request: it hands over the calls that have come since the last such request."""
 
-from gcefleet.emulator.api import Call, Emulator
+from gcefleet.emulator.api import Emulator, LoggedCall
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.http import endpoint_of, listen, serve_until_signalled
 
@@ -16,7 +16,7 @@ class _Recorded(Emulator):
 
     def __init__(self) -> None:
         super().__init__(record=True)
-        self._listings: dict[object, tuple[Call, Json]] = {}
+        self._listings: dict[object, tuple[LoggedCall, Json]] = {}
 
     def handle(
         self, http_method: str, path: str, query: dict[str, str], payload: bytes, held: bool = False

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gcefleet.emulator.discovery import load
 from gcefleet.emulator.errors import ApiError
-from gcefleet.emulator.faults import starts_operation
+from gcefleet.emulator.scenarios.faults import starts_operation
 from gcefleet.emulator.world.conditions import Fault
 
 MOST_CALLS = 600  # Ends an apply that would go round until its timeout.

@@ -12,8 +12,8 @@ from unittest import mock
 import msgspec
 
 from gcefleet.emulator.api import Emulator
-from gcefleet.emulator.faults import DroppedError
-from gcefleet.emulator.fleet import vms, waiting
+from gcefleet.emulator.fleet import controller, vms
+from gcefleet.emulator.scenarios.faults import DroppedError
 from gcefleet.emulator.services import handlers
 from gcefleet.emulator.world.store import Store
 from tests.support.terraform import PROJECT
@@ -79,10 +79,10 @@ class World:
         return json.loads(answer) if status == 200 else None
 
     def settle(self):
-        waiting.settle(self._emulator.world)
+        controller.settle(self._emulator.world)
 
     def advance(self, seconds):
-        waiting.pass_time(self._emulator.world, self._emulator.world.clock.millis + int(seconds * 1000))
+        controller.pass_time(self._emulator.world, self._emulator.world.clock.millis + int(seconds * 1000))
 
     def contents(self):
         """Every resource of the project and every per-instance config, as (name, text) with how many are alike."""

@@ -4,7 +4,7 @@ import itertools
 import json
 
 from gcefleet.emulator.api import Emulator
-from gcefleet.emulator.fleet.waiting import settle
+from gcefleet.emulator.fleet.controller import settle
 from gcefleet.emulator.links import Link
 from tests.emulator.support import Client, RefusedError, relative
 

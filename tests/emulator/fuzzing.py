@@ -4,7 +4,7 @@ import json
 
 from gcefleet.emulator.api import Emulator
 from gcefleet.emulator.discovery import Enum, ListOf, MapOf, Object, load
-from gcefleet.emulator.fleet.waiting import settle
+from gcefleet.emulator.fleet.controller import settle
 from tests.emulator.support import IMAGE, NO_REPAIRS, REGION, ZONE, vm_properties
 
 API = load("beta")

@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, urlsplit
 from gcefleet.commands.verify.values import OF_AN_OPERATION, VOLATILE, leaves
 from gcefleet.emulator.discovery import load
 from gcefleet.emulator.services import handlers
-from gcefleet.emulator.world.world import project_number
+from gcefleet.emulator.world import project_number
 from tests.emulator.direct import Direct
 from tests.emulator.support import RefusedError, relative
 

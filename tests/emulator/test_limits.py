@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from gcefleet.emulator.services import filters
+from gcefleet.emulator.services import lists
 from tests.emulator.support import ZONE, RefusedError
 
 DISKS = f"{ZONE}/disks"
@@ -53,7 +53,7 @@ def test_pathological_filters(api, expression, cause):
 @pytest.mark.parametrize("expression", ["name = d", "name eq d"])
 def test_a_filter_has_a_budget(api, monkeypatch, expression):
     api.insert(DISKS, name="d")
-    monkeypatch.setattr(filters, "MAX_CPU_SECONDS", -1)
+    monkeypatch.setattr(lists, "MAX_CPU_SECONDS", -1)
     with pytest.raises(RefusedError, match=r"400 .*takes too long"):
         api.get(DISKS, filter=expression)
 

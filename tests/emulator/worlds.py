@@ -5,8 +5,8 @@ from enum import Enum
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from random import Random
 
-from gcefleet.emulator.catalog.offer import Catalog
-from gcefleet.emulator.fleet.metrics import INSTANCE
+from gcefleet.emulator.catalog import Catalog
+from gcefleet.emulator.fleet.supply import INSTANCE
 from gcefleet.emulator.state.codec import Writer, restore
 from gcefleet.emulator.state.tracking import Rows
 from gcefleet.emulator.world import World

@@ -36,14 +36,14 @@ def emulator(
     from gcefleet.emulator.api import Emulator
     from gcefleet.emulator.catalog_file import extend
     from gcefleet.emulator.http import endpoint_of, listen, serve_until_signalled
-    from gcefleet.emulator.rehearsal.reading import ScenarioError
-    from gcefleet.emulator.rehearsal.scenario import stage
+    from gcefleet.emulator.scenarios.changes import set_up_world
+    from gcefleet.emulator.scenarios.parsing import ScenarioError
 
     if not host:  # An unset shell variable would otherwise open every interface.
         raise click.BadParameter("it is empty; 0.0.0.0 means every address.", param_hint="'--host'")
 
     api = Emulator(strict)
-    set_up = partial(stage, api.world, scenario, seed)
+    set_up = partial(set_up_world, api.world, scenario, seed)
     try:
         extend(api.world.catalog, catalog)
         if not state:
@@ -83,13 +83,13 @@ def _verify(cassette: Path, strict: bool, scenario: Path | None, seed: int | Non
     from gcefleet.commands.verify.recording import read_steps
     from gcefleet.emulator.api import Emulator
     from gcefleet.emulator.catalog_file import extend
-    from gcefleet.emulator.rehearsal.reading import ScenarioError
-    from gcefleet.emulator.rehearsal.scenario import stage
+    from gcefleet.emulator.scenarios.changes import set_up_world
+    from gcefleet.emulator.scenarios.parsing import ScenarioError
 
     api = Emulator(strict)
     try:
         extend(api.world.catalog, catalog)
-        stage(api.world, scenario, seed)
+        set_up_world(api.world, scenario, seed)
         steps = read_steps(cassette)
     except (ScenarioError, CassetteError) as error:
         click.ClickException(str(error)).show()

@@ -18,7 +18,7 @@ from gcefleet.standin.run.seal import sealed
 @contextmanager
 def on_emulator(scenario: Path | None, environment: dict[str, str], folder: Path) -> Iterator[None]:
     from gcefleet.emulator.background import BackgroundEmulator
-    from gcefleet.emulator.rehearsal.reading import ScenarioError
+    from gcefleet.emulator.scenarios.parsing import ScenarioError
 
     try:
         emulator = BackgroundEmulator(scenario=scenario)

@@ -1,1 +1,1 @@
-"""A local Compute Engine API. Layers, outermost first: http, api, services, fleet, rules, world, catalog."""
+"""A local Compute Engine API. Layers, outermost first: http, api, scenarios, services, fleet, rules, world, catalog."""

@@ -9,18 +9,16 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gcefleet.emulator import faults, projection
+from gcefleet.emulator import wire
 from gcefleet.emulator.discovery import VERSIONS, Api, Method, Object, load
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import ApiError, invalid
-from gcefleet.emulator.fleet.waiting import pass_time, wait_for
+from gcefleet.emulator.fleet.controller import pass_time, wait_for_group
 from gcefleet.emulator.links import Link
-from gcefleet.emulator.reading import Reader, decode
-from gcefleet.emulator.rehearsal import control
-from gcefleet.emulator.rendering import render
+from gcefleet.emulator.scenarios import control, faults
 from gcefleet.emulator.services import handlers
-from gcefleet.emulator.services.request import Request
-from gcefleet.emulator.services.service import Handler, fail_later
+from gcefleet.emulator.services.service import Handler, Request, fail_later
+from gcefleet.emulator.wire import Reader, decode, render
 from gcefleet.emulator.world import World
 
 if TYPE_CHECKING:
@@ -34,7 +32,7 @@ _UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 
 
 @dataclass(slots=True)
-class Call:
+class LoggedCall:
     """One exchange. `method_id` and `version` stay empty if the path matches no route. A drop has status 0."""
 
     http_method: str
@@ -50,7 +48,7 @@ class Emulator:
     def __init__(self, strict: bool = False, record: bool = False) -> None:
         self.world = World()
         self._caught_up = time.monotonic()
-        self.calls: list[Call] = []
+        self.calls: list[LoggedCall] = []
         self._strict = strict
         self._record = record
         self._handlers = handlers(self.world)
@@ -71,7 +69,7 @@ class Emulator:
 
         A `held` call is answered afresh. It has already been recorded, counted and spared by the faults.
         """
-        call = Call(http_method, path, query)
+        call = LoggedCall(http_method, path, query)
         is_control = path.startswith("/control")
         try:
             try:
@@ -119,7 +117,7 @@ class Emulator:
         if clock.mode == "manual":
             clock.run_until(clock.millis)
 
-    def _answer(self, call: Call, payload: bytes, held: bool) -> Json:
+    def _answer(self, call: LoggedCall, payload: bytes, held: bool) -> Json:
         api, method, parameters = _route(call)
         call.version, call.method_id = api.version, method.id
         call.body = decode(payload)
@@ -136,7 +134,7 @@ class Emulator:
         reader = Reader(api, method, self._strict)
         request = Request(api.version, method, parameters, reader.query(call.query), reader.body(call.body), call.body)
         shape = Object(method.response or "")
-        selected = projection.parse_fields(call.query.get("fields", ""), api, shape)
+        selected = wire.parse_fields(call.query.get("fields", ""), api, shape)
         request.check_location(self.world.catalog)
         self.world.open_project(request.project)
         handler = self._handlers[method.id]
@@ -144,10 +142,10 @@ class Emulator:
             handler = partial(fail_later, self.world, error=faults.error_of(fault, project))
         result = self._execute_once(request, handler)
 
-        answer: Json = projection.project(render(api, result, shape), selected)
+        answer: Json = wire.select(render(api, result, shape), selected)
         # Only now, so that a poll shows the state from before its own jump.
         for group in request.awaited.values():
-            wait_for(self.world, group)
+            wait_for_group(self.world, group)
         if fault and fault.when == "after":
             raise faults.failure_of(fault, project)
         return answer
@@ -165,7 +163,7 @@ class Emulator:
         return self.world.request_ids[key]
 
 
-def _route(call: Call) -> tuple[Api, Method, dict[str, str]]:
+def _route(call: LoggedCall) -> tuple[Api, Method, dict[str, str]]:
     if match := _PATH.fullmatch(call.path):
         api = load(match[1])
         if route := api.route(call.http_method, match[2]):

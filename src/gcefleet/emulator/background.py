@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, Self, TypeAlias, TypeVar, get_args
 
-from gcefleet.emulator.api import Call, Emulator
+from gcefleet.emulator.api import Emulator, LoggedCall
 from gcefleet.emulator.catalog_file import extend
 from gcefleet.emulator.discovery import load
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.http import endpoint_of, listen, serving
-from gcefleet.emulator.rehearsal import control
-from gcefleet.emulator.rehearsal.scenario import stage
+from gcefleet.emulator.scenarios import control
+from gcefleet.emulator.scenarios.changes import set_up_world
 from gcefleet.emulator.world.conditions import Fault
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ class BackgroundEmulator:
         self._state = state
         self._emulator = Emulator(strict, record=True)
         extend(self._emulator.world.catalog, catalog)
-        self._stage = partial(stage, self._emulator.world, scenario, seed)
+        self._stage = partial(set_up_world, self._emulator.world, scenario, seed)
         if not state:
             self._stage()
         self._cleanup = AsyncExitStack()
@@ -61,7 +61,7 @@ class BackgroundEmulator:
         self._loop.close()
 
     @property
-    def calls(self) -> list[Call]:
+    def calls(self) -> list[LoggedCall]:
         """Every call so far, oldest first. It may be cleared."""
         return self._emulator.calls
 

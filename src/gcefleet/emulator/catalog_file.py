@@ -1,4 +1,4 @@
-"""The file that extends an emulator's catalogue."""
+"""The file that extends an emulator's catalog."""
 
 import re
 from pathlib import Path
@@ -6,14 +6,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from gcefleet.emulator.catalog.disk_types import DiskType
+from gcefleet.emulator.catalog import MAX_REGIONS, Catalog, DiskType
 from gcefleet.emulator.catalog.images import ImageFamily, dated
-from gcefleet.emulator.catalog.locations import MAX_REGIONS
 from gcefleet.emulator.catalog.machines import MachineType
-from gcefleet.emulator.catalog.offer import Catalog
-from gcefleet.emulator.rehearsal.reading import ScenarioError, check, check_known, read
-from gcefleet.emulator.rehearsal.toml_file import load
-from gcefleet.emulator.rules.basics import NAME
+from gcefleet.emulator.fields import NAME
+from gcefleet.emulator.scenarios.parsing import ScenarioError, check, check_known, load_toml, read
 
 FORMAT_VERSION = 1
 _ZONE = re.compile(r"[a-z]+-[a-z]+[0-9]+-[a-z][a-z0-9]*")
@@ -65,11 +62,11 @@ class _Extension(Struct, forbid_unknown_fields=True):
 
 
 def extend(catalog: Catalog, path: Path | None) -> None:
-    """Add the file's entries to the catalogue of a new world. One with a built-in name takes its place."""
+    """Add the file's entries to the catalog of a new world. One with a built-in name takes its place."""
     if path is None:
         return
     try:
-        extension = read(load(path, FORMAT_VERSION), _Extension)
+        extension = read(load_toml(path, FORMAT_VERSION), _Extension)
         _add_zones(catalog, extension.zones)
         _check_unique(extension)
         catalog.accelerators |= {each.name: each.max_per_vm for each in extension.accelerator_type}

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
-    from gcefleet.emulator.api import Call
+    from gcefleet.emulator.api import LoggedCall
     from gcefleet.emulator.background import BackgroundEmulator
 
 __all__ = ["Emulator"]
@@ -50,7 +50,7 @@ class Emulator:
         return self._live().endpoint
 
     @property
-    def calls(self) -> "list[Call]":
+    def calls(self) -> "list[LoggedCall]":
         """Every call to the Compute Engine API, oldest first. It may be cleared, and read after the block has ended."""
         return self._server.calls if self._server else []
 

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from gcefleet.cli.emulator import emulator as command
 from gcefleet.emulator.api import Emulator
 from gcefleet.emulator.catalog_file import extend
-from gcefleet.emulator.rehearsal.scenario import stage
+from gcefleet.emulator.scenarios.changes import set_up_world
 
 
 class Upstream:
@@ -16,7 +16,7 @@ class Upstream:
     def __init__(self, folder):
         self.folder, self.exchanges = folder, []
         self.api = Emulator()
-        stage(self.api.world, None, 99)
+        set_up_world(self.api.world, None, 99)
 
     def file(self, name, text):
         (self.folder / name).write_text(f"version = 1\n{text}")
@@ -25,7 +25,7 @@ class Upstream:
     def restart(self, scenario="", catalog=""):
         self.api = Emulator()
         extend(self.api.world.catalog, self.file("catalog.toml", catalog))
-        stage(self.api.world, self.file("scenario.toml", scenario), 99)
+        set_up_world(self.api.world, self.file("scenario.toml", scenario), 99)
 
     def call(self, method, path, body=None, **query):
         path = "/compute/v1/" + (path if path.startswith("projects/") else f"projects/upstream/{path}")

@@ -115,7 +115,7 @@ def test_a_group_that_is_stuck_is_not_taken_to_be_in_transition(upstream):
     assert upstream.verify("--scenario", upstream.folder / "scenario.toml").exit_code == 0
 
 
-def test_another_catalogue_is_reported(upstream):
+def test_another_catalog_is_reported(upstream):
     upstream.restart(catalog='[[machine_type]]\nname = "e2-standard-3"\ncpus = 3\nmemory_gb = 12\n')
     upstream.call("GET", f"{ZONE}/machineTypes")
     result = upstream.verify()

@@ -8,7 +8,7 @@ from gcefleet.commands.verify.recording import add_page
 from gcefleet.commands.verify.values import ROOT
 from gcefleet.emulator.api import Emulator
 from gcefleet.emulator.documents import Json
-from gcefleet.emulator.fleet.waiting import pass_time, settle
+from gcefleet.emulator.fleet.controller import pass_time, settle
 from gcefleet.emulator.world.conditions import Fault
 
 

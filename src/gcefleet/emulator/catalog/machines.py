@@ -219,7 +219,7 @@ def predefined() -> dict[str, MachineType]:
 
 
 def is_misspelt(name: str) -> bool:
-    """The catalogue is not complete, so only a bad custom shape or a kind that no family has is surely wrong."""
+    """The catalog is not complete, so only a bad custom shape or a kind that no family has is surely wrong."""
     family, kind, *_ = *name.split("-"), ""
     if "custom" in (family, kind):
         return custom(name) is None

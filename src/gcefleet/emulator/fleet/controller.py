@@ -1,15 +1,21 @@
-"""Makes a group's members match what its manager asks for."""
+"""Makes a group's members match what its manager asks for, and lets time pass for a client that waits.
+
+A group retries a failed member without end, which an event queue cannot run dry on. So retries are not kept on the
+clock: one is made each time somebody waits.
+"""
 
 from collections.abc import Mapping
 
 from gcefleet.emulator.documents import Json, dig
 from gcefleet.emulator.errors import ApiError
-from gcefleet.emulator.fleet import ladder, placement, stateful, supply
+from gcefleet.emulator.fleet import placement, specs, supply
 from gcefleet.emulator.fleet.members import SCHEDULE_SECONDS, SHUTDOWN_SECONDS, Members, Step
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.world import World
+from gcefleet.emulator.world.clock import task
 from gcefleet.emulator.world.group import SIZE_FIELDS, Config, Disruption, Group, Member, Spec, Version
-from gcefleet.emulator.world.tasks import task
+
+_END_OF_TIME = 221_845_392_000_000  # The year 9000, after which dates would soon be beyond spelling.
 
 
 class Controller:
@@ -88,7 +94,7 @@ class Controller:
 
     def apply_stateful_policy(self) -> None:
         for member in self._group.active():
-            stateful.apply_policy(self._world, self._group, member)
+            specs.apply_stateful_policy(self._world, self._group, member)
 
     def vm_deleted(self, member: Member) -> None:
         """Someone deleted a member's VM behind the group's back."""
@@ -103,7 +109,7 @@ class Controller:
         if policy["defaultActionOnFailure"] == "REPAIR" and not member.superseded:
             if policy["forceUpdateOnRepair"] == "YES":
                 version = placement.version_targets(self._group)[member]
-                self.members.adopt(member, ladder.wanted_spec(self._group, member, version))
+                self.members.adopt(member, specs.wanted_spec(self._group, member, version))
             self.members.recreate(member)
             if self._group.rollout.waiting:
                 self._group.rollout.unavailable.add(member)
@@ -134,7 +140,7 @@ class Controller:
         targets = placement.version_targets(group)
         for member in (*group.stalled.values(), *group.bulk_waiting.values()):
             if member.vm is None and member in targets:
-                self.members.adopt(member, ladder.wanted_spec(group, member, targets[member]))
+                self.members.adopt(member, specs.wanted_spec(group, member, targets[member]))
         for member in list(group.stalled.values()):
             self.members.retry(member)
         if group.bulk_waiting:
@@ -234,12 +240,12 @@ class Controller:
     def _rollout_disruption(self, member: Member, version: Version) -> Disruption | None:
         """What the update policy does to a member: None if it is up to date or needs more than is allowed."""
         policy = self._group.manager["updatePolicy"]
-        spec = ladder.wanted_spec(self._group, member, version)
+        spec = specs.wanted_spec(self._group, member, version)
         if member.departing or member.superseded:
             return None
-        if not ladder.is_outdated(member, spec):
+        if not specs.is_outdated(member, spec):
             return Disruption.NONE if member.config and member.config.status.startswith("UNAPPLIED") else None
-        disruption = max(ladder.needed(member, spec), Disruption[policy["minimalAction"]])
+        disruption = max(specs.disruption_needed(member, spec), Disruption[policy["minimalAction"]])
         return disruption if disruption <= Disruption[policy.get("mostDisruptiveAllowedAction", "REPLACE")] else None
 
     def continue_rollout(self) -> None:
@@ -260,7 +266,7 @@ class Controller:
             rollout.waiting.popleft()
             # Room to surge spares no member while one more may be down.
             spare = surge and not has_slot
-            carrier = self.update(member, ladder.wanted_spec(group, member, version), disruption, surge, spare)
+            carrier = self.update(member, specs.wanted_spec(group, member, version), disruption, surge, spare)
             if surge:
                 rollout.surging.add(member)
             if carrier.action != "NONE" and not carrier.replaces:
@@ -306,3 +312,36 @@ def _attempt_bulk(world: World, group: Group) -> None:
 @task("group.continue_rollout")
 def _continue_rollout(world: World, group: Group) -> None:
     Controller(world, group).continue_rollout()
+
+
+def wait_for_group(world: World, group: Group) -> None:
+    if not world.clock.jumps:
+        return
+    world.clock.run_for(group.link)
+    Controller(world, group).retry()
+    world.clock.run_for(group.link)
+    # Five seconds a read would make a client poll through a stockout of hours.
+    if _is_stuck(group) and (change := world.conditions.next_change_of_supply()):
+        pass_time(world, change)
+
+
+def pass_time(world: World, until: int) -> None:
+    """Groups retry after each event on the way, because only an event can change the outcome."""
+    clock, until = world.clock, min(until, _END_OF_TIME)
+    clock.run_until(clock.millis)
+    while clock.millis < until:
+        for group in filter(_is_stuck, list(world.groups.values())):
+            Controller(world, group).retry()
+        clock.run_until(min(until, clock.millis + SCHEDULE_SECONDS * 1000))
+        clock.run_until(min(until, clock.next_due() or until))
+
+
+def _is_stuck(group: Group) -> bool:
+    return bool(group.stalled or group.bulk_waiting or group.requested)
+
+
+def settle(world: World) -> None:
+    world.clock.run_dry()
+    for group in list(world.groups.values()):
+        Controller(world, group).retry()
+    world.clock.run_dry()

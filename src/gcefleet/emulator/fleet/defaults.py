@@ -1,12 +1,15 @@
-"""What the server adds to the properties of a template or a VM."""
+"""What the server adds to the properties of a template or a VM, and what comes with a machine type."""
 
+from gcefleet.emulator.catalog import Catalog, machines
 from gcefleet.emulator.documents import Json, fill
+from gcefleet.emulator.fields import Fields
 from gcefleet.emulator.fleet.networking import default_access_config
-from gcefleet.emulator.links import Link, global_scope
-from gcefleet.emulator.rules.basics import Fields
-from gcefleet.emulator.rules.machines import has_gpu
-from gcefleet.emulator.rules.scheduling import is_preemptible
+from gcefleet.emulator.links import Link, global_scope, last_segment
+from gcefleet.emulator.rules.instances import is_preemptible
+from gcefleet.emulator.rules.machines import has_gpu, is_confidential
 from gcefleet.emulator.world import World
+
+_SCSI_FAMILIES = ("f1", "g1", "e2", "n1", "n2", "n2d", "t2d", "c2", "c2d", "m1", "m2", "a2", "g2")
 
 
 def complete_scheduling(properties: Fields) -> None:
@@ -42,3 +45,40 @@ def complete_interface(world: World, owner: Link, nic: Fields, name: str) -> Non
         default_access_config(fill(access, networkTier=world.network_tier(project)))
     for access in document.get("ipv6AccessConfigs", []):
         fill(access, kind="compute#accessConfig", type="DIRECT_IPV6", name="external-ipv6", networkTier="PREMIUM")
+
+
+def built_in_gpus(catalog: Catalog, machine: str) -> list[Json]:
+    shape = catalog.machine(machine)
+    if shape is None or shape.accelerator is None:
+        return []
+    return [{"acceleratorType": shape.accelerator, "acceleratorCount": shape.accelerator_count}]
+
+
+def accelerators(catalog: Catalog, vm: Link, properties: Json) -> list[Json]:
+    declared = [entry for entry in properties.get("guestAccelerators", []) if entry.get("acceleratorCount")]
+    return [
+        entry | {"acceleratorType": vm.scope / "acceleratorTypes" / last_segment(entry["acceleratorType"])}
+        for entry in declared or built_in_gpus(catalog, properties["machineType"])
+    ]
+
+
+def bundled_ssds(catalog: Catalog, machine: str) -> int:
+    shape = catalog.machine(machine)
+    return shape.local_ssds if shape else 0
+
+
+def disks_of(catalog: Catalog, properties: Json) -> list[Json]:
+    """The declared disks, each with its interface, and then the bundled Local SSDs that were not declared."""
+    nvme = machines.family_of(properties["machineType"]) not in _SCSI_FAMILIES or is_confidential(properties)
+    disks = [{"interface": "NVME" if nvme else "SCSI"} | disk for disk in properties["disks"]]
+    taken = {disk["deviceName"] for disk in disks}
+    missing = bundled_ssds(catalog, properties["machineType"]) - sum(disk["type"] == "SCRATCH" for disk in disks)
+    names = (name for number in range(len(disks) + missing) if (name := f"local-ssd-{number}") not in taken)
+    for _, name in zip(range(missing), names, strict=False):
+        ssd = {"kind": "compute#attachedDisk", "type": "SCRATCH", "mode": "READ_WRITE", "interface": "NVME"}
+        disks.append(ssd | {"deviceName": name, "index": len(disks), "boot": False, "autoDelete": True})
+    return disks
+
+
+def has_local_ssd(vm: Json) -> bool:
+    return any(disk["type"] == "SCRATCH" for disk in vm["disks"])

@@ -1,15 +1,25 @@
-"""Disks, and their attachment to VMs."""
+"""Disks: their source images, their encryption keys, and their attachment to VMs."""
 
+import base64
+import hashlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gcefleet.emulator import errors
-from gcefleet.emulator.catalog.disk_types import default_performance
+from gcefleet.emulator.catalog import default_performance
 from gcefleet.emulator.documents import Json, clone, dig, fill, omit, pick
-from gcefleet.emulator.fleet import keys
-from gcefleet.emulator.fleet.images import resolve_image
-from gcefleet.emulator.links import Link, last_segment, parse_link, parse_link_or_name, region_scope, zone_scope
-from gcefleet.emulator.rules.basics import Fields
+from gcefleet.emulator.errors import ApiError, not_found
+from gcefleet.emulator.fields import Fields
+from gcefleet.emulator.links import (
+    Link,
+    global_scope,
+    last_segment,
+    parse_link,
+    parse_link_or_name,
+    region_scope,
+    zone_scope,
+)
 from gcefleet.emulator.rules.machines import default_disk_type
 from gcefleet.emulator.world import World
 
@@ -22,6 +32,8 @@ _FROM_INITIALIZE_PARAMS = (
 _SOURCES = ("sourceImage", "sourceSnapshot", "sourceDisk")
 _PERFORMANCE = {"provisionedIops": "IOPS", "provisionedThroughput": "throughput"}
 _MAX_GB = 65536
+
+_KEY_BYTES = {"rawKey": 32, "rsaEncryptedKey": 256}
 
 
 @dataclass(slots=True)
@@ -50,7 +62,7 @@ def complete_disk(world: World, link: Link, disk: Fields) -> list[Link]:
     complete_performance(disk)
     _complete_replicas(world, link, disk)
     for field in ("diskEncryptionKey", "sourceImageEncryptionKey", "sourceSnapshotEncryptionKey"):
-        keys.seal(disk, field)
+        seal_key(disk, field)
     policies = find_policies(world, link, disk)
     document["resourcePolicies"] = [policy["selfLink"] for policy in policies]
     return list(document["resourcePolicies"])
@@ -174,12 +186,12 @@ def _complete_from_source(world: World, link: Link, disk: Fields) -> None:
     elif field == "sourceSnapshot":
         source = world.lookup(parse_link(disk.get(field), "snapshots", link.project, path))
         protection = source.get("snapshotEncryptionKey", {})
-        keys.check_unlocks(disk.part("sourceSnapshotEncryptionKey"), source["selfLink"], protection)
+        check_unlocks(disk.part("sourceSnapshotEncryptionKey"), source["selfLink"], protection)
     else:
         source = world.lookup(parse_link(disk.get(field), "disks", link.project, path))
         elsewhere = source["selfLink"].region != link.region or link.zone not in (None, source["selfLink"].zone)
         disk.refuse(field, elsewhere, "A clone must be in the location of its source.")
-        keys.check_unlocks(disk.part("diskEncryptionKey"), source["selfLink"], source.get("diskEncryptionKey", {}))
+        check_unlocks(disk.part("diskEncryptionKey"), source["selfLink"], source.get("diskEncryptionKey", {}))
     document = disk.document
     document.update({field: source["selfLink"], f"{field}Id": source["id"]})
     fill(document, **pick(source, "architecture"))
@@ -233,7 +245,7 @@ def _plan_existing(world: World, vm: Link, entry: Json, planned: set[Link | None
     other = next(((user, theirs) for user, theirs in _attachments_of(world, link) if user != vm), None)
     if other and not shared and (writes or other[1]["mode"] == "READ_WRITE"):
         raise errors.in_use(link, other[0])
-    keys.check_unlocks(fields.part("diskEncryptionKey"), link, disk.get("diskEncryptionKey", {}))
+    check_unlocks(fields.part("diskEncryptionKey"), link, disk.get("diskEncryptionKey", {}))
     return Attachment(_describe(entry, link, disk))
 
 
@@ -258,3 +270,69 @@ def _plan_new(world: World, vm: Link, machine: str, entry: Json, params: Json, p
 def _describe(entry: Json, link: Link, disk: Json) -> Json:
     shown = pick(disk, *INHERITED, "diskEncryptionKey") | {"source": link, "diskSizeGb": disk["sizeGb"]}
     return omit(entry, "diskEncryptionKey") | shown
+
+
+def newest_of_family(world: World, project: str, family: str) -> Json:
+    world.open_project(project)
+    collection = global_scope(project) / "images"
+    for image in reversed(world.store.all(collection)):
+        if image.get("family") == family and dig(image, "deprecated.state", "ACTIVE") == "ACTIVE":
+            return image
+    raise not_found(collection / "family" / family)
+
+
+def resolve_image(world: World, reference: str, project: str, field: str) -> Json:
+    # gcloud names a family by its view from a zone. Here all zones see the same image.
+    reference = re.sub(r"\bzones/[^/]+/imageFamilyViews/", "global/images/family/", reference)
+    link = parse_link(reference, "images", project, field)
+    if link.parent.name == "family":
+        return newest_of_family(world, link.project, link.name)
+    return world.lookup(link)
+
+
+def seal_key(owner: Fields, field: str) -> None:
+    """Replace the key that a request holds with what a resource shows of it."""
+    if key := _shown_key(owner.part(field)):
+        owner.document[field] = key
+    else:
+        owner.document.pop(field, None)
+
+
+def check_unlocks(key: Fields, resource: Link, protection: Json) -> None:
+    """`protection` is the sealed key of the resource. Only a customer-supplied key has to be presented."""
+    if expected := protection.get("sha256"):
+        given = _shown_key(key).get("sha256")
+        if given is None:
+            message = f"'{resource}' is protected with a customer supplied encryption key, but none was provided."
+            raise ApiError(400, "resourceIsEncryptedWithCustomerEncryptionKey", message)
+        if given != expected:
+            message = f"The encryption key provided for '{resource}' does not match the key that it was encrypted with."
+            raise ApiError(400, "customerEncryptionKeyIsIncorrect", message)
+
+
+def check_disks_unlocked(vm: Json, given: dict[Link, Fields]) -> None:
+    for entry in vm["disks"]:
+        if "source" in entry:
+            key = given.get(entry["source"], Fields({}))
+            check_unlocks(key, entry["source"], dig(entry, "diskEncryptionKey", {}))
+
+
+def _shown_key(key: Fields) -> Json:
+    kinds = [kind for kind in (*_KEY_BYTES, "kmsKeyName") if key.get(kind)]
+    key.refuse("kmsKeyName", len(kinds) > 1 and "kmsKeyName" in kinds, "Only one kind of key can be given.")
+    if name := key.get("kmsKeyName"):
+        versioned = name if "/cryptoKeyVersions/" in name else f"{name}/cryptoKeyVersions/1"
+        return pick(key.document, "kmsKeyServiceAccount") | {"kmsKeyName": versioned}
+    if not kinds:
+        return {}
+    try:
+        text = key.get(kinds[0]).rstrip("=")  # Google takes a key without its padding too.
+        secret = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+    except ValueError:
+        secret = b""
+    if len(secret) != _KEY_BYTES[kinds[0]]:
+        # Not `refuse`, which would quote the key.
+        message = f"Invalid value for field '{key.path}.{kinds[0]}'. Must be {_KEY_BYTES[kinds[0]]} bytes in base64."
+        raise ApiError(400, "invalid", message)
+    # Only Google can unwrap an RSA-wrapped key, so the wrapping stands in for the key.
+    return {"sha256": base64.b64encode(hashlib.sha256(secret).digest()).decode()}

@@ -5,12 +5,12 @@ from typing import Literal, TypeAlias
 
 from gcefleet.emulator.documents import dig
 from gcefleet.emulator.errors import ApiError
-from gcefleet.emulator.fleet import blueprint, networking, stateful, supply, termination, vms
-from gcefleet.emulator.rules.basics import Fields
-from gcefleet.emulator.rules.scheduling import check_termination_time
+from gcefleet.emulator.fields import Fields
+from gcefleet.emulator.fleet import networking, specs, supply, vms
+from gcefleet.emulator.rules.instances import check_termination_time
 from gcefleet.emulator.world import World
+from gcefleet.emulator.world.clock import Task
 from gcefleet.emulator.world.group import Disruption, Group, Member, Spec
-from gcefleet.emulator.world.tasks import Task
 
 # Each is longer than an operation takes, so that a finished operation says nothing about the VMs.
 SCHEDULE_SECONDS = 5
@@ -95,7 +95,7 @@ class Members:
         """Its VM has started to run."""
         assert member.vm is not None
         self._stop_countdown(member)
-        if end := termination.start_countdown(self._world, member.vm):
+        if end := vms.start_countdown(self._world, member.vm):
             member.expiry = self._world.clock.at(end, self._at_time_limit(self._group, member))
 
     def _stop_countdown(self, member: Member) -> None:
@@ -161,7 +161,7 @@ class Members:
             self._come_to_rest(member)
 
     def _launch(self, member: Member) -> None:
-        properties = blueprint.properties_of(self._group, member)
+        properties = specs.properties_of(self._group, member)
         check_termination_time(Fields(properties).part("scheduling"), self._world.clock.now())
         has_room = supply.room(self._world, member.link.scope, properties) >= 1
         queues = dig(properties, "scheduling.provisioningModel") == "FLEX_START"
@@ -172,7 +172,7 @@ class Members:
         if member.vm is None:
             member.vm = vms.create(self._world, member.link, properties)
             self._world.group_of_vm[member.link] = self._group
-            stateful.apply_policy(self._world, self._group, member)
+            specs.apply_stateful_policy(self._world, self._group, member)
         if has_room:
             vms.set_status(self._world, member.vm, "STAGING")
             self._after(BOOT_SECONDS, "boot", member)
@@ -218,13 +218,13 @@ class Members:
         if member.queued > (Disruption.RESTART if member.action == "RESTARTING" else Disruption.REFRESH):
             self._begin_update(member, member.queued)  # The spec has moved on to one that needs more.
             return
-        properties = blueprint.properties_of(self._group, member)
+        properties = specs.properties_of(self._group, member)
         if member.action == "RESTARTING":
             vms.set_status(self._world, member.vm, "TERMINATED")
             check_termination_time(Fields(properties).part("scheduling"), self._world.clock.now())
             supply.check_room(self._world, member.link.scope, properties | {"selfLink": member.link})
         vms.update(self._world, member.vm, properties)
-        stateful.apply_policy(self._world, self._group, member)
+        specs.apply_stateful_policy(self._world, self._group, member)
         if member.action == "RESTARTING":
             vms.set_status(self._world, member.vm, "STAGING")
             self._after(BOOT_SECONDS, "boot", member)
@@ -269,7 +269,7 @@ class Members:
 
     def _remove(self, member: Member) -> None:
         self.destroy_vm(member)
-        stateful.delete_state(self._world, member)
+        specs.delete_preserved_state(self._world, member)
         del self._group.members[member.link.name]
         self._on_done(member)
 
@@ -277,9 +277,9 @@ class Members:
         if member.vm is not None:
             del self._world.group_of_vm[member.link]
             metadata = member.vm["metadata"]
-            metadata["items"] = [item for item in metadata["items"] if item["key"] not in blueprint.MEMBERSHIP_KEYS]
+            metadata["items"] = [item for item in metadata["items"] if item["key"] not in specs.MEMBERSHIP_KEYS]
             if member.vm["status"] in ("STAGING", "STOPPING"):
                 vms.set_status(self._world, member.vm, "RUNNING")
-                termination.start_countdown(self._world, member.vm)
+                vms.start_countdown(self._world, member.vm)
         del self._group.members[member.link.name]
         self._on_done(member)

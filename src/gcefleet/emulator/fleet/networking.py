@@ -1,14 +1,16 @@
-"""Network interfaces of VMs, and static addresses."""
+"""Network interfaces of VMs, with their alias and IPv6 ranges, and static addresses."""
 
 from collections.abc import Iterator
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 
 from gcefleet.emulator.documents import Json, clone, fill, fingerprint, omit
-from gcefleet.emulator.errors import invalid
-from gcefleet.emulator.fleet import ranges
+from gcefleet.emulator.errors import ApiError, invalid
+from gcefleet.emulator.fields import Fields
 from gcefleet.emulator.links import Link, global_scope, region_scope
-from gcefleet.emulator.rules.basics import Fields
 from gcefleet.emulator.world import World
-from gcefleet.emulator.world.ips import IpPool
+from gcefleet.emulator.world.ips import IpPool, spell_ipv6
+
+_IPV6_PREFIX = 96
 
 
 def plan_interface(world: World, vm: Link, wanted: Json, field: str) -> Json:
@@ -27,8 +29,8 @@ def plan_interface(world: World, vm: Link, wanted: Json, field: str) -> Json:
         nic["networkIP"] = _choose_internal_ip(world, vm, fields)
     for access in nic.get("accessConfigs", []):
         access["natIP"] = _choose_ip(world, vm, world.external_ips, access.get("natIP"), f"{field}.accessConfigs.natIP")
-    ranges.plan_aliases(world, vm, fields, subnetwork)
-    ranges.plan_ipv6(world, vm, fields, subnetwork)
+    _plan_aliases(world, vm, fields, subnetwork)
+    _plan_ipv6(world, vm, fields, subnetwork)
     return _fingerprinted(nic)
 
 
@@ -44,13 +46,13 @@ def without_ephemeral_ips(world: World, nic: Json) -> Json:
 def hold(world: World, vm: Link, nic: Json) -> None:
     for pool, ip in _ips_of(world, nic):
         pool.hold(ip, vm)
-    ranges.hold(world, vm, nic)
+    _hold_ranges(world, vm, nic)
 
 
 def release(world: World, vm: Link, nic: Json) -> None:
     for pool, ip in _ips_of(world, nic):
         pool.release(ip, vm)
-    ranges.release(world, nic)
+    _release_ranges(world, nic)
 
 
 def default_access_config(access: Json) -> Json:
@@ -111,10 +113,10 @@ def _choose_internal_ip(world: World, vm: Link, nic: Fields) -> str:
     subnetwork, wanted = nic.get("subnetwork"), nic.get("networkIP")
     pool = world.internal_ips[subnetwork]
     first = ip = _choose_ip(world, vm, pool, wanted, f"{nic.path}.networkIP")
-    while holder := ranges.alias_holder(world, subnetwork, ip):
+    while holder := _alias_holder(world, subnetwork, ip):
         nic.refuse("networkIP", wanted, f"It lies in an alias IP range of '{holder}'.")
         if (ip := pool.next_free()) == first:
-            raise ranges.exhausted(subnetwork)
+            raise exhausted(subnetwork)
     return ip
 
 
@@ -139,3 +141,124 @@ def _choose_ip(world: World, vm: Link, pool: IpPool, wanted: str | None, field: 
     if pool.holder(wanted, "instances") != vm:
         pool.check_available(wanted, "instances", field)
     return wanted
+
+
+def _plan_aliases(world: World, vm: Link, nic: Fields, subnetwork: Json) -> None:
+    """Give each alias its CIDR range: the one it names, or the last free one of the size that it names."""
+    if not nic.get("aliasIpRanges"):
+        return
+    nic.refuse("aliasIpRanges", "networkIP" not in nic.document, "An interface without IPv4 has no alias ranges.")
+    primary = IPv4Network(subnetwork["ipCidrRange"])
+    parents = {entry.get("rangeName"): entry.get("ipCidrRange") for entry in subnetwork.get("secondaryIpRanges", [])}
+    reserved = (primary[0], primary[1], primary[-2], primary[-1])
+    taken = [IPv4Network(ip) for ip in (*reserved, *world.internal_ips[subnetwork["selfLink"]].held())]
+    taken.append(IPv4Network(nic.get("networkIP")))
+    taken += [held for held, holder in world.alias_ranges.get(subnetwork["selfLink"], {}).items() if holder != vm]
+    # Named ranges first, so that a chosen one cannot take their place.
+    for alias in sorted(nic.each("aliasIpRanges"), key=lambda alias: alias.need("ipCidrRange").startswith("/")):
+        name, text = alias.get("subnetworkRangeName"), alias.get("ipCidrRange")
+        alias.refuse("subnetworkRangeName", name and not parents.get(name), "The subnetwork has no such range.")
+        parent = IPv4Network(parents[name]) if name else primary
+        wanted = _parse_ipv4(f"0.0.0.0{text}" if text.startswith("/") else text)
+        alias.refuse("ipCidrRange", wanted is None, "Must be an IP address, a CIDR range or a netmask.")
+        assert wanted is not None
+        if text.startswith("/"):
+            wanted = _last_free(parent, wanted.prefixlen, taken, subnetwork["selfLink"])
+        alias.refuse("ipCidrRange", not wanted.subnet_of(parent), f"It must lie within {parent}.")
+        alias.refuse("ipCidrRange", any(wanted.overlaps(other) for other in taken), "It is reserved or in use.")
+        alias.document["ipCidrRange"] = str(wanted)
+        taken.append(wanted)
+
+
+def _alias_holder(world: World, subnetwork: Link, ip: str) -> Link | None:
+    held = world.alias_ranges.get(subnetwork, {})
+    return next((holder for network, holder in held.items() if IPv4Address(ip) in network), None)
+
+
+def _plan_ipv6(world: World, vm: Link, nic: Fields, subnetwork: Json) -> None:
+    """A dual-stack or IPv6-only interface gets a /96 of its subnetwork's internal or external range."""
+    document = nic.document
+    if document["stackType"] == "IPV4_ONLY":
+        nic.refuse("ipv6AccessConfigs", nic.get("ipv6AccessConfigs"), "An IPV4_ONLY interface has no IPv6 access.")
+        nic.refuse("ipv6Address", nic.get("ipv6Address"), "An IPV4_ONLY interface has no IPv6 address.")
+        return
+    prefix = subnetwork.get("externalIpv6Prefix") or subnetwork.get("internalIpv6Prefix")
+    nic.refuse("stackType", not prefix, "The subnetwork has no IPv6 range.")
+    parent = IPv6Network(prefix, strict=False)
+    if subnetwork.get("externalIpv6Prefix"):
+        default = {"kind": "compute#accessConfig", "type": "DIRECT_IPV6", "name": "external-ipv6"}
+        document.setdefault("ipv6AccessConfigs", [default | {"networkTier": "PREMIUM"}])
+        document["ipv6AccessType"] = "EXTERNAL"
+        for access in nic.each("ipv6AccessConfigs"):
+            _choose_ipv6(world, vm, access, "externalIpv6", parent)
+            access.document["externalIpv6PrefixLength"] = _IPV6_PREFIX
+    else:
+        nic.refuse("ipv6AccessConfigs", nic.get("ipv6AccessConfigs"), "The subnetwork's IPv6 range is internal.")
+        _choose_ipv6(world, vm, nic, "ipv6Address", parent)
+        document.update(ipv6AccessType="INTERNAL", internalIpv6PrefixLength=_IPV6_PREFIX)
+
+
+def _hold_ranges(world: World, vm: Link, nic: Json) -> None:
+    for alias in nic.get("aliasIpRanges", []):
+        world.alias_ranges.setdefault(nic["subnetwork"], {})[IPv4Network(alias["ipCidrRange"])] = vm
+    for address in _ipv6_of(nic):
+        world.ipv6_users[address] = vm
+
+
+def _release_ranges(world: World, nic: Json) -> None:
+    for alias in nic.get("aliasIpRanges", []):
+        world.alias_ranges[nic["subnetwork"]].pop(IPv4Network(alias["ipCidrRange"]), None)
+    for address in _ipv6_of(nic):
+        world.ipv6_users.pop(address, None)
+
+
+def exhausted(subnetwork: Link) -> ApiError:
+    return ApiError(400, "ipSpaceExhausted", f"IP space of '{subnetwork}' is exhausted.")
+
+
+def _ipv6_of(nic: Json) -> Iterator[IPv6Address]:
+    texts = [nic.get("ipv6Address"), *(access.get("externalIpv6") for access in nic.get("ipv6AccessConfigs", []))]
+    return (IPv6Address(text) for text in texts if text)
+
+
+def _choose_ipv6(world: World, vm: Link, owner: Fields, field: str, parent: IPv6Network) -> None:
+    text = owner.get(field)
+    if text is None:
+        # One of 2**32 ranges at random: a clash is too rare to look for.
+        chosen = parent[world.random.randrange(1, parent.num_addresses >> 32) << 32]
+        owner.document[field] = spell_ipv6(chosen)
+        return
+    if "/addresses/" in text:
+        text = world.store.get(world.resolve(text, "addresses", vm.project, f"{owner.path}.{field}"))["address"]
+    text = text.removesuffix(f"/{_IPV6_PREFIX}")
+    address = _parse_ipv6(text)
+    owner.refuse(field, address is None or address not in parent, f"Must be an IPv6 address within {parent}.")
+    assert address is not None
+    owner.refuse(field, world.ipv6_users.get(address, vm) != vm, "It is already in use.")
+    owner.document[field] = text
+
+
+def _last_free(parent: IPv4Network, prefix: int, taken: list[IPv4Network], subnetwork: Link) -> IPv4Network:
+    """From the top, because single IPs are handed out from the bottom."""
+    size = 2 ** (32 - prefix)
+    start = int(parent[-1]) + 1 - size
+    for other in sorted(taken, key=lambda other: other[-1], reverse=True):
+        if int(other[0]) < start + size and int(other[-1]) >= start:
+            start = (int(other[0]) // size - 1) * size
+    if start < int(parent[0]):
+        raise exhausted(subnetwork)
+    return IPv4Network((start, prefix))
+
+
+def _parse_ipv4(text: str) -> IPv4Network | None:
+    try:
+        return IPv4Network(text)
+    except ValueError:
+        return None
+
+
+def _parse_ipv6(text: str) -> IPv6Address | None:
+    try:
+        return IPv6Address(text)
+    except ValueError:
+        return None

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from gcefleet.emulator.documents import Json, dig
 from gcefleet.emulator.fleet import supply
-from gcefleet.emulator.fleet.blueprint import machine_type_of
+from gcefleet.emulator.fleet.specs import machine_type_of
 from gcefleet.emulator.links import Link, zone_scope
 from gcefleet.emulator.world import World
 from gcefleet.emulator.world.group import Group, Member, Version

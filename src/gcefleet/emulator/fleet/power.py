@@ -1,18 +1,29 @@
-"""Starting and stopping a VM on request. Each change of state is an operation that ends when the state is reached."""
+"""A VM's changes of status: starts and stops on request, preemption, and the statuses that a scenario holds."""
 
 import math
 
 from gcefleet.emulator import errors
 from gcefleet.emulator.documents import Json
-from gcefleet.emulator.fleet import holding, networking, supply, termination, vms
+from gcefleet.emulator.errors import bad_request
+from gcefleet.emulator.fields import Fields
+from gcefleet.emulator.fleet import networking, supply, vms
 from gcefleet.emulator.fleet.controller import Controller
 from gcefleet.emulator.fleet.members import BOOT_SECONDS, SHUTDOWN_SECONDS
+from gcefleet.emulator.rules.instances import is_preemptible
 from gcefleet.emulator.world import World
+from gcefleet.emulator.world.clock import Task, task
 from gcefleet.emulator.world.operations import WAIT_SECONDS, fail
-from gcefleet.emulator.world.tasks import Task, task
 
 _QUEUE_SECONDS = 30  # Between a queued VM's looks at the capacity.
 _ON_THE_WAY_TO = {"TERMINATED": "STOPPING", "SUSPENDED": "SUSPENDING"}
+
+# Each with the status that follows it.
+HELD_STATUSES = {
+    "REPAIRING": "RUNNING",
+    "PROVISIONING": "RUNNING",
+    "DEPROVISIONING": "TERMINATED",
+    "PENDING_STOP": "TERMINATED",
+}
 
 
 def launch(world: World, vm: Json, patience: float, discard: Task) -> Json:
@@ -83,7 +94,7 @@ def restart(world: World, vm: Json, kind: str) -> Json:
 def wait_for(world: World, vm: Json) -> None:
     if operation := world.transitions.get(vm["selfLink"]):
         world.operations.wait(operation)
-    if vm["status"] in holding.OUTCOMES and world.clock.jumps:
+    if vm["status"] in HELD_STATUSES and world.clock.jumps:
         world.clock.run_until(world.clock.millis + WAIT_SECONDS * 1000)
 
 
@@ -120,4 +131,41 @@ def _arrive(world: World, vm: Json, passing: str, status: str) -> None:
     if group:
         Controller(world, group).members.start_countdown(group.members[link.name])
     else:
-        termination.start_countdown(world, vm)
+        vms.start_countdown(world, vm)
+
+
+def can_preempt(vm: Json) -> bool:
+    return vm["status"] == "RUNNING" and is_preemptible(Fields(vm).part("scheduling"))
+
+
+def preempt(world: World, vm: Json) -> Json:
+    """Stop or delete the VM at once, let its group react, and return the operation that records it."""
+    link = vm["selfLink"]
+    if not can_preempt(vm):
+        raise bad_request(f"The instance '{link}' is not a running Spot or preemptible VM.")
+    operation = vms.record_system_event(world, vm, "preempted", "Instance was preempted.")
+    group = world.group_of_vm.get(link)
+    if group is None:
+        vms.terminate(world, vm)
+    elif vms.is_deleted_on_termination(vm):
+        Controller(world, group).vm_deleted(group.members[link.name])
+    else:
+        vms.power_off(world, vm, "TERMINATED")
+        Controller(world, group).vm_failed(group.members[link.name])
+    return operation
+
+
+def hold_status(vm: Json, status: str) -> None:
+    """The VM keeps its machine, its IPs and its time limit meanwhile."""
+    if vm["status"] == "RUNNING":
+        vm["status"] = status
+
+
+def release_status(world: World, vm: Json) -> None:
+    outcome = HELD_STATUSES.get(vm["status"])
+    if outcome == "RUNNING":
+        vm["status"] = outcome
+    elif outcome:
+        vms.power_off(world, vm, outcome)
+        if group := world.group_of_vm.get(vm["selfLink"]):
+            Controller(world, group).vm_failed(group.members[vm["name"]])

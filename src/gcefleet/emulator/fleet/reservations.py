@@ -3,13 +3,13 @@
 from gcefleet.emulator import errors
 from gcefleet.emulator.catalog.machines import family_of
 from gcefleet.emulator.documents import Json, fill
-from gcefleet.emulator.fleet import metrics, supply, termination
+from gcefleet.emulator.fields import millis_of
+from gcefleet.emulator.fleet import supply, vms
 from gcefleet.emulator.fleet.controller import Controller
 from gcefleet.emulator.links import Link
-from gcefleet.emulator.times import millis_of
 from gcefleet.emulator.world import World
+from gcefleet.emulator.world.clock import task
 from gcefleet.emulator.world.quota import Demand
-from gcefleet.emulator.world.tasks import task
 
 _CHIPS_PER_VM = 4
 
@@ -65,7 +65,7 @@ def close(world: World, reservation: Json) -> None:
 
 def _demand(world: World, reservation: Json) -> Demand:
     sku = reservation.get("specificReservation")
-    return metrics.of_machine(world.catalog, sku["instanceProperties"]) if sku else {}
+    return supply.quota_demand(world.catalog, sku["instanceProperties"]) if sku else {}
 
 
 def _candidates(world: World, reservation: Json) -> list[Json]:
@@ -89,4 +89,4 @@ def _terminate(world: World, vm: Json) -> None:
     if group := world.group_of_vm.get(vm["selfLink"]):
         Controller(world, group).vm_deleted(group.members[vm["name"]])
     else:
-        termination.terminate(world, vm)
+        vms.terminate(world, vm)

@@ -4,18 +4,22 @@ Properties may be a template's or a VM's, and `zone` is a zone's link within the
 """
 
 from gcefleet.emulator import errors
+from gcefleet.emulator.catalog import Catalog
 from gcefleet.emulator.catalog.machines import GPU_FAMILIES, as_shown, family_of
 from gcefleet.emulator.documents import Json, dig
-from gcefleet.emulator.fleet import metrics
-from gcefleet.emulator.fleet.hardware import bundled_ssds
+from gcefleet.emulator.fleet.defaults import built_in_gpus, bundled_ssds
 from gcefleet.emulator.links import Link, last_segment, zone_scope
-from gcefleet.emulator.world import World
-from gcefleet.emulator.world.quota import Demand
-from gcefleet.emulator.world.world import project_number
+from gcefleet.emulator.world import World, project_number
+from gcefleet.emulator.world.quota import GPUS_BY_FAMILY, NAMED_CPU_FAMILIES, Demand
 
 _FIELD = "resource.reservationAffinity"
 _TAKE_ANY = ("ANY_RESERVATION", "ANY_RESERVATION_THEN_FAIL", "SPECIFIC_THEN_ANY_RESERVATION", "UNSPECIFIED")
 _RESERVED_ONLY = ("SPECIFIC_RESERVATION", "ANY_RESERVATION_THEN_FAIL")
+
+INSTANCE: Demand = {("INSTANCES", None): 1}
+
+_SHARED_POOL = ("E2", "N1", "F1", "G1")
+_GPU_MODELS = {"H100_80GB": "H100", "H100_MEGA_80GB": "H100_MEGA", "H200_141GB": "H200"}
 
 
 def room(world: World, zone: Link, properties: Json) -> float:
@@ -26,9 +30,9 @@ def room(world: World, zone: Link, properties: Json) -> float:
 def shortage(world: World, zone: Link, properties: Json) -> errors.ApiError:
     """Why there is not enough room: the limit that leaves the least."""
     if world.quota.headroom(zone, _as_new(world, properties)) <= _machines(world, zone, properties):
-        return world.quota.refusal(zone, metrics.INSTANCE)
+        return world.quota.refusal(zone, INSTANCE)
     if _affinity(properties) not in _RESERVED_ONLY:
-        demand = metrics.of_machine(world.catalog, properties)
+        demand = quota_demand(world.catalog, properties)
         if world.quota.headroom(zone, demand) <= _free(world, zone, properties):
             return world.quota.refusal(zone, demand)
         return errors.stockout(zone)
@@ -77,8 +81,8 @@ def seat(world: World, vm: Json, reservation: Link | None) -> None:
     release(world, vm)
     world.capacity.hold(vm["selfLink"], vm["selfLink"].zone, family_of(vm["machineType"]), reservation)
     # A reservation has paid for its machines already.
-    machine = {} if reservation else metrics.of_machine(world.catalog, vm)
-    world.quota.charge(vm["selfLink"], metrics.INSTANCE | machine)
+    machine = {} if reservation else quota_demand(world.catalog, vm)
+    world.quota.charge(vm["selfLink"], INSTANCE | machine)
     if reservation:
         vm["resourceStatus"]["reservationConsumptionInfo"] = {"consumedReservation": str(reservation)}
 
@@ -87,7 +91,7 @@ def release(world: World, vm: Json) -> None:
     """A stopped VM still counts as an instance."""
     world.capacity.release(vm["selfLink"])
     if world.quota.charged(vm["selfLink"]):
-        world.quota.charge(vm["selfLink"], metrics.INSTANCE)
+        world.quota.charge(vm["selfLink"], INSTANCE)
     vm["resourceStatus"].pop("reservationConsumptionInfo", None)
 
 
@@ -106,7 +110,7 @@ def _machines(world: World, zone: Link, properties: Json) -> float:
     reserved = sum(world.capacity.unused(link) for link in _reservations(world, zone, properties))
     if _affinity(properties) in _RESERVED_ONLY:
         return reserved
-    allowed = world.quota.headroom(zone, metrics.of_machine(world.catalog, properties))
+    allowed = world.quota.headroom(zone, quota_demand(world.catalog, properties))
     return reserved + min(allowed, _free(world, zone, properties))
 
 
@@ -116,7 +120,7 @@ def _free(world: World, zone: Link, properties: Json) -> float:
 
 def _as_new(world: World, properties: Json) -> Demand:
     """A VM that has run before is counted already."""
-    return {} if world.quota.charged(properties.get("selfLink")) else metrics.INSTANCE
+    return {} if world.quota.charged(properties.get("selfLink")) else INSTANCE
 
 
 def _affinity(properties: Json) -> str:
@@ -178,3 +182,44 @@ def _fits(world: World, reservation: Json, properties: Json) -> bool:
 def _gpus(properties: Json) -> dict[str, int]:
     entries = (entry for entry in properties.get("guestAccelerators", []) if entry.get("acceleratorCount"))
     return {last_segment(entry.get("acceleratorType", "")): entry["acceleratorCount"] for entry in entries}
+
+
+def quota_demand(catalog: Catalog, properties: Json) -> Demand:
+    """What a VM is charged while it runs outside a reservation, and a reservation for each of its machines."""
+    machine = properties["machineType"]
+    model = dig(properties, "scheduling.provisioningModel")
+    preemptible = model in ("SPOT", "FLEX_START") or dig(properties, "scheduling.preemptible")
+    demand: Demand = {}
+    shape, family = catalog.machine(machine), family_of(machine)
+    if shape and family not in GPU_FAMILIES and not family.startswith(("ct", "tpu")):
+        demand[_cpu_metric(family.upper()), "PREEMPTIBLE_CPUS" if preemptible else None] = shape.cpus
+    declared = [entry for entry in properties.get("guestAccelerators", []) if entry.get("acceleratorCount")]
+    for entry in declared or built_in_gpus(catalog, machine):
+        gpu = _gpu_model(entry.get("acceleratorType", ""))
+        standard = f"GPUS_PER_GPU_FAMILY:NVIDIA_{gpu}" if gpu in GPUS_BY_FAMILY else f"NVIDIA_{gpu}_GPUS"
+        demand[standard, f"PREEMPTIBLE_NVIDIA_{gpu}_GPUS" if preemptible else None] = entry["acceleratorCount"]
+    return demand
+
+
+def _cpu_metric(family: str) -> str:
+    if family in _SHARED_POOL:
+        return "CPUS"
+    return f"{family}_CPUS" if family in NAMED_CPU_FAMILIES else f"CPUS_PER_VM_FAMILY:{family}"
+
+
+def _gpu_model(accelerator: str) -> str:
+    model = last_segment(accelerator).removeprefix("nvidia-").removeprefix("tesla-").upper().replace("-", "_")
+    return _GPU_MODELS.get(model, model)
+
+
+def region_quotas(world: World, region: Link) -> list[Json]:
+    """A region shows the limits that are set, but for those by family, which Google lists only in Cloud Quotas."""
+    return [
+        {
+            "metric": metric,
+            "limit": float(limit),
+            "usage": float(world.quota.usage(region.project, region.name, metric)),
+        }
+        for metric, limit in world.quota.limits_in(region.name).items()
+        if ":" not in metric
+    ]

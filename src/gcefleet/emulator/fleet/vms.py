@@ -1,15 +1,15 @@
-"""VMs: making, changing and removing them, with all that they hold."""
+"""VMs: making, changing and removing them with all that they hold, and ending them at their time limit."""
 
 from gcefleet.emulator import errors
 from gcefleet.emulator.catalog.machines import as_shown, cpu_platform, family_of
 from gcefleet.emulator.documents import Json, clone, dig, fill, omit, pick
-from gcefleet.emulator.fleet import disks, hardware, metrics, networking, supply
+from gcefleet.emulator.fields import Fields, millis_of, text_of
+from gcefleet.emulator.fleet import defaults, disks, networking, supply
 from gcefleet.emulator.links import Link, last_segment
-from gcefleet.emulator.rules.basics import Fields
+from gcefleet.emulator.rules.instances import check_domain_has_policy, check_placement, is_compact
 from gcefleet.emulator.rules.machines import check_machine
-from gcefleet.emulator.rules.properties import check_domain_has_policy, check_placement, is_compact
-from gcefleet.emulator.world import World
-from gcefleet.emulator.world.world import project_number
+from gcefleet.emulator.world import World, project_number
+from gcefleet.emulator.world.clock import task
 
 _MAX_VMS_IN_SPREAD_POLICY = 256
 _STATUS_TIMESTAMPS = {
@@ -31,7 +31,7 @@ def create(world: World, link: Link, properties: Json) -> Json:
         for index, nic in enumerate(properties["networkInterfaces"])
     ]
     attachments = disks.plan_attachments(
-        world, link, properties["machineType"], hardware.disks_of(world.catalog, properties)
+        world, link, properties["machineType"], defaults.disks_of(world.catalog, properties)
     )
 
     vm: Json = clone(omit(properties, "disks", "networkInterfaces", "resourceManagerTags"))
@@ -66,7 +66,7 @@ def update(world: World, vm: Json, properties: Json) -> None:
         )
     ]
     attached = {entry["deviceName"]: entry for entry in vm["disks"]}
-    wanted_disks = hardware.disks_of(world.catalog, properties)
+    wanted_disks = defaults.disks_of(world.catalog, properties)
     kept = {
         wanted["deviceName"]: entry | pick(wanted, "autoDelete", "mode", "index")
         for wanted in wanted_disks
@@ -126,7 +126,7 @@ def rename(world: World, vm: Json, name: str) -> None:
     world.store.rename(old, name)
     set_interfaces(world, vm, interfaces)
     world.quota.charge(old, {})
-    world.quota.charge(vm["selfLink"], metrics.INSTANCE)
+    world.quota.charge(vm["selfLink"], supply.INSTANCE)
 
 
 def destroy(world: World, vm: Json) -> None:
@@ -188,7 +188,7 @@ def _keeping_ips(wanted: Json, current: Json) -> Json:
 def _complete_machine(world: World, link: Link, vm: Json) -> None:
     if vm.get("minCpuPlatform", "").lower() == "automatic":
         del vm["minCpuPlatform"]
-    vm["guestAccelerators"] = hardware.accelerators(world.catalog, link, vm)
+    vm["guestAccelerators"] = defaults.accelerators(world.catalog, link, vm)
     vm["machineType"] = link.scope / "machineTypes" / as_shown(vm["machineType"])
     vm["cpuPlatform"] = vm.get("minCpuPlatform") or cpu_platform(family_of(vm["machineType"]))
 
@@ -205,3 +205,61 @@ def record_uses(world: World, vm: Json) -> None:
     sources = [entry["source"] for entry in vm["disks"] if "source" in entry]
     subnetworks = [nic["subnetwork"] for nic in vm["networkInterfaces"]]
     world.store.set_uses(vm["selfLink"], [*sources, *subnetworks, *vm["resourcePolicies"]])
+
+
+def is_deleted_on_termination(vm: Json) -> bool:
+    return bool(dig(vm, "scheduling.instanceTerminationAction") == "DELETE")
+
+
+def terminate(world: World, vm: Json) -> None:
+    """For a VM outside any group."""
+    if is_deleted_on_termination(vm):
+        destroy(world, vm)
+    else:
+        power_off(world, vm, "TERMINATED")
+
+
+def start_countdown(world: World, vm: Json) -> int | None:
+    """Call this when a VM has started to run. Returns when its time is up, if it has a limit."""
+    scheduling = Fields(vm).part("scheduling")
+    ends = [millis_of(end)] if (end := scheduling.get("terminationTime")) else []
+    if seconds := scheduling.seconds("maxRunDuration"):
+        ends.append(world.clock.millis + int(seconds * 1000))
+    if not ends:
+        return None
+    stamp = vm["resourceStatus"]["scheduling"]["terminationTimestamp"] = text_of(min(ends))
+    world.clock.at(min(ends), _expire(vm["selfLink"], stamp))
+    return min(ends)
+
+
+def record_system_event(world: World, vm: Json, kind: str, message: str) -> Json:
+    """Leave an operation that nobody asked for, which is how a client learns why its VM went."""
+    bits, now = world.random.getrandbits, world.clock.timestamp()
+    name = f"systemevent-{world.clock.millis}-{bits(52):013x}-{bits(32):08x}-{bits(32):08x}"
+    operation = {
+        "operationType": f"compute.instances.{kind}",
+        "targetLink": vm["selfLink"],
+        "targetId": vm["id"],
+        "status": "DONE",
+        "statusMessage": message,
+        "user": "system",
+        "progress": 100,
+        **dict.fromkeys(("insertTime", "startTime", "endTime"), now),
+    }
+    world.store.add(vm["selfLink"].scope / "operations" / name, "operation", operation)
+    del operation["creationTimestamp"]
+    return operation
+
+
+@task("vm.expire")
+def _expire(world: World, link: Link, stamp: str) -> None:
+    vm = world.store.find(link)
+    if vm is None or dig(vm, "resourceStatus.scheduling.terminationTimestamp") != stamp:
+        return
+    if link in world.group_of_vm:
+        return  # A group ends its members itself.
+    if is_deleted_on_termination(vm):
+        record_system_event(world, vm, "deferredDelete", "Instance deleted by Compute Engine.")
+    else:
+        record_system_event(world, vm, "deferredStop", "Instance stopped by Compute Engine.")
+    terminate(world, vm)

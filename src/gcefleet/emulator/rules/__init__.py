@@ -1,1 +1,1 @@
-"""What Compute Engine refuses. Each check takes documents, changes nothing, and raises an ApiError."""
+"""What Compute Engine refuses of VMs and groups. A check takes documents, changes nothing, and raises an ApiError."""

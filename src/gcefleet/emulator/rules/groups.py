@@ -1,14 +1,19 @@
-"""Managed instance groups. The checks take a manager whose defaults are filled in."""
+"""Managed instance groups and their autoscalers. The checks take a manager whose defaults are filled in."""
 
 import re
 
 from gcefleet.emulator.documents import Json, dig
+from gcefleet.emulator.errors import bad_request
+from gcefleet.emulator.fields import Fields, check_labels, check_name
 from gcefleet.emulator.links import Link
-from gcefleet.emulator.rules.basics import Fields, check_labels
 from gcefleet.emulator.world.group import SIZE_FIELDS, stateful_policy_of, zones_of
+
+MAX_INSTANCES_PER_CALL = 1000
 
 _BASE_NAME = re.compile(r"[a-z][-a-z0-9]{0,57}(-#{1,10}(\[[0-9]{1,10}\])?)?")
 _LIMITS = ("updatePolicy.maxSurge", "updatePolicy.maxUnavailable")
+
+_MAX = 2**31
 
 
 def check_group(manager: Fields, link: Link, templates: list[Json], placed: bool) -> None:
@@ -198,3 +203,48 @@ def _check_flex_start(manager: Fields, template: Json) -> None:
         f"A group with {subject} must turn repairs off with DO_NOTHING.",
     )
     manager.one_of("standbyPolicy.mode", ("MANUAL",), f"A group with {subject} needs the MANUAL standby mode.")
+
+
+def check_batch(body: Fields, field: str) -> None:
+    too_many = len(body.need(field)) > MAX_INSTANCES_PER_CALL
+    body.refuse(field, too_many, f"At most {MAX_INSTANCES_PER_CALL} instances are allowed in one call.")
+
+
+def check_autoscaling_policy(policy: Fields, largest_group: int) -> None:
+    policy.between("minNumReplicas", 0, largest_group)
+    too_low = policy.need("maxNumReplicas") < policy.get("minNumReplicas", 0)
+    policy.refuse("maxNumReplicas", too_low, "It must not be lower than minNumReplicas.")
+    for field in ("coolDownPeriodSec", "stabilizationPeriodSec"):
+        policy.between(field, 0, _MAX)
+    target = "cpuUtilization.utilizationTarget"
+    policy.refuse(target, not 0 < policy.get(target, 1) <= 1, "Must be greater than 0 and at most 1.")
+    for metric in policy.each("customMetricUtilizations"):
+        metric.need("metric")
+        both = metric.get("utilizationTarget") and metric.get("singleInstanceAssignment")
+        metric.refuse("singleInstanceAssignment", both, "It cannot be combined with utilizationTarget.")
+    for field in ("scaleInControl.maxScaledInReplicas", "scaleDownControl.maxScaledDownReplicas"):
+        policy.between(f"{field}.fixed", 0, _MAX)
+        policy.between(f"{field}.percent", 0, 100)
+    schedules = policy.get("scalingSchedules", {})
+    policy.refuse("scalingSchedules", len(schedules) > 128, "At most 128 schedules are allowed.")
+    for name, document in schedules.items():
+        schedule = Fields(document, f"{policy.path}.scalingSchedules[{name}]")
+        check_name(name, schedule.path)
+        for field, least in (("minRequiredReplicas", 0), ("durationSec", 300)):
+            schedule.need(field)
+            schedule.between(field, least, _MAX)
+        schedule.refuse("schedule", len(schedule.need("schedule").split()) not in (5, 6), "Must be a cron expression.")
+
+
+def check_scalable(manager: Json, templates: list[Json], autoscaler: Json, has_configs: bool) -> None:
+    """Called from both sides: when the autoscaler is written, and when its group is."""
+    models = {dig(template, "properties.scheduling.provisioningModel") for template in templates}
+    obstacles = {
+        "a stateful policy": stateful_policy_of(manager),
+        "per-instance configs": has_configs and dig(autoscaler, "autoscalingPolicy.mode") != "OFF",
+        "FLEX_START VMs": "FLEX_START" in models,
+        "the BULK target size mode": dig(manager, "targetSizePolicy.mode") == "BULK",
+    }
+    for obstacle, present in obstacles.items():
+        if present:
+            raise bad_request(f"A managed instance group with {obstacle} cannot be autoscaled.")

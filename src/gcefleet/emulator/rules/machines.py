@@ -3,14 +3,12 @@
 Only families known to lack a feature are named, so that a newer one gets through.
 """
 
-from gcefleet.emulator.catalog import machines
-from gcefleet.emulator.catalog.offer import Catalog
-from gcefleet.emulator.documents import Json
+from gcefleet.emulator.catalog import Catalog, machines
+from gcefleet.emulator.documents import Json, dig
 from gcefleet.emulator.errors import bad_request
+from gcefleet.emulator.fields import NAME, Fields
 from gcefleet.emulator.links import last_segment
-from gcefleet.emulator.rules.basics import NAME, Fields
-from gcefleet.emulator.rules.properties import is_compact
-from gcefleet.emulator.rules.scheduling import check_discards_local_ssd, is_preemptible
+from gcefleet.emulator.rules.instances import check_discards_local_ssd, is_compact, is_preemptible
 
 _N1_GPUS = ("nvidia-tesla-t4", "nvidia-tesla-p4", "nvidia-tesla-v100")
 _NO_COMPACT_PLACEMENT = ("e2", "n1", "t2a", "t2d")
@@ -135,3 +133,13 @@ def default_disk_type(machine: str) -> str:
 
 def can_keep_local_ssd(machine: str) -> bool:
     return machines.family_of(machine) not in _TITANIUM_SSD
+
+
+def is_confidential(properties: Json) -> bool:
+    config = dig(properties, "confidentialInstanceConfig", {})
+    return bool(config.get("enableConfidentialCompute") or config.get("confidentialInstanceType"))
+
+
+def check_suspendable(vm: Json) -> None:
+    if has_gpu(Fields(vm)) or is_confidential(vm):
+        raise bad_request("Instances with GPUs and Confidential VMs cannot be suspended.")

@@ -4,12 +4,12 @@ from ipaddress import IPv4Network, IPv6Network
 
 from gcefleet.emulator import errors
 from gcefleet.emulator.documents import Json, fill, omit, pick
+from gcefleet.emulator.fields import Fields, check_name
 from gcefleet.emulator.fleet import networking
 from gcefleet.emulator.links import Link, parse_link
-from gcefleet.emulator.rules.basics import Fields, check_name
 from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection, with_label_fingerprint
-from gcefleet.emulator.services.request import Request
-from gcefleet.emulator.world import prefixes
+from gcefleet.emulator.services.service import Request
+from gcefleet.emulator.world import ips
 
 _RANGE_PURPOSES = ("IPSEC_INTERCONNECT", "VPC_PEERING")
 _GLOBAL_IPV6 = IPv6Network("2001:db8:ffff::/48")
@@ -107,7 +107,7 @@ class Addresses(Collection):
         fields.refuse("address", "address" in address, "An external IPv6 address cannot be chosen.")
         others = (other for other in self.store.everywhere("addresses") if not other["selfLink"].region)
         taken = [other["address"] for other in others if ":" in other["address"]]
-        address["address"] = prefixes.choose(_GLOBAL_IPV6, 64, taken, None, "resource.address").partition("/")[0]
+        address["address"] = ips.choose_ipv6_block(_GLOBAL_IPV6, 64, taken, None, "resource.address").partition("/")[0]
         self.store.add(link, self.kind, address)
 
     def _reserve_ipv6(self, fields: Fields, link: Link) -> None:
@@ -125,7 +125,7 @@ class Addresses(Collection):
         if "address" not in address:  # One that is asked for may be a VM's, which it then makes static.
             taken += map(str, self.world.ipv6_users)
         parent = IPv6Network(subnetwork["ipv6CidrRange"])
-        block = prefixes.choose(parent, 96, taken, address.get("address"), "resource.address")
+        block = ips.choose_ipv6_block(parent, 96, taken, address.get("address"), "resource.address")
         address.setdefault("address", block.partition("/")[0])
         self.store.add(link, self.kind, address, uses=[address["subnetwork"]])
 

@@ -1,24 +1,28 @@
-"""The methods that all collections of stored resources share."""
+"""The methods that all collections of stored resources share, and updates by whole resource or by field mask."""
 
-from collections.abc import Callable, Mapping
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container, Mapping
 from typing import ClassVar, TypeVar
 
 from gcefleet.emulator import errors
-from gcefleet.emulator.catalog.offer import Catalog
-from gcefleet.emulator.documents import Json, fingerprint
+from gcefleet.emulator.catalog import Catalog
+from gcefleet.emulator.documents import Json, dig, fingerprint, merge_patch, overwrite, pick
+from gcefleet.emulator.errors import invalid
+from gcefleet.emulator.fields import Fields, check_labels, check_name
 from gcefleet.emulator.links import Link
-from gcefleet.emulator.rules.basics import check_labels, check_name
-from gcefleet.emulator.services.paging import page, page_by_scope
-from gcefleet.emulator.services.request import Request
-from gcefleet.emulator.services.service import Service
+from gcefleet.emulator.services.lists import page, page_by_scope
+from gcefleet.emulator.services.service import Request, Service
 from gcefleet.emulator.world import World
+from gcefleet.emulator.world.clock import task
 from gcefleet.emulator.world.operations import OPERATION_SECONDS
-from gcefleet.emulator.world.tasks import task
 
 T = TypeVar("T")
 
 STANDARD_VERBS = ("insert", "get", "list", "aggregatedList", "delete")
 _DELETERS: dict[str, type["Collection"]] = {}  # By the API's name for the service, which a task can keep.
+
+_IDENTITY = ("kind", "id", "selfLink", "creationTimestamp", "zone", "region")
 
 
 class Collection(Service):
@@ -150,3 +154,65 @@ def with_label_fingerprint(resource: Json) -> Json:
 def _no_results(scope: str) -> Json:
     message = f"No results for the scope '{scope}'."
     return {"warning": {"code": "NO_RESULTS_ON_PAGE", "message": message, "data": [{"key": "scope", "value": scope}]}}
+
+
+class Editable(Collection, ABC):
+    verbs: ClassVar[tuple[str, ...]] = (*STANDARD_VERBS, "patch", "update")
+    fixed: ClassVar[tuple[str, ...]] = ("name",)
+
+    @abstractmethod
+    def complete(self, resource: Json, link: Link) -> list[Link]:
+        """Check a resource and fill in its defaults. Returns what it uses."""
+
+    def stored(self, resource: Json) -> None:
+        """The resource has been made or changed."""
+
+    def edited(self, request: Request) -> Json:
+        """The resource that a `patch` or an `update` is about."""
+        return self.world.lookup(request.target)
+
+    def create(self, request: Request, link: Link) -> None:
+        self.stored(self.store.add(link, self.kind, request.body, self.complete(request.body, link)))
+
+    def patch(self, request: Request) -> Json:
+        resource = self.edited(request)
+        return self._replace(request, resource, merge_patch(resource, request.body))
+
+    def update(self, request: Request) -> Json:
+        resource = self.edited(request)
+        return self._replace(request, resource, pick(resource, "name") | request.body)
+
+    def _replace(self, request: Request, resource: Json, successor: Json) -> Json:
+        link = resource["selfLink"]
+        used = self.complete(successor, link)
+        Fields(successor).keep(resource, *self.fixed)
+        overwrite(resource, successor | pick(resource, *_IDENTITY))
+        self.store.set_uses(link, used)
+        self.stored(resource)
+        return self.acknowledge(request, resource)
+
+
+def paths_of(mask: str) -> list[str]:
+    """Clients spell a path in snake case or in camel case."""
+    paths = (path.strip() for path in mask.split(","))
+    return [re.sub(r"_([a-z])", lambda match: match[1].upper(), path) for path in paths if path]
+
+
+def apply_mask(resource: Json, body: Json, paths: list[str], maskable: Container[str]) -> Json:
+    """Each masked field takes the body's value whole, or is cleared if the body has none. Returns a copy."""
+    resource = merge_patch(resource, {})
+    for path in paths:
+        keys = path.split(".")
+        if keys[0] not in maskable or not all(_is_object(resource, body, keys[:n]) for n in range(1, len(keys))):
+            raise invalid("updateMask", ",".join(paths), f"'{path}' is not a field that can be updated.")
+        for value in (None, dig(body, path)):
+            resource = merge_patch(resource, _nested(keys, value))
+    return resource
+
+
+def _nested(keys: list[str], value: object) -> Json:
+    return {keys[0]: _nested(keys[1:], value) if keys[1:] else value}
+
+
+def _is_object(resource: Json, body: Json, keys: list[str]) -> bool:
+    return any(isinstance(dig(document, ".".join(keys)), dict) for document in (resource, body))

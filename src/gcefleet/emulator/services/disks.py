@@ -1,15 +1,19 @@
-"""Zonal and regional disks."""
+"""Zonal and regional disks, and the snapshots and images that they are made from."""
 
 from gcefleet.emulator import errors
-from gcefleet.emulator.documents import Json, omit, overwrite, pick
+from gcefleet.emulator.documents import Json, fill, merge_patch, omit, overwrite, pick
+from gcefleet.emulator.fields import Fields, check_labels, check_name
 from gcefleet.emulator.fleet import disks
-from gcefleet.emulator.links import Link, global_scope
-from gcefleet.emulator.rules.basics import Fields, check_labels
+from gcefleet.emulator.fleet.disks import INHERITED, newest_of_family, resolve_image
+from gcefleet.emulator.links import Link, global_scope, parse_link
 from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection, with_label_fingerprint
-from gcefleet.emulator.services.request import Request
-from gcefleet.emulator.services.snapshots import take_snapshot
+from gcefleet.emulator.services.service import Request, Service
+from gcefleet.emulator.world import World
 
 _UPDATABLE = ("accessMode", "description", "labels", "licenses", "provisionedIops", "provisionedThroughput", "sizeGb")
+
+_IMAGE_SOURCES = ("sourceDisk", "sourceImage", "sourceSnapshot", "rawDisk")
+_PATCHABLE = ("family", "description", "architecture")
 
 
 class Disks(Collection):
@@ -78,3 +82,96 @@ class Disks(Collection):
 def _camel_case(path: str) -> str:
     first, *rest = path.split("_")
     return first + "".join(word.capitalize() for word in rest)
+
+
+class Snapshots(Collection):
+    names = ("snapshots",)
+    verbs = (*STANDARD_VERBS, "setLabels")
+    kind = "snapshot"
+    scopes = ("global",)
+
+    def create(self, request: Request, link: Link) -> None:
+        source = parse_link(request.fields.need("sourceDisk"), "disks", link.project, "resource.sourceDisk")
+        take_snapshot(self.world, link.parent, self.world.lookup(source), request.fields)
+
+    def view(self, resource: Json) -> Json:
+        return with_label_fingerprint(resource)
+
+
+def take_snapshot(world: World, collection: Link, disk: Json, body: Fields) -> None:
+    link = collection / check_name(body.get("name"), "resource.name")
+    check_labels(body)
+    disks.check_unlocks(body.part("sourceDiskEncryptionKey"), disk["selfLink"], disk.get("diskEncryptionKey", {}))
+    for field in ("snapshotEncryptionKey", "sourceDiskEncryptionKey"):
+        disks.seal_key(body, field)
+    snapshot = omit(body.document, "params", "guestFlush") | pick(disk, *INHERITED)
+    snapshot.update(sourceDisk=disk["selfLink"], sourceDiskId=disk["id"], diskSizeGb=disk["sizeGb"])
+    snapshot.update(status="READY", storageBytes="0", storageBytesStatus="UP_TO_DATE")
+    world.store.add(link, "snapshot", fill(snapshot, storageLocations=[disk["selfLink"].region]))
+
+
+class Images(Collection):
+    names = ("images",)
+    verbs = (*STANDARD_VERBS, "getFromFamily", "deprecate", "setLabels", "patch")
+    kind = "image"
+    scopes = ("global",)
+
+    def create(self, request: Request, link: Link) -> None:
+        image = request.body
+        if "family" in image:
+            check_name(image["family"], "resource.family")
+        if sources := [field for field in _IMAGE_SOURCES if field in image]:
+            request.fields.refuse(sources[-1], len(sources) > 1, f"It cannot be combined with {sources[0]}.")
+        if "sourceDisk" in image:
+            disk = self.store.get(self.world.resolve(image["sourceDisk"], "disks", link.project, "resource.sourceDisk"))
+            if not request.query.get("forceCreate"):
+                self._check_at_rest(disk["selfLink"])
+            image.update(sourceDisk=disk["selfLink"], sourceDiskId=disk["id"])
+            fill(image, diskSizeGb=disk["sizeGb"], **pick(disk, *INHERITED))
+        elif "sourceImage" in image:
+            source = resolve_image(self.world, image["sourceImage"], link.project, "resource.sourceImage")
+            image.update(sourceImage=source["selfLink"], sourceImageId=source["id"])
+            fill(image, **pick(source, "diskSizeGb", *INHERITED))
+        elif "sourceSnapshot" in image:
+            field = "resource.sourceSnapshot"
+            source = self.store.get(self.world.resolve(image["sourceSnapshot"], "snapshots", link.project, field))
+            image.update(sourceSnapshot=source["selfLink"], sourceSnapshotId=source["id"])
+            fill(image, **pick(source, "diskSizeGb", *INHERITED))
+        fill(image, status="READY", sourceType="RAW", diskSizeGb="10", storageLocations=["us"])
+        self.store.add(link, self.kind, image)
+
+    def view(self, resource: Json) -> Json:
+        return with_label_fingerprint(resource)
+
+    def get_from_family(self, request: Request) -> Json:
+        return self.view(newest_of_family(self.world, request.project, request.parameters["family"]))
+
+    def patch(self, request: Request) -> Json:
+        image = self.world.lookup(request.target)
+        patched = Fields(merge_patch(image, request.body))
+        patched.keep(image, "name", "diskSizeGb", "sourceType", "storageLocations")
+        if family := patched.get("family"):
+            check_name(family, "resource.family")
+        overwrite(image, merge_patch(image, pick(request.body, *_PATCHABLE)))
+        return self.acknowledge(request, image)
+
+    def deprecate(self, request: Request) -> Json:
+        image = self.world.lookup(request.target)
+        image["deprecated"] = None if request.body.get("state", "ACTIVE") == "ACTIVE" else request.body
+        return self.acknowledge(request, image)
+
+    def _check_at_rest(self, disk: Link) -> None:
+        for vm in self.store.users_in(disk, "instances"):
+            if self.store.get(vm)["status"] != "TERMINATED":
+                raise errors.in_use(disk, vm)
+
+
+class ImageFamilyViews(Service):
+    """An image reaches all zones at once."""
+
+    names = ("imageFamilyViews",)
+    verbs = ("get",)
+
+    def get(self, request: Request) -> Json:
+        image = newest_of_family(self.world, request.project, request.parameters["family"])
+        return {"image": with_label_fingerprint(image)}

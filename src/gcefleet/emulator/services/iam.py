@@ -4,9 +4,8 @@ import re
 
 from gcefleet.emulator.documents import Json, fingerprint, pick
 from gcefleet.emulator.errors import ApiError, invalid
-from gcefleet.emulator.rules.basics import Fields
-from gcefleet.emulator.services.request import Request
-from gcefleet.emulator.services.service import Service
+from gcefleet.emulator.fields import Fields
+from gcefleet.emulator.services.service import Request, Service
 
 _VERSIONS = (0, 1, 3)
 _MAX_PRINCIPALS = 1500

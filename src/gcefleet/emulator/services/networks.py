@@ -1,17 +1,30 @@
-"""VPC networks and their routes."""
+"""VPC networks, their routes, subnetworks and firewall rules. Rules are checked and kept, but meet no packet."""
+
+import re
+from collections.abc import Iterator
+from ipaddress import IPv4Network, IPv6Network, ip_network
 
 from gcefleet.emulator import errors
-from gcefleet.emulator.documents import Json, merge_patch, overwrite
+from gcefleet.emulator.documents import Json, fill, fingerprint, merge_patch, omit, overwrite
+from gcefleet.emulator.errors import bad_request, check_fingerprint, in_use, invalid
+from gcefleet.emulator.fields import Fields, check_name
 from gcefleet.emulator.links import Link, parse_link_or_name, region_scope
-from gcefleet.emulator.rules.basics import Fields
-from gcefleet.emulator.rules.networks import check_network
-from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection
-from gcefleet.emulator.services.firewalls import rules_of
-from gcefleet.emulator.services.request import Request
-from gcefleet.emulator.world import prefixes
-from gcefleet.emulator.world.world import fill_network
+from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection, Editable, list_response
+from gcefleet.emulator.services.lists import page
+from gcefleet.emulator.services.service import Request
+from gcefleet.emulator.world import World, fill_network, fill_subnetwork, ips
 
-_FIXED = ("name", "description", "autoCreateSubnetworks", "networkProfile")
+_FIXED_IN_A_NETWORK = ("name", "description", "autoCreateSubnetworks", "networkProfile")
+
+_FIXED_IN_A_SUBNETWORK = ("name", "description", "network", "ipCidrRange", "reservedInternalRange", "resolveSubnetMask")
+_PROXY_PURPOSES = ("REGIONAL_MANAGED_PROXY", "GLOBAL_MANAGED_PROXY", "INTERNAL_HTTPS_LOAD_BALANCER")
+_PREFIX_FIELDS = {"INTERNAL": "internalIpv6Prefix", "EXTERNAL": "externalIpv6Prefix"}
+
+_FIREWALL_SOURCES = {"sourceRanges", "sourceTags", "sourceServiceAccounts"}
+
+_PORTS = re.compile(r"([0-9]{1,5})(?:-([0-9]{1,5}))?")
+_PROTOCOLS = {"tcp", "udp", "icmp", "esp", "ah", "ipip", "sctp", "all", *map(str, range(256))}
+_PROTOCOLS_WITH_PORTS = ("tcp", "udp", "sctp", "6", "17", "132")
 
 
 class Networks(Collection):
@@ -45,7 +58,7 @@ class Networks(Collection):
         patched = merge_patch(network, request.body) | {"selfLink": link}
         self._complete(patched, link)
         fields = Fields(patched)
-        fields.keep(network, *_FIXED, *network.keys() & {"internalIpv6Range"})
+        fields.keep(network, *_FIXED_IN_A_NETWORK, *network.keys() & {"internalIpv6Range"})
         if patched.get("mtu", 1460) != network.get("mtu", 1460):
             for subnetwork in self.store.users_in(link, "subnetworks"):
                 for vm in self.store.users_in(subnetwork, "instances"):
@@ -91,7 +104,7 @@ class Networks(Collection):
             others = (other for other in self.store.everywhere("networks") if other["selfLink"] != link)
             taken = [other["internalIpv6Range"] for other in others if "internalIpv6Range" in other]
             wanted = network.get("internalIpv6Range")
-            chosen = prefixes.choose(prefixes.ULA, 48, taken, wanted, "resource.internalIpv6Range")
+            chosen = ips.choose_ipv6_block(ips.ULA_IPV6, 48, taken, wanted, "resource.internalIpv6Range")
             network["internalIpv6Range"] = wanted or chosen
 
 
@@ -102,3 +115,249 @@ class Routes(Collection):
     verbs = ("get", "list", "delete")
     kind = "route"
     scopes = ("global",)
+
+
+class Subnetworks(Collection):
+    names = ("subnetworks",)
+    verbs = (*STANDARD_VERBS, "patch", "expandIpCidrRange", "setPrivateIpGoogleAccess", "listUsable")
+    kind = "subnetwork"
+    scopes = ("regions",)
+
+    def create(self, request: Request, link: Link) -> None:
+        self._complete(request.body, link)
+        self.world.add_subnetwork(link, request.body)
+
+    def view(self, resource: Json) -> Json:
+        return resource | {"fingerprint": fingerprint(resource)}
+
+    def list_usable(self, request: Request) -> Json:
+        """Nobody is authenticated, so all of the project's are usable."""
+        regions = (region_scope(request.project, region) for region in self.world.catalog.regions)
+        usable = {
+            subnetwork["selfLink"]: subnetwork | {"subnetwork": subnetwork["selfLink"]}
+            for region in regions
+            for subnetwork in self.store.all(region / "subnetworks")
+        }
+        return list_response(request, "usableSubnetworksAggregatedList", *page(request, usable, dict))
+
+    def patch(self, request: Request) -> Json:
+        subnetwork = self.world.lookup(request.target)
+        link = subnetwork["selfLink"]
+        check_fingerprint(request.fields.need("fingerprint"), fingerprint(subnetwork))
+        patched = merge_patch(subnetwork, omit(request.body, "selfLink", "region"))
+        if request.body.get("enableFlowLogs") is not None and request.fields.get("logConfig.enable") is None:
+            patched.setdefault("logConfig", {})["enable"] = patched["enableFlowLogs"]
+        fields = Fields(patched)
+        only_ipv6 = (patched.get("stackType") == "IPV6_ONLY") != (subnetwork.get("stackType") == "IPV6_ONLY")
+        fields.refuse("stackType", only_ipv6, "It cannot be changed to or from IPV6_ONLY.")
+        if "ipv6AccessType" in subnetwork and patched.get("stackType", "IPV4_ONLY") == "IPV4_ONLY":
+            fields.refuse("stackType", subnetwork["ipv6AccessType"] == "INTERNAL", "Internal IPv6 cannot be removed.")
+            patched = omit(patched, "ipv6AccessType", "ipv6CidrRange", "ipv6GceEndpoint", "externalIpv6Prefix")
+        else:
+            fields.keep(subnetwork, *subnetwork.keys() & {"ipv6AccessType", *_PREFIX_FIELDS.values()})
+        self._complete(patched, link)
+        Fields(patched).keep(subnetwork, *_FIXED_IN_A_SUBNETWORK)
+        self._check_ranges_in_use(subnetwork, patched)
+        overwrite(subnetwork, patched)
+        return self.acknowledge(request, subnetwork)
+
+    def expand_ip_cidr_range(self, request: Request) -> Json:
+        subnetwork = self.world.lookup(request.target)
+        link, wider = subnetwork["selfLink"], ipv4_range(request.fields)
+        old = IPv4Network(subnetwork["ipCidrRange"]) if "ipCidrRange" in subnetwork else wider
+        why = "The new range must be a superset of the original one."
+        request.fields.refuse("ipCidrRange", wider == old or not wider.supernet_of(old), why)
+        check_ranges(Fields(subnetwork | request.body), self._siblings(subnetwork, link))
+        self.world.internal_ips[link].widen(wider)
+        subnetwork.update(request.body)
+        return self.acknowledge(request, subnetwork)
+
+    def set_private_ip_google_access(self, request: Request) -> Json:
+        subnetwork = self.world.lookup(request.target)
+        subnetwork["privateIpGoogleAccess"] = request.body.get("privateIpGoogleAccess", False)
+        return self.acknowledge(request, subnetwork)
+
+    def begin_delete(self, resource: Json) -> None:
+        network = self.store.get(resource["network"])
+        if network["autoCreateSubnetworks"] and network["name"] == resource["name"]:
+            raise bad_request("Cannot delete auto subnetwork from an auto subnet mode network.")
+        super().begin_delete(resource)
+
+    def finish_delete(self, resource: Json) -> None:
+        self.store.check_unused(resource["selfLink"])
+        self.world.remove_subnetwork(resource["selfLink"])
+
+    def _complete(self, subnetwork: Json, link: Link) -> None:
+        fields = Fields(subnetwork)
+        for field in ("params", "fingerprint"):
+            subnetwork.pop(field, None)
+        subnetwork["network"] = self.world.resolve(fields.need("network"), "networks", link.project, "resource.network")
+        fill_subnetwork(subnetwork)
+        check_ranges(fields, self._siblings(subnetwork, link))
+        if subnetwork["purpose"] in _PROXY_PURPOSES:
+            fields.need("role")
+            fields.refuse("logConfig", fields.get("logConfig.enable"), "A proxy-only subnetwork has no flow logs.")
+            subnetwork["state"] = "READY"
+        _complete_flow_logs(fields)
+        if subnetwork.get("stackType", "IPV4_ONLY") != "IPV4_ONLY":
+            self._complete_ipv6(fields, link)
+        else:
+            fields.refuse("ipv6AccessType", fields.get("ipv6AccessType"), "It needs a stack type with IPv6.")
+
+    def _complete_ipv6(self, subnetwork: Fields, link: Link) -> None:
+        only_ipv6 = subnetwork.get("stackType") == "IPV6_ONLY"
+        subnetwork.refuse("ipCidrRange", only_ipv6 and subnetwork.get("ipCidrRange"), "The subnetwork has no IPv4.")
+        access = subnetwork.need("ipv6AccessType")
+        field, parent = _PREFIX_FIELDS[access], ips.EXTERNAL_IPV6
+        if access == "INTERNAL":
+            ula = self.store.get(subnetwork.get("network")).get("internalIpv6Range")
+            subnetwork.refuse("ipv6AccessType", not ula, "The network must have ULA internal IPv6 enabled.")
+            parent = IPv6Network(str(ula))
+        others = (other for other in self.store.everywhere("subnetworks") if other["selfLink"] != link)
+        taken = [other["ipv6CidrRange"] for other in others if "ipv6CidrRange" in other]
+        prefix = ips.choose_ipv6_block(parent, 64, taken, subnetwork.get(field), f"resource.{field}")
+        subnetwork.document.update({field: prefix, "ipv6CidrRange": prefix})
+        if access == "EXTERNAL":
+            subnetwork.document["ipv6GceEndpoint"] = "VM_AND_FR"
+
+    def _siblings(self, subnetwork: Json, link: Link) -> list[Json]:
+        links = self.store.users_in(subnetwork["network"], "subnetworks")
+        return [self.store.get(sibling) for sibling in links if sibling != link]
+
+    def _check_ranges_in_use(self, old: Json, new: Json) -> None:
+        link = old["selfLink"]
+        before, after = (
+            {entry["rangeName"]: entry.get("ipCidrRange") for entry in subnetwork.get("secondaryIpRanges", [])}
+            for subnetwork in (old, new)
+        )
+        changed = any(before[name] != after[name] for name in before.keys() & after.keys())
+        Fields(new).refuse("secondaryIpRanges", changed, "An existing secondary range cannot be modified.")
+        mixed = before.keys() - after.keys() and after.keys() - before.keys()
+        Fields(new).refuse("secondaryIpRanges", mixed, "Cannot add and remove secondary IP ranges in the same request.")
+        for vm in self.store.users_in(link, "instances"):
+            nics = (nic for nic in self.store.get(vm)["networkInterfaces"] if nic.get("subnetwork") == link)
+            used = {alias.get("subnetworkRangeName") for nic in nics for alias in nic.get("aliasIpRanges", [])}
+            if used & (before.keys() - after.keys()):
+                raise in_use(link, vm)
+
+
+def _complete_flow_logs(subnetwork: Fields) -> None:
+    enabled = subnetwork.get("logConfig.enable", subnetwork.get("enableFlowLogs"))
+    if enabled is None:
+        return
+    subnetwork.document["enableFlowLogs"] = enabled
+    config = fill(subnetwork.document.setdefault("logConfig", {}), enable=enabled)
+    if enabled:
+        fill(config, aggregationInterval="INTERVAL_5_SEC", flowSampling=0.5, metadata="EXCLUDE_ALL_METADATA")
+        subnetwork.refuse("logConfig.flowSampling", not 0 <= config["flowSampling"] <= 1, "Must be between 0 and 1.")
+
+
+class Firewalls(Editable):
+    names = ("firewalls",)
+    kind = "firewall"
+    scopes = ("global",)
+    fixed = ("name", "direction")
+
+    def complete(self, resource: Json, link: Link) -> list[Link]:
+        resource.pop("params", None)
+        fill(resource, description="", direction="INGRESS", priority=1000, disabled=False, logConfig={})
+        check_firewall(Fields(resource))
+        network = resource.get("network", "global/networks/default")
+        resource["network"] = self.world.resolve(network, "networks", link.project, "resource.network")
+        for rule in resource.get("allowed") or resource["denied"]:
+            rule["IPProtocol"] = rule["IPProtocol"].lower()
+        if resource["direction"] == "EGRESS":
+            resource.setdefault("destinationRanges", ["0.0.0.0/0"])
+        elif not _FIREWALL_SOURCES & resource.keys():
+            resource["sourceRanges"] = ["0.0.0.0/0"]
+        legacy_switch = resource.pop("enableLogging", False)
+        if resource["logConfig"].setdefault("enable", legacy_switch):
+            resource["logConfig"].setdefault("metadata", "INCLUDE_ALL_METADATA")
+        else:
+            resource["logConfig"].pop("metadata", None)
+        return [resource["network"]]
+
+    def view(self, resource: Json) -> Json:
+        return resource | {"enableLogging": resource["logConfig"]["enable"]}
+
+
+def rules_of(world: World, network: Link) -> list[Json]:
+    """The rules that are in force in a network, the strongest first."""
+    rules = (world.store.get(link) for link in world.store.users_in(network, "firewalls"))
+    return sorted((rule for rule in rules if not rule["disabled"]), key=lambda rule: rule["priority"])
+
+
+def check_network(network: Fields) -> None:
+    network.between("mtu", 1300, 8896)
+    network.refuse("IPv4Range", network.get("IPv4Range"), "Legacy networks can no longer be created.")
+    network.refuse(
+        "internalIpv6Range",
+        network.get("internalIpv6Range") and not network.get("enableUlaInternalIpv6"),
+        "It needs enableUlaInternalIpv6, which cannot be turned off again.",
+    )
+
+
+def ipv4_range(owner: Fields) -> IPv4Network:
+    try:
+        cidr = IPv4Network(owner.need("ipCidrRange"))
+    except ValueError:
+        raise invalid(f"{owner.path}.ipCidrRange", owner.get("ipCidrRange"), "Must be an IPv4 CIDR range.") from None
+    owner.refuse("ipCidrRange", not 4 <= cidr.prefixlen <= 29, "The prefix length must be between 4 and 29.")
+    return cidr
+
+
+def check_ranges(subnetwork: Fields, siblings: list[Json]) -> None:
+    """No two primary or secondary ranges of a network overlap."""
+    secondaries = subnetwork.each("secondaryIpRanges")
+    subnetwork.refuse("secondaryIpRanges", len(secondaries) > 170, "At most 170 secondary ranges are allowed.")
+    names = [check_name(entry.get("rangeName"), f"{entry.path}.rangeName") for entry in secondaries]
+    subnetwork.refuse("secondaryIpRanges", len(set(names)) < len(names), "The names of the ranges must be unique.")
+    taken = {
+        ipv4_range(part): f"the existing subnetwork '{sibling['selfLink']}'"
+        for sibling in siblings
+        for part in _ipv4_parts(Fields(sibling))
+    }
+    for part in _ipv4_parts(subnetwork):
+        cidr = ipv4_range(part)
+        for other, owner in taken.items():
+            part.refuse("ipCidrRange", cidr.overlaps(other), f"It conflicts with {owner}.")
+        taken[cidr] = "another range of this subnetwork"
+
+
+def check_firewall(firewall: Fields) -> None:
+    firewall.between("priority", 0, 65535)
+    rules = firewall.each("allowed") + firewall.each("denied")
+    both = firewall.get("allowed") and firewall.get("denied")
+    firewall.refuse("allowed", both or not rules, "Exactly one of allowed and denied must be specified.")
+    for rule in rules:
+        _check_rule(rule)
+    for field in ("sourceRanges", "destinationRanges"):
+        for index, text in enumerate(firewall.get(field, [])):
+            try:
+                ip_network(text, strict=False)
+            except ValueError:
+                raise invalid(f"{firewall.path}.{field}[{index}]", text, "Must be a CIDR address range.") from None
+    for field in ("sourceTags", "targetTags"):
+        for index, tag in enumerate(firewall.get(field, [])):
+            check_name(tag, f"{firewall.path}.{field}[{index}]")
+        accounts = firewall.get("sourceServiceAccounts") or firewall.get("targetServiceAccounts")
+        firewall.refuse(field, firewall.get(field) and accounts, "Tags cannot be combined with service accounts.")
+    for field in ("sourceTags", "sourceServiceAccounts"):
+        egress = firewall.get("direction") == "EGRESS"
+        firewall.refuse(field, egress and firewall.get(field), "An EGRESS rule cannot have it.")
+
+
+def _ipv4_parts(subnetwork: Fields) -> Iterator[Fields]:
+    if subnetwork.get("stackType") != "IPV6_ONLY":
+        yield subnetwork
+    yield from (entry for entry in subnetwork.each("secondaryIpRanges") if entry.get("ipVersion") != "IPV6")
+
+
+def _check_rule(rule: Fields) -> None:
+    protocol = rule.need("IPProtocol").lower()
+    rule.refuse("IPProtocol", protocol not in _PROTOCOLS, "Must be a well-known protocol or a number from 0 to 255.")
+    for index, ports in enumerate(rule.get("ports", [])):
+        rule.refuse("ports", protocol not in _PROTOCOLS_WITH_PORTS, "Only TCP, UDP and SCTP have ports.")
+        match = _PORTS.fullmatch(ports)
+        if not match or not int(match[1]) <= int(match[2] or match[1]) <= 65535:
+            raise invalid(f"{rule.path}.ports[{index}]", ports, "Must be a port or a range of ports up to 65535.")

@@ -2,7 +2,7 @@
 
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.services.collection import Collection
-from gcefleet.emulator.services.request import Request
+from gcefleet.emulator.services.service import Request
 
 
 class Operations(Collection):

@@ -4,15 +4,14 @@ import re
 
 from gcefleet.emulator import errors
 from gcefleet.emulator.documents import Json, fill, fingerprint, pick
+from gcefleet.emulator.fields import Fields
 from gcefleet.emulator.links import Link
-from gcefleet.emulator.rules.basics import Fields
-from gcefleet.emulator.rules.properties import check_annotations
-from gcefleet.emulator.services.catalogs import entry
+from gcefleet.emulator.rules.instances import check_annotations
+from gcefleet.emulator.services.catalog import entry
 from gcefleet.emulator.services.collection import list_response
-from gcefleet.emulator.services.paging import page
-from gcefleet.emulator.services.request import PROJECT, Request
-from gcefleet.emulator.services.service import Service
-from gcefleet.emulator.world.world import project_number
+from gcefleet.emulator.services.lists import page
+from gcefleet.emulator.services.service import PROJECT, Request, Service
+from gcefleet.emulator.world import project_number
 
 _BUCKET = re.compile(r"(?:gs://|https://storage\.googleapis\.com/)?[a-z0-9][-_.a-z0-9]{1,220}[a-z0-9]/?")
 

@@ -1,14 +1,13 @@
 """Global and regional instance templates."""
 
 from gcefleet.emulator.documents import fill, fingerprint
+from gcefleet.emulator.fields import Fields
 from gcefleet.emulator.fleet import defaults
-from gcefleet.emulator.fleet.disks import find_policies
-from gcefleet.emulator.fleet.images import resolve_image
+from gcefleet.emulator.fleet.disks import find_policies, resolve_image
 from gcefleet.emulator.links import Link
-from gcefleet.emulator.rules.basics import Fields
-from gcefleet.emulator.rules.properties import check_placement, check_properties
+from gcefleet.emulator.rules.instances import check_placement, check_properties
 from gcefleet.emulator.services.collection import Collection
-from gcefleet.emulator.services.request import Request
+from gcefleet.emulator.services.service import Request
 
 
 class Templates(Collection):

@@ -14,7 +14,7 @@ from typing import Any
 from gcefleet.emulator.state.schema import BLANKS, DEFAULTS, RECORDS, SCALARS, WORLD_ROW, Stored, attributes
 from gcefleet.emulator.state.tracking import CountingIndex, Index, Row, Rows
 from gcefleet.emulator.world import World
-from gcefleet.emulator.world.tasks import ACTIONS, Task
+from gcefleet.emulator.world.clock import ACTIONS, Task
 
 _LARGE = 32  # A map with more entries becomes an Index.
 _FIRST_SWEEP = 2000

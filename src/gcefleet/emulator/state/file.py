@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from gcefleet.emulator.catalog.offer import Catalog
+from gcefleet.emulator.catalog import Catalog
 from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.state.codec import UnknownNameError, Writer, restore
 from gcefleet.emulator.state.schema import VERSION, Stored

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.links import Link
-from gcefleet.emulator.world import World, capacity, clock, conditions, group, ips, operations, quota, store, tasks
+from gcefleet.emulator.world import World, capacity, clock, conditions, group, ips, operations, quota, store
 
 VERSION = 1
 WORLD_ROW = 1
@@ -23,7 +23,7 @@ RECORDS: dict[str, type] = {
     "$world": World,
     "$clock": clock.Clock,
     "$event": clock.Event,
-    "$task": tasks.Task,
+    "$task": clock.Task,
     "$store": store.Store,
     "$operations": operations.Operations,
     "$capacity": capacity.Capacity,

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from gcefleet.emulator.catalog.offer import Catalog
+from gcefleet.emulator.catalog import Catalog
 from gcefleet.emulator.links import Link
 
 

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING
 
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import ApiError
+from gcefleet.emulator.fields import millis_of
 from gcefleet.emulator.links import Link
-from gcefleet.emulator.times import millis_of
-from gcefleet.emulator.world.clock import Clock
+from gcefleet.emulator.world.clock import Clock, Task, task
 from gcefleet.emulator.world.conditions import Conditions
 from gcefleet.emulator.world.store import Store
-from gcefleet.emulator.world.tasks import Task, task
 
 if TYPE_CHECKING:
-    from gcefleet.emulator.world.world import World
+    from gcefleet.emulator.world import World
 
 OPERATION_SECONDS = 1
 WAIT_SECONDS = 120

@@ -4,7 +4,7 @@ import math
 import re
 from typing import TypeAlias
 
-from gcefleet.emulator.catalog.offer import Catalog
+from gcefleet.emulator.catalog import Catalog
 from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.links import Link
 

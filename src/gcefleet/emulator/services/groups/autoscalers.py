@@ -1,13 +1,12 @@
 """Zonal and regional autoscalers. There is no load to follow, so they only keep a group within their limits."""
 
 from gcefleet.emulator.documents import Json, fill
+from gcefleet.emulator.fields import Fields
 from gcefleet.emulator.fleet.controller import Controller
 from gcefleet.emulator.links import Link
-from gcefleet.emulator.rules.autoscalers import check_policy, check_scalable
-from gcefleet.emulator.rules.basics import Fields
-from gcefleet.emulator.rules.groups import size_limit
-from gcefleet.emulator.services.editable import Editable
-from gcefleet.emulator.services.request import Request
+from gcefleet.emulator.rules.groups import check_autoscaling_policy, check_scalable, size_limit
+from gcefleet.emulator.services.collection import Editable
+from gcefleet.emulator.services.service import Request
 
 _SIGNALS = {"cpuUtilization", "customMetricUtilizations", "loadBalancingUtilization", "scalingSchedules"}
 
@@ -29,7 +28,7 @@ class Autoscalers(Editable):
         fields.refuse("target", rival, "The group already has an autoscaler.")
         fields.refuse("target", group.requested, "A group with an accepted resize request cannot be autoscaled.")
         policy = fields.need("autoscalingPolicy")
-        check_policy(fields.part("autoscalingPolicy"), size_limit(Fields(group.manager), target))
+        check_autoscaling_policy(fields.part("autoscalingPolicy"), size_limit(Fields(group.manager), target))
         fill(policy, mode="ON", coolDownPeriodSec=60, minNumReplicas=min(2, policy["maxNumReplicas"]))
         if not any(policy.get(signal) for signal in _SIGNALS):
             policy["cpuUtilization"] = {"utilizationTarget": 0.6}

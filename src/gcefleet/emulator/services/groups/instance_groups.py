@@ -5,11 +5,10 @@ import builtins
 from gcefleet.emulator import errors
 from gcefleet.emulator.documents import Json, fill, fingerprint, pick
 from gcefleet.emulator.links import Link, parse_link
-from gcefleet.emulator.rules.groups import check_named_ports
+from gcefleet.emulator.rules.groups import check_batch, check_named_ports
 from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection, list_response
-from gcefleet.emulator.services.groups.base import check_batch
-from gcefleet.emulator.services.paging import page
-from gcefleet.emulator.services.request import Request
+from gcefleet.emulator.services.lists import page
+from gcefleet.emulator.services.service import Request
 from gcefleet.emulator.world import World
 from gcefleet.emulator.world.group import Group
 
@@ -100,7 +99,7 @@ class InstanceGroups(Collection):
         resource = self.world.lookup(request.target)
         if group := _managed(self.world, resource):
             raise errors.bad_request(f"The instances of '{resource['selfLink']}' are controlled by '{group.link}'.")
-        check_batch(request, "instances")
+        check_batch(request.fields, "instances")
         vms = {}
         for entry in request.fields.each("instances"):
             link = parse_link(entry.need("instance"), "instances", request.project, f"{entry.path}.instance")

@@ -2,17 +2,17 @@
 
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import bad_request, not_found
+from gcefleet.emulator.fields import Fields, check_name
 from gcefleet.emulator.fleet.controller import Controller
 from gcefleet.emulator.links import Link
-from gcefleet.emulator.rules.basics import Fields, check_name
 from gcefleet.emulator.rules.groups import check_queueing, check_size
 from gcefleet.emulator.services.collection import Collection
-from gcefleet.emulator.services.groups.defaults import is_placed
-from gcefleet.emulator.services.request import Request
+from gcefleet.emulator.services.groups.documents import is_placed
+from gcefleet.emulator.services.service import Request
 from gcefleet.emulator.world import World
+from gcefleet.emulator.world.clock import task
 from gcefleet.emulator.world.group import Group
 from gcefleet.emulator.world.operations import OPERATION_SECONDS
-from gcefleet.emulator.world.tasks import task
 
 
 class ResizeRequests(Collection):

@@ -1,0 +1,1 @@
+"""Scenario files and the control API, which share one schema: capacity, quota, time and faults."""

@@ -1,0 +1,78 @@
+"""The control API. Each command takes one JSON object, and answers with the status."""
+
+from collections import Counter
+
+from gcefleet.emulator.documents import Json
+from gcefleet.emulator.errors import ApiError
+from gcefleet.emulator.fields import text_of
+from gcefleet.emulator.fleet import controller
+from gcefleet.emulator.scenarios import changes, faults, schema
+from gcefleet.emulator.scenarios.parsing import ScenarioError, check_known, read
+from gcefleet.emulator.wire import decode
+from gcefleet.emulator.world import World, operations
+
+ROOT = "/control/v1/"
+COMMANDS = ("status", "scenario", "clock", "timing", "assume", *schema.ENTRIES, "advance", "settle", "expire", "clear")
+MAX_BODY_BYTES = 2**20
+
+
+def answer(world: World, http_method: str, path: str, query: dict[str, str], payload: bytes) -> Json:
+    command = path.removeprefix(ROOT)
+    if command not in COMMANDS:
+        raise ApiError(404, "notFound", f"The control API serves {ROOT} followed by one of: {', '.join(COMMANDS)}.")
+    if http_method != (wanted := "GET" if command == "status" else "POST"):
+        raise ApiError(405, "methodNotAllowed", f"{path} takes {wanted}.")
+    if query:
+        raise ApiError(400, "invalid", "The control API takes no query parameters: send the keys as a JSON object.")
+    if len(payload) > MAX_BODY_BYTES:
+        raise ApiError(413, "requestTooLarge", f"A control request may have at most {MAX_BODY_BYTES} bytes.")
+    try:
+        return carry_out(world, command, decode(payload) if payload.strip() else {})
+    except ScenarioError as error:
+        raise ApiError(400, "invalid", str(error)) from None
+
+
+def carry_out(world: World, command: str, keys: object) -> Json:
+    check_known("command", command, COMMANDS, "command")
+    if not isinstance(keys, dict):
+        read(keys, schema.Table)  # For its complaint.
+    if command == "scenario":
+        changes.apply(world, read(keys, schema.Changes))
+    elif command in ("clock", "timing", "assume"):
+        changes.apply(world, read({command: keys}, schema.Changes))
+    elif command in schema.ENTRIES:
+        try:
+            changes.apply(world, read({command: [keys]}, schema.Changes))
+        except ScenarioError as error:
+            raise ScenarioError(str(error).replace(f"{command}[0]", command, 1)) from None
+    elif command == "advance":
+        _advance(world, read(keys, schema.Advance))
+    elif command == "expire":
+        operations.expire(world, read(keys, schema.Expire).older_than.millis)
+    elif command == "clear":
+        changes.clear(world, read(keys, schema.Clear).only)
+    else:
+        read(keys, schema.Table)
+        if command == "settle":
+            controller.settle(world)
+    return _status(world)
+
+
+def _advance(world: World, advance: schema.Advance) -> None:
+    end = changes.millis_of(advance.to) if advance.to else world.clock.millis + (advance.by.millis if advance.by else 0)
+    changes.check_not_past(world, "to", end)
+    controller.pass_time(world, end)
+
+
+def _status(world: World) -> Json:
+    clock, conditions = world.clock, world.conditions
+    stockouts = (pool for pool, count in world.capacity.stockouts.items() if count)
+    return {
+        "now": text_of(clock.millis),
+        "clock": {"mode": clock.mode, "speed": clock.speed},
+        "timing": {"round_trip": conditions.round_trip_seconds, "operation": conditions.operation_seconds},
+        "stockouts": [{"location": zone, "family": family} for zone, family in stockouts],
+        "faults": sum(faults.is_live(world, fault) for fault in conditions.faults),
+        "scheduled": dict(Counter(kind for kind, event in conditions.scheduled if event.pending)),
+        "preempted": list(map(str, conditions.preempted)),
+    }

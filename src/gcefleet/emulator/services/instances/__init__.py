@@ -1,1 +1,0 @@
-"""The methods of VMs, which are too many for one module."""

@@ -1,1 +1,0 @@
-"""Reservations, now and in the future."""
