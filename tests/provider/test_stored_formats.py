@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from gcefleet.compute.catalog import RESOURCES
 from gcefleet.terraform.plugin.interface import Stored
 from gcefleet.terraform.values import DiagnosticError
 from tests.e2e.official.samples import group, template
@@ -49,3 +50,28 @@ def test_later_private_state_is_refused(fleet):
 
     with pytest.raises(DiagnosticError, match="Upgrade gcefleet"):
         fleet.refresh()
+
+
+IMAGE = {"image_spelling": "debian-12", "image_family": ["images/a", "debian-12"]}
+# Every key that version 1 was released with.
+RELEASED = {
+    "address": {"unlabelled": True, "imported": True},
+    "network": {"unfinished": True, "pending_insert": ["projects/p/global", "id"]},
+    "attached_disk": {"interface": ""},
+    "disk": IMAGE | {"once_created": {"image_spelling": "debian-11"}},
+    "instance": IMAGE | {"owed_status": "RUNNING", "declares_gpus": True},
+    "instance_template": {"used_by": []},
+    "instance_group_manager": {"configured_size": 0, "named_members": 2, "unnamed_members": 0}
+    | {"census": {"running": 0, "names": [], "versions": [["", "templates/a", 2, "?"]]}},
+    "per_instance_config": {"needs": {"a": "REPLACE"}, "stalled": {"a": "Full."}, "creating_members": True}
+    | {"census": {"idle": True, "?": True, "rollout": ["REFRESH", "REPLACE"]}},
+    "bulk_per_instance_config": {"bulk_mode": False, "other_members": 0}
+    | {"census": {"stopped": ["a"], "REFRESH": ["a"], "RESTART": ["b"], "REPLACE": ["c"]}},
+}
+
+
+@pytest.mark.parametrize("kind", RELEASED)
+def test_released_private_state_opens_whole(kind):
+    stored = {"gcefleet": {"version": 1} | RELEASED[kind]}
+    private = RESOURCES[f"google_compute_{kind}"].private_type.read(json.dumps(stored).encode())
+    assert json.loads(private.write(b"")) == stored

@@ -47,7 +47,7 @@ class StandIns(NamedTuple):
 BOTH = (StandIns("1e-1", 1, False), StandIns("2e-2", 2, True))
 
 
-def is_gap(value: Any) -> bool:
+def _is_gap(value: Any) -> bool:
     return value is UNKNOWN or (isinstance(value, str) and HIDDEN in value)
 
 
@@ -74,7 +74,7 @@ class Filler:
         if isinstance(field, Map):
             if value is UNKNOWN or HIDDEN in value:
                 return {text: text} if present else None
-            return {key: text if is_gap(item) else item for key, item in value.items()}
+            return {key: text if _is_gap(item) else item for key, item in value.items()}
         if isinstance(field, Nested):
             if value is UNKNOWN:
                 blank = field.block({each.name: UNKNOWN for each in field.block.fields})
@@ -88,7 +88,7 @@ class Filler:
     def _text(self, field: Field[Any], value: Any, path: Path | None) -> Any:
         if value is UNKNOWN and path and isinstance(field.wire, Link):
             return self._refer(path, field.wire.collection) or self._stand_ins.text
-        if is_gap(value):
+        if _is_gap(value):
             return self._stand_ins.text
         if isinstance(field.wire, DiskImage | ImageName) and len(paths := candidates(value, self._project)) == 1:
             return paths[0]  # Any other spelling takes a look-up, and stays as it is written.
@@ -125,11 +125,11 @@ class Entry(NamedTuple):
         return self.path("") if all(self.naming.values()) else None
 
 
-def will_exist(each: Planned) -> bool:
+def _will_exist(each: Planned) -> bool:
     return each.values.after is not None and not each.is_deposed and each.values.actions != ["read"]
 
 
-def is_asset(each: Planned) -> bool:
+def _is_asset(each: Planned) -> bool:
     return each.type in RESOURCES and bool(RESOURCES[each.type].asset_type)
 
 
@@ -154,7 +154,7 @@ class Inventory:
     def provider_region(self, each: Planned) -> str:
         """Empty if it is unknown, or tells of a secret."""
         place = provider_place(self._constants, each)
-        return "" if any(is_gap(self._secrets.hide(part)) for part in (place.region, place.zone)) else place.region
+        return "" if any(_is_gap(self._secrets.hide(part)) for part in (place.region, place.zone)) else place.region
 
     def target(self, holder: Planned, path: Path, collection: str) -> Planned | None:
         """The resource that the unknown at `path` will link to, if there can be no other."""
@@ -175,7 +175,7 @@ class Inventory:
         return {self.entry(each).certain_path(): each for each in found}
 
     def _is_in(self, each: Planned, collection: str) -> bool:
-        return is_asset(each) and RESOURCES[each.type].collection == collection and will_exist(each)
+        return _is_asset(each) and RESOURCES[each.type].collection == collection and _will_exist(each)
 
     def _links_to(self, collection: str) -> Links:
         return Links(
@@ -190,7 +190,7 @@ class Inventory:
         if not project or (project is UNKNOWN and each.block is None):
             resource.project = self._secrets.hide(provider_place(self._constants, each).project) or self._project
         parts = {field.name: resource[field] for field in (*resource.location_defaults(Defaults()), Collected.name)}
-        return Entry(resource, {name: "" if is_gap(part) else name_of(part or "") for name, part in parts.items()})
+        return Entry(resource, {name: "" if _is_gap(part) else name_of(part or "") for name, part in parts.items()})
 
 
 _SOURCE = InstanceFromTemplate.source_instance_template.name
@@ -222,7 +222,7 @@ class _Filled(NamedTuple):
         return Body(data | self.location, version)
 
 
-def takes_from_template(each: Planned) -> bool:
+def _takes_from_template(each: Planned) -> bool:
     """Once the VM exists, its state holds what the template gave it."""
     return each.type == InstanceFromTemplate.terraform and each.action in ("create", "replace")
 
@@ -244,7 +244,7 @@ class Bodies:
         link = resource.raw[_SOURCE]
         if link is UNKNOWN:
             return self._inventory.target(each, (_SOURCE,), _TEMPLATES.collection)
-        if not link or is_gap(link):
+        if not link or _is_gap(link):
             return None
         path = _TEMPLATES.encode(link.partition("?")[0], Place(naming["project"] or "?"))
         return self._inventory.templates.get(path)
@@ -258,7 +258,7 @@ class Bodies:
             labels.terraform_labels = labels.labels | labels.terraform_labels
         place = resource.place(Defaults("", self._inventory.provider_region(each) or stand_ins.text, stand_ins.text))
         location: Json = {name: naming[name] for name in ("zone", "region") if name in naming}
-        template = self.template_of(each) if takes_from_template(each) else None
+        template = self.template_of(each) if _takes_from_template(each) else None
         return _Filled(resource, place, location, self._of_template(template, stand_ins) if template else None)
 
 
@@ -308,9 +308,9 @@ def export(plan: SavedPlan, project: str, ancestry: Sequence[str], include_uncha
     inventory = Inventory(plan, project)
     bodies, result = Bodies(inventory), Export()
     managed = [each for each in plan.resources if not each.is_data]
-    wanted = [each for each in managed if will_exist(each) and (include_unchanged or each.action != "none")]
+    wanted = [each for each in managed if _will_exist(each) and (include_unchanged or each.action != "none")]
     homeless, partial = [], []
-    for each in filter(is_asset, wanted):
+    for each in filter(_is_asset, wanted):
         try:
             entry = inventory.entry(each)
             asset = _asset(entry, bodies.of(each), _placeholder(each), ancestry)
@@ -320,7 +320,7 @@ def export(plan: SavedPlan, project: str, ancestry: Sequence[str], include_uncha
             continue
         if not entry.naming["project"]:
             homeless.append(each.address)
-        if takes_from_template(each) and not bodies.template_of(each):
+        if _takes_from_template(each) and not bodies.template_of(each):
             partial.append(each.address)
     result.notes += _skipped(wanted)
     result.note("The project is unknown or sensitive, so a placeholder stands for it (see --project)", homeless)
@@ -334,7 +334,7 @@ def export(plan: SavedPlan, project: str, ancestry: Sequence[str], include_uncha
 
 
 def _skipped(wanted: Sequence[Planned]) -> Iterator[str]:
-    for kind, count in sorted(Counter(each.type for each in wanted if not is_asset(each)).items()):
+    for kind, count in sorted(Counter(each.type for each in wanted if not _is_asset(each)).items()):
         reason = "Cloud Asset Inventory has no asset for it" if kind in RESOURCES else "not a type of gcefleet's"
         yield f"Skipped {count} {kind}: {reason}."
 

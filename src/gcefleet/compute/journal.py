@@ -56,7 +56,7 @@ class Forgetting(msgspec.Struct, tag="forget", omit_defaults=True):
     request: str = ""  # Or every request.
 
 
-Record = Intent | Amendment | Forgetting
+Entry = Intent | Amendment | Forgetting
 
 
 @dataclass
@@ -101,9 +101,9 @@ class JournalFile:
             self._take(line)
 
     @contextmanager
-    def appending(self) -> Iterator[list[Record]]:
+    def appending(self) -> Iterator[list[Entry]]:
         """Appends what is put in the list. No other process writes meanwhile."""
-        records: list[Record] = []
+        records: list[Entry] = []
         with self._locked():
             yield records
             if records and self.path:
@@ -177,13 +177,13 @@ class JournalFile:
                     self._warn("The journal is too new", f"is of a later gcefleet (version {version}), and is not used")
                     self._switch_off(f"version {version}")
                 return
-            self._apply(msgspec.convert(document, Record))
+            self._apply(msgspec.convert(document, Entry))
         except (ValueError, RecursionError, msgspec.ValidationError):
             if not self._damaged:
                 self._warn("The journal is damaged", "has lines that cannot be read. They are kept, and not used")
             self._damaged = True
 
-    def _apply(self, record: Record) -> None:
+    def _apply(self, record: Entry) -> None:
         if isinstance(record, Intent):
             self._intents[same_write(record.request)] = record
             for key in record.keys:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from textwrap import indent
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from gcefleet.client.compute import Params
 from gcefleet.client.errors import ApiError, DeadlineError
@@ -19,6 +19,15 @@ from gcefleet.model.private import Private
 from gcefleet.terraform.values import DiagnosticError, Path, Unknown
 
 DELETION_POLICIES = ("DELETE", "PREVENT", "ABANDON")
+
+
+def usual_ids(collection: str, scope: Literal["", "region", "zone"] = "") -> tuple[str, ...]:
+    """The `id_forms` of most types: the path, and ever shorter forms of it."""
+    if not scope:
+        return f"projects/{{project}}/global/{collection}/{{name}}", "{project}/{name}", "{name}"
+    place = f"{{{scope}}}"
+    path = f"projects/{{project}}/{scope}s/{place}/{collection}/{{name}}"
+    return path, f"{{project}}/{place}/{{name}}", f"{place}/{{name}}", "{name}"
 
 
 class Located(Resource):

@@ -30,7 +30,7 @@ C = TypeVar("C", bound=Collected)
 LOOK_SECONDS = 30  # A create that Google has refused must not wait out its timeout on a listing.
 
 
-async def find_named(resource: M, config: Resource, session: Session) -> M | None:
+async def _find_named(resource: M, config: Resource, session: Session) -> M | None:
     """After Google has refused to make it, which it may do for any of the things that the first one uses."""
     for operation, intent in await _inserts(resource, session):
         if found := await _result(operation, intent, resource, session):
@@ -48,7 +48,7 @@ async def find_named(resource: M, config: Resource, session: Session) -> M | Non
     return None
 
 
-async def find_unnamed(resource: C, config: Resource, session: Session) -> C | None:
+async def _find_unnamed(resource: C, config: Resource, session: Session) -> C | None:
     """Before it is made, since nothing would refuse a second one."""
     unproven = []
     for found in await _twins(resource, config, session):
@@ -78,7 +78,7 @@ async def find_unnamed(resource: C, config: Resource, session: Session) -> C | N
     return None
 
 
-def write_only_settings(resource: Resource) -> str:
+def _write_only_settings(resource: Resource) -> str:
     """Those that no read gives back. Their digest goes into a request id, and so none may be easy to guess."""
 
     def within(block: Block) -> Iterator[tuple[str, Any]]:
@@ -138,7 +138,7 @@ async def _twins(resource: C, config: Resource, session: Session) -> list[C]:
 
 def _has_our_settings(operation: Json, found: Managed, wanted: Managed, session: Session) -> bool:
     mark = session.journal.mark_of(operation)
-    return mark is None or mark.subject == operations.subject(found.journal_keys(), write_only_settings(wanted))
+    return mark is None or mark.subject == operations.subject(found.journal_keys(), _write_only_settings(wanted))
 
 
 def _is_edited(found: M, config: Resource, session: Session) -> bool:
@@ -182,7 +182,7 @@ class Creation(Generic[M]):
             if self._found:
                 self._found = await self._request.proven(self._found)
             elif isinstance(resource, Collected) and not resource.name:
-                self._found = await find_unnamed(resource, self._config, self._session)
+                self._found = await _find_unnamed(resource, self._config, self._session)
             if not self._found:
                 await self._make()
             if self._found and not await self._carry_on(self._found):
@@ -219,7 +219,7 @@ class Creation(Generic[M]):
     async def _insert(self) -> None:
         """Sets `id` as soon as something may exist, which keeps it in state if the rest fails."""
         resource, session = self._resource, self._session
-        settings = write_only_settings(resource)
+        settings = _write_only_settings(resource)
         scope_path, path, body, params = await resource.insertion(session)
         write = session.journal.intend(resource.journal_keys(), scope_path, settings)
         try:
@@ -250,7 +250,7 @@ class Creation(Generic[M]):
         planned = copy_of(self._planned)
         if any(planned.journal_keys()):
             try:
-                self._found = await find_named(planned, self._config, self._session)
+                self._found = await _find_named(planned, self._config, self._session)
             except ClientError as failure:
                 self._session.warn("Could not tell whether an earlier apply made it", str(failure))
         return self._found is not None

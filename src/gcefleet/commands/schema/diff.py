@@ -35,7 +35,7 @@ def other(path: str, text: str, *values: object) -> Finding:
 _REPLACING = ("never", "sometimes", "always")
 
 
-def compare_fields(old: Mapping[str, FieldFacts], new: Mapping[str, FieldFacts], complete: bool) -> Iterator[Finding]:
+def _compare_fields(old: Mapping[str, FieldFacts], new: Mapping[str, FieldFacts], complete: bool) -> Iterator[Finding]:
     settled: set[str] = set()  # Fields whose one finding speaks for all that is inside them.
     for path in sorted(old.keys() | new.keys()):
         was, now, parent = old.get(path), new.get(path), path.rpartition(".")[0]
@@ -209,7 +209,7 @@ def compare(old: Side, new: Side) -> Comparison:
 def _type(old: TypeFacts, new: TypeFacts, complete: bool, identities: bool) -> Iterator[Finding]:
     if old.version != new.version:
         yield other("", "changed its schema version from {} to {}", old.version, new.version)
-    yield from compare_fields(old.fields, new.fields, complete)
+    yield from _compare_fields(old.fields, new.fields, complete)
     if identities:
         yield from _identity(old, new)
     if complete:
@@ -224,7 +224,7 @@ def _identity(old: TypeFacts, new: TypeFacts) -> Iterator[Finding]:
         return
     if old.identity_version != new.identity_version:
         yield other("", "changed its identity version from {} to {}", old.identity_version, new.identity_version)
-    for finding in compare_fields(old.identity, new.identity, complete=False):
+    for finding in _compare_fields(old.identity, new.identity, complete=False):
         yield finding._replace(text=f"of its identity {finding.text}")
 
 

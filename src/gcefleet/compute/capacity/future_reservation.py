@@ -14,6 +14,7 @@ from gcefleet.compute.capacity.reservation import (
     instant,
 )
 from gcefleet.compute.links import Link, Url
+from gcefleet.compute.resource import usual_ids
 from gcefleet.compute.updates import MaskedPatch
 from gcefleet.model import Block, Bool, Enum, Int, Json, Many, Map, One, Place, Plan, SetOf, Str, StrList
 from gcefleet.model.checks import at_most_one, one_of
@@ -167,12 +168,7 @@ class FutureReservation(Reserved):
     collection = "futureReservations"
     asset_type = "FutureReservation"
     always_beta = True  # As google-beta, since v1 lacks some of the values.
-    id_forms = (
-        "projects/{project}/zones/{zone}/futureReservations/{name}",
-        "{project}/{zone}/{name}",
-        "{zone}/{name}",
-        "{name}",
-    )
+    id_forms = usual_ids("futureReservations", "zone")
     identity = (Reserved.name, Reserved.zone, Reserved.project)
 
     description = Str("Free text.")

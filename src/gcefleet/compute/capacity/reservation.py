@@ -8,7 +8,7 @@ from typing import Self
 
 from gcefleet.compute.data_source import Lookup
 from gcefleet.compute.links import Link, Name
-from gcefleet.compute.resource import Collected, Managed, Zonal, delete_when_unused
+from gcefleet.compute.resource import Collected, Managed, Zonal, delete_when_unused, usual_ids
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import Overwrite, Run
 from gcefleet.model import Block, Bool, Effect, Enum, Int, Json, Many, Map, One, Place, Plan, SetOf, Str, StrList
@@ -136,7 +136,7 @@ class Reserved(Zonal, Collected):
         return found
 
 
-async def sharing_change(old: Sharing, new: Sharing, actual: Json, session: Session) -> tuple[Json, list[str]]:
+async def _sharing_change(old: Sharing, new: Sharing, actual: Json, session: Session) -> tuple[Json, list[str]]:
     """The settings to send, and the paths that they replace. A project with a path and no entry is removed."""
     before, after = ({consumer.id for consumer in sharing.project_map} for sharing in (old, new))
     kind = new.share_type or ("SPECIFIC_PROJECTS" if after else "LOCAL")
@@ -196,12 +196,7 @@ class Reservation(Reserved):
     terraform = "google_compute_reservation"
     collection = "reservations"
     asset_type = "Reservation"
-    id_forms = (
-        "projects/{project}/zones/{zone}/reservations/{name}",
-        "{project}/{zone}/{name}",
-        "{zone}/{name}",
-        "{name}",
-    )
+    id_forms = usual_ids("reservations", "zone")
 
     id = Reserved.id.but(mode="output")
     zone = Reserved.zone.but(mode="required")
@@ -234,7 +229,7 @@ class Reservation(Reserved):
     async def share_with_projects(self, prior: Self, session: Session) -> None:
         actual = (await session.compute.get(self.path())).get("shareSettings", {})
         old, new = prior.share_settings or Sharing(), self.share_settings or Sharing()
-        settings, paths = await sharing_change(old, new, actual, session)
+        settings, paths = await _sharing_change(old, new, actual, session)
         if paths:
             await session.call(UPDATE, self.path(), {"name": self.name, "shareSettings": settings}, {"paths": paths})
         prior.share_settings = self.share_settings  # No read would tell, should a later step fail.

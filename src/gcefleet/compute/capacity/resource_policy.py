@@ -3,7 +3,7 @@
 from typing import Self
 
 from gcefleet.compute.data_source import Lookup
-from gcefleet.compute.resource import Collected, Regional
+from gcefleet.compute.resource import Collected, Regional, usual_ids
 from gcefleet.compute.updates import Patch
 from gcefleet.model import Block, Bool, Enum, Int, Json, Map, One, Plan, SetOf, Str, StrSet
 from gcefleet.model.checks import at_least_one, at_most_long, at_most_one, exactly_one, matches
@@ -117,12 +117,7 @@ class ResourcePolicy(Regional, Collected):
     terraform = "google_compute_resource_policy"
     collection = "resourcePolicies"
     asset_type = "ResourcePolicy"
-    id_forms = (
-        "projects/{project}/regions/{region}/resourcePolicies/{name}",
-        "{project}/{region}/{name}",
-        "{region}/{name}",
-        "{name}",
-    )
+    id_forms = usual_ids("resourcePolicies", "region")
     identity = (Collected.name, Regional.region, Regional.project)
 
     description = Str("Free text.")

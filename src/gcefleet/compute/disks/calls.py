@@ -8,6 +8,8 @@ from gcefleet.compute.session import Session, Verb
 from gcefleet.model import Json
 from gcefleet.terraform.values import Diagnostic, Path, error
 
+ATTACH_DISK = Verb("instances", "attachDisk")
+DETACH_DISK = Verb("instances", "detachDisk")
 RESIZE = Verb("disks", "resize")
 SET_LABELS = Verb("disks", "setLabels")
 ADD_POLICIES = Verb("disks", "addResourcePolicies")

@@ -10,13 +10,13 @@ from gcefleet.client.errors import ApiError, ClientError
 from gcefleet.compute import images
 from gcefleet.compute.consent import has_consent, needs_consent, to_attach_again
 from gcefleet.compute.disks import calls
+from gcefleet.compute.disks.calls import ATTACH_DISK, DETACH_DISK
 from gcefleet.compute.images import ImagePrivate
 from gcefleet.compute.instances.fields import state_of
-from gcefleet.compute.instances.updates import ATTACH_DISK, DETACH_DISK
 from gcefleet.compute.labels import Labels, set_labels
 from gcefleet.compute.links import KmsKeyName, Link, Url, name_of, relative, segment
 from gcefleet.compute.operations import is_later
-from gcefleet.compute.resource import Collected, TagParams, Zonal
+from gcefleet.compute.resource import Collected, TagParams, Zonal, usual_ids
 from gcefleet.compute.session import Session
 from gcefleet.compute.updates import Run, changed_since_plan, swap_policies
 from gcefleet.model import KEPT, Block, Bool, Field, Int, Json, One, Plan, SetOf, Str, StrList
@@ -88,7 +88,7 @@ class Disk(Zonal, Collected):
     asset_type = "Disk"
     irreplaceable = True
     private_type = DiskPrivate
-    id_forms = ("projects/{project}/zones/{zone}/disks/{name}", "{project}/{zone}/{name}", "{zone}/{name}", "{name}")
+    id_forms = usual_ids("disks", "zone")
     identity = (Collected.name, Zonal.zone, Zonal.project)
 
     description = Str("Free text.")
@@ -199,7 +199,7 @@ class Disk(Zonal, Collected):
         return ()
 
     def review_destroy(self, private: Private, successor: Self | None) -> Iterable[Diagnostic]:
-        return review_boot_use(private) if successor else ()
+        return _review_boot_use(private) if successor else ()
 
     async def insert_request(self, session: Session) -> Json:
         body = await super().insert_request(session)
@@ -230,10 +230,10 @@ class Disk(Zonal, Collected):
             return
         self.refuse_namesake(actual)
         if told and told.only_if_unused:
-            refuse_if_used(actual)
+            _refuse_if_used(actual)
         if set(map(relative, actual.get("users", ()))) - set(map(relative, self.users)):
             raise changed_since_plan(f"which VMs have {self.name}")
-        attachments = await attachments_of(self.path(), actual.get("users", []), session)
+        attachments = await _attachments_of(self.path(), actual.get("users", []), session)
         prefix = told.snapshot_prefix if told else None
         if prefix is not None or self.create_snapshot_before_destroy:
             prefix = prefix or self.create_snapshot_before_destroy_prefix or self.name
@@ -293,7 +293,7 @@ def _wants_snapshot(config: "Disk") -> bool:
     return config.raw["create_snapshot_before_destroy"] is True
 
 
-def refuse_if_used(actual: Json) -> None:
+def _refuse_if_used(actual: Json) -> None:
     if actual.get("users") or actual.get("lastAttachTimestamp"):
         detail = (
             f"{actual['name']} has been attached to a VM, which the plan did not know, so it was not replaced. "
@@ -302,7 +302,7 @@ def refuse_if_used(actual: Json) -> None:
         raise DiagnosticError("The change would erase a disk", detail)
 
 
-async def attachments_of(disk_path: str, users: Sequence[str], session: Session) -> dict[str, Json]:
+async def _attachments_of(disk_path: str, users: Sequence[str], session: Session) -> dict[str, Json]:
     """By the path of each VM. Raises if one of them cannot let go, before any of them has."""
     found = {}
     for path in map(relative, users):
@@ -328,7 +328,7 @@ async def _learn_boot_use(disk: "Disk", session: Session) -> None:
             private.boots = path, _is_member(vm)
 
 
-def review_boot_use(private: Private) -> Iterator[Diagnostic]:
+def _review_boot_use(private: Private) -> Iterator[Diagnostic]:
     """Its VM or group is planned after it, and may go too. A lone VM of this state refuses for itself."""
     if boots := DiskPrivate.of(private).boots:
         vm, is_member = boots

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from gcefleet.compute.groups.members import GROUPS
 from gcefleet.compute.links import Link
-from gcefleet.compute.resource import Collected, Regional, Zonal
+from gcefleet.compute.resource import Collected, Regional, Zonal, usual_ids
 from gcefleet.compute.session import Session
 from gcefleet.compute.updates import Patch
 from gcefleet.model import Block, Bool, Enum, Float, Int, Json, Many, One, Plan, SetOf, Str
@@ -141,12 +141,7 @@ class ZonalAutoscaler(Zonal, Autoscaler):
     """Sizes a zonal managed instance group to its load."""
 
     terraform = "google_compute_autoscaler"
-    id_forms = (
-        "projects/{project}/zones/{zone}/autoscalers/{name}",
-        "{project}/{zone}/{name}",
-        "{zone}/{name}",
-        "{name}",
-    )
+    id_forms = usual_ids("autoscalers", "zone")
     identity = (Collected.name, Zonal.zone, Zonal.project)
 
 
@@ -154,12 +149,7 @@ class RegionalAutoscaler(Regional, Autoscaler):
     """Sizes a regional managed instance group to its load."""
 
     terraform = "google_compute_region_autoscaler"
-    id_forms = (
-        "projects/{project}/regions/{region}/autoscalers/{name}",
-        "{project}/{region}/{name}",
-        "{region}/{name}",
-        "{name}",
-    )
+    id_forms = usual_ids("autoscalers", "region")
     identity = (Collected.name, Regional.region, Regional.project)
 
     target = Autoscaler.target.but(wire=Link(GROUPS, "regions"))

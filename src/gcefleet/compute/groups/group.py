@@ -13,9 +13,9 @@ from gcefleet.compute.groups.members import GROUPS, Members, is_in_force, member
 from gcefleet.compute.groups.private import GroupPrivate, ReplacedGroup
 from gcefleet.compute.groups.waiting import wait_for_members
 from gcefleet.compute.links import Link, Url
-from gcefleet.compute.resource import Collected, Regional, Zonal
+from gcefleet.compute.resource import Collected, Regional, Zonal, usual_ids
 from gcefleet.compute.session import Session, Verb
-from gcefleet.compute.updates import Patch, Run, changed_since_plan
+from gcefleet.compute.updates import Patch, Run, changed_since_plan, merged_list
 from gcefleet.model import KEPT, Bool, Effect, Enum, Field, Int, Json, Many, One, Place, Plan, SetOf, Str, StrSet
 from gcefleet.model.checks import at_least_one
 from gcefleet.model.codec import Wrapped, dig
@@ -120,9 +120,7 @@ class Group(Collected):
 
         path = f"{self.scope_path()}/{SET_NAMED_PORTS.collection}/{self.name}"
         before, after, found = ports(prior), ports(self), await session.compute.get(path)
-        now = found.get("namedPorts", [])
-        merged = [port for port in now if port in after or port not in before]
-        merged += [port for port in after if port not in before and port not in now]
+        merged = merged_list(before, after, found.get("namedPorts", []))
         await session.call(SET_NAMED_PORTS, path, {"namedPorts": merged, "fingerprint": found.get("fingerprint")})
 
     def size_moves(self, prior: Self) -> list[size.Move]:
@@ -270,12 +268,7 @@ class RegionalGroup(Regional, Group):
     """A managed instance group over the zones of a region."""
 
     terraform = "google_compute_region_instance_group_manager"
-    id_forms = (
-        "projects/{project}/regions/{region}/instanceGroupManagers/{name}",
-        "{project}/{region}/{name}",
-        "{region}/{name}",
-        "{name}",
-    )
+    id_forms = usual_ids("instanceGroupManagers", "region")
 
     update_policy = Group.update_policy.holding(RegionUpdatePolicy)
     distribution_policy_zones = StrSet(

@@ -10,7 +10,7 @@ import msgspec
 
 from gcefleet.client.errors import ClientError
 from gcefleet.compute.groups.actions import Limits, greatest, rollout_in
-from gcefleet.compute.groups.members import Roster, is_leaving
+from gcefleet.compute.groups.members import PAGE, Roster, is_leaving
 from gcefleet.compute.groups.private import UNKNOWN_ACTION, GroupInventory, MemberInventory
 from gcefleet.compute.groups.size import total_size
 from gcefleet.compute.links import relative
@@ -18,7 +18,6 @@ from gcefleet.compute.session import Session
 from gcefleet.model import Json
 from gcefleet.model.codec import dig
 
-_PAGE = 500
 _NAMES_KEPT = 3
 _NOT_RUNNING = ("PENDING", "STOPPING", "STOPPED", "TERMINATED", "SUSPENDING", "SUSPENDED")
 
@@ -77,7 +76,7 @@ async def _inventory(roster: Roster, group: Json | None) -> _Inventory | None:
         if (body := group or await session.compute.find(roster.path)) is None:
             return None
         found = _Inventory(body)
-        if (size := total_size(body)) <= _PAGE or body.get("listManagedInstancesResults") != "PAGINATED":
+        if (size := total_size(body)) <= PAGE or body.get("listManagedInstancesResults") != "PAGINATED":
             members = await roster.instances() if size else {}
             found.vms = {name: each for name, each in members.items() if _has_vm(each)}
             found.gaps = await _gaps(body, found.vms.values(), session) if found.lags else {}

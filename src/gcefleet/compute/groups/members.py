@@ -25,6 +25,7 @@ LIST_INSTANCES = Verb(GROUPS, "listManagedInstances", takes_request_id=False)
 LIST_CONFIGS = Verb(GROUPS, "listPerInstanceConfigs", takes_request_id=False)
 _ITEMS = {LIST_INSTANCES: "managedInstances", LIST_CONFIGS: "items"}
 
+PAGE = 500
 MOST_PER_CALL = 1000
 MOST_IN_FILTER = 20  # Keeps the URL under 2,000 characters.
 UNAPPLIED = ("UNAPPLIED", "UNAPPLIED_DELETION")
@@ -192,7 +193,7 @@ async def call_once(
             if delay >= compute.seconds_left:
                 raise DeadlineError(f"{verb.name} on {group.path}", failure) from None
             await asyncio.sleep(delay)
-            if not await operations_end(group) and _may_have_happened(failure):
+            if not await _operations_end(group) and _may_have_happened(failure):
                 raise
             names = await undone(names, failure)
         else:
@@ -200,7 +201,7 @@ async def call_once(
             return
 
 
-async def operations_end(group: Roster) -> bool:
+async def _operations_end(group: Roster) -> bool:
     """Waits for what Google has accepted on the group. False if we may not look."""
     compute = group.session.compute
     try:
@@ -239,7 +240,7 @@ async def halving(send: Callable[[Mapping[str, T]], Awaitable[None]], parts: Map
 
 
 @dataclass
-class Write(Generic[T]):
+class BatchedWrite(Generic[T]):
     """A write of some members, each with its part of the request."""
 
     send: Callable[[Mapping[str, T]], Awaitable[None]]
@@ -335,7 +336,7 @@ class Members(Roster):
         claim(True)
         try:
             if len(configs) == 1:
-                await self._write(CREATE_INSTANCES, _by_name(configs), Write(send, absent))
+                await self._write(CREATE_INSTANCES, _by_name(configs), BatchedWrite(send, absent))
             else:
                 await send(_by_name(configs))
         except ApiError as failure:
@@ -350,7 +351,7 @@ class Members(Roster):
         """Before a refresh: while Google is still taking in new members, their absence says nothing."""
         private = ConfigsPrivate.of(self.session.private)
         if self.session.refreshing and private.creating_members:
-            await operations_end(self)
+            await _operations_end(self)
             self.session.shared.forget_answers()
             private.creating_members = False
 
@@ -370,8 +371,8 @@ class Members(Roster):
         staying = {name: member for name, member in present.items() if not is_leaving(member)}
         # A queued member has no URL, and one call takes either names or URLs.
         queued = {name: name for name, member in staying.items() if "instance" not in member}
-        await self._write((DELETE_INSTANCES, "names"), queued, Write(send))
-        await self._write(DELETE_INSTANCES, _urls(staying), Write(send))
+        await self._write((DELETE_INSTANCES, "names"), queued, BatchedWrite(send))
+        await self._write(DELETE_INSTANCES, _urls(staying), BatchedWrite(send))
         self.changes.deleted.update(staying)
         await self.session.compute.poll(gone, lambda: f"{some(present)} to leave {self.path}")
 
@@ -382,7 +383,7 @@ class Members(Roster):
             body = {"perInstanceConfigs": list(parts.values())}
             await call(self, UPDATE_CONFIGS, body, member_keys(self.path, parts if new else ()))
 
-        await self._write((UPDATE_CONFIGS, new), _by_name(configs), Write(send))
+        await self._write((UPDATE_CONFIGS, new), _by_name(configs), BatchedWrite(send))
 
     async def delete_configs(self, names: Sequence[str]) -> None:
         async def stored(names: Collection[str], _failure: ClientError) -> list[str]:
@@ -392,7 +393,7 @@ class Members(Roster):
         async def send(parts: Mapping[str, None]) -> None:
             await call_once(self, DELETE_CONFIGS, parts, lambda left: {"names": list(left)}, stored)
 
-        await self._write(DELETE_CONFIGS, dict.fromkeys(names), Write(send, stored))
+        await self._write(DELETE_CONFIGS, dict.fromkeys(names), BatchedWrite(send, stored))
 
     async def apply_updates(self, members: Mapping[str, Json], *, minimal: str, allowed: str) -> None:
         """The only caller of applyUpdatesToInstances. Left to its default, that call may replace a VM."""
@@ -408,7 +409,7 @@ class Members(Roster):
             await call_once(self, APPLY_UPDATES, urls, body, unapplied)
 
         # A queued member has no VM to update, and gets its config with its first.
-        await self._write((APPLY_UPDATES, minimal, allowed), _urls(members), Write(send, unapplied))
+        await self._write((APPLY_UPDATES, minimal, allowed), _urls(members), BatchedWrite(send, unapplied))
 
     async def until_applied(self, names: Collection[str], *, unless_refreshing: Collection[str] = ()) -> None:
         pending, lenient = list(names), set(unless_refreshing)
@@ -422,7 +423,7 @@ class Members(Roster):
 
         await self.session.compute.poll(applied, lambda: f"the update of {some(pending)} in {self.path}")
 
-    async def _write(self, kind: Hashable, parts: Mapping[str, T], write: Write[T]) -> None:
+    async def _write(self, kind: Hashable, parts: Mapping[str, T], write: BatchedWrite[T]) -> None:
         if len(parts) == 1:
             await self.merged(kind, next(iter(parts.items())), write.for_each)
             return

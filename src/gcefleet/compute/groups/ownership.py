@@ -1,13 +1,12 @@
 """Which members an apply of this state made without Terraform ever hearing of it."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from gcefleet.client.errors import ApiError
 from gcefleet.compute import operations
-from gcefleet.compute.groups.members import Roster, member_keys, scope_path
+from gcefleet.compute.groups.members import Roster, looks_generated, member_keys, scope_path
 from gcefleet.compute.journal import Intent
 from gcefleet.compute.links import name_of, relative
 from gcefleet.compute.operations import Purpose, request_of
@@ -92,8 +91,8 @@ async def _guesses(group: Roster, asked: Sequence[Collection[str]]) -> list[Coll
     """Sets of members among which those of a call may be, the widest first."""
     present = member_keys(group.path, await group.instances())
     free = await group.session.journal.unrecorded(present, None)
-    generated = re.compile(re.escape((await group.group()).get("baseInstanceName", "")) + "-[a-z0-9]{4}")
-    named = [key for key in free if not generated.fullmatch(name_of(key))]
+    body = await group.group()
+    named = [key for key in free if not looks_generated(name_of(key), body)]
     return [present, free, named, set[str]().union(*asked), *asked]
 
 

@@ -6,13 +6,12 @@ from collections.abc import Collection, Iterable, Mapping
 
 from gcefleet.client.compute import Compute
 from gcefleet.client.errors import ApiError
+from gcefleet.compute.disks.calls import ATTACH_DISK
 from gcefleet.compute.groups.members import MOST_IN_FILTER, Members, Roster, is_in_force, is_leaving, some
 from gcefleet.compute.links import name_of, relative
-from gcefleet.compute.session import Session, Verb
+from gcefleet.compute.session import Session
 from gcefleet.model import Json
 from gcefleet.model.codec import dig
-
-ATTACH_DISK = Verb("instances", "attachDisk")
 
 
 def disks_in(state: Json) -> list[str]:

@@ -3,14 +3,22 @@
 from collections import Counter
 from typing import NamedTuple
 
-from gcefleet.compute.groups.members import GROUPS, Members, Roster, is_in_force, is_leaving, looks_generated, some
+from gcefleet.compute.groups.members import (
+    GROUPS,
+    PAGE,
+    Members,
+    Roster,
+    is_in_force,
+    is_leaving,
+    looks_generated,
+    some,
+)
 from gcefleet.compute.groups.private import Counts, GroupPrivate
 from gcefleet.compute.session import Verb
 from gcefleet.model import Json
 from gcefleet.terraform.values import DiagnosticError
 
 RESIZE = Verb(GROUPS, "resize")
-_PAGE = 500
 
 
 class Pool(NamedTuple):
@@ -71,7 +79,7 @@ async def count_named(roster: Roster, group: Json, in_state: int) -> Counter[str
     count = sum(map(is_in_force, configs.values()))
     configured = _or(GroupPrivate.of(roster.session.private).configured_size, in_state)
     is_explained = total == configured or group.get("status", {}).get("autoscaler")
-    if total == group.get(RUNNING.key) and (total == count or (total > _PAGE and is_explained)):
+    if total == group.get(RUNNING.key) and (total == count or (total > PAGE and is_explained)):
         return Counter({RUNNING.status: count})
     named, _ = _told_apart(group, configs, await roster.instances())
     return Counter(map(_status, named.values()))
@@ -128,7 +136,7 @@ async def refuse_newcomers(members: Members, group: Json, seen: int, named_seen:
     total, gone = total_size(group), len(members.changes.deleted)
     has_grown = total > max(seen - gone, 0)
     # A refresh counts the named members of a large group only roughly.
-    if not has_grown and (named_seen is None or not 0 < total <= _PAGE):
+    if not has_grown and (named_seen is None or not 0 < total <= PAGE):
         return
     named, _ = _told_apart(group, await members.configs(), await members.instances())
     if (named or not seen) if has_grown else len(named) > max((named_seen or 0) - gone, 0):

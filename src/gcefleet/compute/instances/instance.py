@@ -79,21 +79,21 @@ class Instance(Vm):
         Metadata(self.raw).plan(plan)
         for part in (
             _keep_image,
-            plan_accelerators,
-            keep_built_in_ssds,
-            plan_service_account,
-            replace_for_a_new_address,
-            follow_with_maintenance,
-            plan_restart,
-            follow_boot_disk,
+            _plan_accelerators,
+            _keep_built_in_ssds,
+            _plan_service_account,
+            _replace_for_a_new_address,
+            _follow_with_maintenance,
+            _plan_restart,
+            _follow_boot_disk,
             tell_the_delete,
         ):
             with suppress(NotYetKnownError):
                 part(self, plan)
 
     def review(self, prior: Self, changes: Sequence[Difference]) -> Iterator[Diagnostic]:
-        yield from review_disk_size(changes)
-        yield from review_stop(self, prior)
+        yield from _review_disk_size(changes)
+        yield from _review_stop(self, prior)
 
     def review_replacement(self, plan: Plan[Self], causes: Sequence[Path]) -> Iterable[Diagnostic]:
         ask_consent(plan, causes, self._lost_data_disks(plan.private, plan.config))
@@ -202,7 +202,7 @@ class Instance(Vm):
             raise DiagnosticError("Destroy is not allowed", detail, (Vm.deletion_protection.name,))
         if (actual := await session.compute.find(self.path())) is not None:
             self.refuse_namesake(actual)
-            await spare_disks(self, actual, told, self.makes_data_disks, session)
+            await _spare_disks(self, actual, told, self.makes_data_disks, session)
             await super().delete(session)
         power.clear_debt(self, session)
 
@@ -215,7 +215,7 @@ def _keep_image(vm: Instance, plan: Plan[Instance]) -> None:
         new.image = old.image or new.image
 
 
-def plan_accelerators(vm: Vm, plan: Plan[Vm]) -> None:
+def _plan_accelerators(vm: Vm, plan: Plan[Vm]) -> None:
     field, prior = Vm.guest_accelerator, plan.prior
     configured = plan.config[field]
     if field.essence(configured) is not None:
@@ -242,12 +242,12 @@ def plan_accelerators(vm: Vm, plan: Plan[Vm]) -> None:
             plan.diagnostics.append(warning("The VM keeps its GPUs", detail, (field.name,)))
 
 
-def keep_built_in_ssds(vm: Vm, plan: Plan[Vm]) -> None:
+def _keep_built_in_ssds(vm: Vm, plan: Plan[Vm]) -> None:
     if plan.prior and not plan.config[Vm.scratch_disk] and comes_with_local_ssd(plan.prior.machine_type):
         vm[Vm.scratch_disk] = plan.prior[Vm.scratch_disk]
 
 
-def plan_service_account(vm: Vm, plan: Plan[Vm]) -> None:
+def _plan_service_account(vm: Vm, plan: Plan[Vm]) -> None:
     """Under the official provider, an empty block is how an account is taken off a VM."""
     blocks = plan.config.service_account
     empty = blocks and not (blocks[0].scopes or blocks[0][ServiceAccount.email])
@@ -256,7 +256,7 @@ def plan_service_account(vm: Vm, plan: Plan[Vm]) -> None:
         vm.service_account = []
 
 
-def replace_for_a_new_address(vm: Vm, plan: Plan[Vm]) -> None:
+def _replace_for_a_new_address(vm: Vm, plan: Plan[Vm]) -> None:
     """Unless a stop is allowed, a new address in the same subnetwork replaces, as under the official provider."""
     prior = plan.prior
     if prior and not vm.allow_stopping_for_update and "TERMINATED" not in (prior.current_status, vm.desired_status):
@@ -265,7 +265,7 @@ def replace_for_a_new_address(vm: Vm, plan: Plan[Vm]) -> None:
                 plan.replacing.append((Vm.network_interface.name, index, "network_ip"))
 
 
-def follow_with_maintenance(vm: Vm, plan: Plan[Vm]) -> None:
+def _follow_with_maintenance(vm: Vm, plan: Plan[Vm]) -> None:
     """An unset on_host_maintenance follows an edit that makes the VM able or unable to migrate."""
     prior, configured = plan.prior, plan.config.scheduling
     if not (prior and vm.scheduling) or (configured and configured[Scheduling.on_host_maintenance]):
@@ -282,7 +282,7 @@ def follow_with_maintenance(vm: Vm, plan: Plan[Vm]) -> None:
         vm[Vm.scheduling] = [vm.scheduling.raw | {Scheduling.on_host_maintenance.name: wanted}]
 
 
-def plan_restart(vm: Vm, plan: Plan[Vm]) -> None:
+def _plan_restart(vm: Vm, plan: Plan[Vm]) -> None:
     """What a stop or a start changes is unknown, so that whatever reads it follows in the same apply."""
     if (prior := plan.prior) is None:
         return
@@ -301,13 +301,13 @@ def plan_restart(vm: Vm, plan: Plan[Vm]) -> None:
                     access[AccessConfig.nat_ip] = UNKNOWN
 
 
-def review_disk_size(changes: Sequence[Difference]) -> Iterator[Diagnostic]:
+def _review_disk_size(changes: Sequence[Difference]) -> Iterator[Diagnostic]:
     for change in changes:
         if change.field.origin is NewDisk.size:
             yield from refuse_shrinking(change.old[change.field], change.new[change.field], change.path)
 
 
-def review_stop(vm: Vm, prior: Vm) -> Iterator[Diagnostic]:
+def _review_stop(vm: Vm, prior: Vm) -> Iterator[Diagnostic]:
     """Whatever forbids a stop is said before anything is touched."""
     causes = stop_causes(prior, vm)
     # An unknown may turn out as it was. Terraform plans again before it applies this VM.
@@ -337,7 +337,7 @@ def review_stop(vm: Vm, prior: Vm) -> Iterator[Diagnostic]:
 _REBUILDS = ("name", "image", "snapshot", "source", "source_instance_template", "metadata_startup_script")
 
 
-def follow_boot_disk(vm: Vm, plan: Plan[Vm]) -> None:
+def _follow_boot_disk(vm: Vm, plan: Plan[Vm]) -> None:
     """For a boot disk that is a resource of its own. Terraform deletes that before it updates the VM."""
     prior, configured = plan.prior, plan.config.boot_disk
     if not (prior and vm.boot_disk and configured and configured[BootDisk.source]):
@@ -410,7 +410,7 @@ def review_destroy(vm: Vm, data_disks: Sequence[str], verb: str) -> Iterator[Dia
         yield warning(f"Data disks go with {vm.name}", detail)
 
 
-async def spare_disks(vm: Vm, actual: Json, told: ReplacedVm | None, own_data: bool, session: Session) -> None:
+async def _spare_disks(vm: Vm, actual: Json, told: ReplacedVm | None, own_data: bool, session: Session) -> None:
     """Keeps from going with the VM each disk whose loss no plan has shown. `told` is set in a replacement."""
     for disk in (each for each in actual.get("disks", []) if each.get("autoDelete") and "source" in each):
         name, kind = name_of(disk["source"]), kind_of(disk)

@@ -6,6 +6,7 @@ from typing import Any
 
 from gcefleet.compute.consent import to_attach_again
 from gcefleet.compute.disks import calls
+from gcefleet.compute.disks.calls import ATTACH_DISK, DETACH_DISK
 from gcefleet.compute.instances import interfaces
 from gcefleet.compute.instances.fields import BootDisk, InstanceInterface, NewDisk, Params, PersistentDisk, Vm, kind_of
 from gcefleet.compute.labels import set_labels
@@ -30,7 +31,7 @@ UPDATE = Verb("instances", "", "PUT")
 SET_SCHEDULING = Verb("instances", "setScheduling")
 
 
-def parts_of(vm: Vm, fields: Sequence[Field[Any]], session: Session) -> Json:
+def _parts_of(vm: Vm, fields: Sequence[Field[Any]], session: Session) -> Json:
     whole = vm.to_api(vm.place(session.defaults))
     return {key: whole[key] for field in fields if (key := field.api[0]) in whole}
 
@@ -71,10 +72,10 @@ WITHOUT_SETTER = (Vm.advanced_machine_features, Vm.network_performance_config, V
 _DOMAIN = Scheduling.availability_domain.api[0]
 
 
-async def reshape(vm: Vm, prior: Vm, session: Session) -> None:
+async def _reshape(vm: Vm, prior: Vm, session: Session) -> None:
     """For a stopped VM. Google checks its settings against each other after every call, so each leaves a valid VM."""
     together = (*WITH_SETTER, *WITHOUT_SETTER) if _has_no_valid_order(vm, prior) else WITHOUT_SETTER
-    before, after = (parts_of(each, together, session) for each in (prior, vm))
+    before, after = (_parts_of(each, together, session) for each in (prior, vm))
     if together is WITHOUT_SETTER:
         await _call_setters(vm, prior, session)
     else:
@@ -96,18 +97,18 @@ def _has_no_valid_order(vm: Vm, prior: Vm) -> bool:
 
 async def _call_setters(vm: Vm, prior: Vm, session: Session) -> None:
     """First gives up what the new machine may not allow, and last takes up what the old one may not."""
-    path, wanted = vm.path(), parts_of(vm, WITH_SETTER, session)
+    path, wanted = vm.path(), _parts_of(vm, WITH_SETTER, session)
     new_type, new_platform, new_gpus = (field.differs(prior, vm) for field in WITH_SETTER)
     if new_gpus and not _has_gpus(vm) and not comes_with_gpus(prior.machine_type):
         await session.call(SET_GPUS, path, {"guestAccelerators": []})
     if clears_platform := new_platform and new_type and prior.min_cpu_platform:
         await session.call(SET_CPU_PLATFORM, path, {"minCpuPlatform": "Automatic"})
     if not _migrates(vm):
-        await reschedule(vm, prior, session)
+        await _reschedule(vm, prior, session)
     if new_type:
         await session.call(SET_MACHINE_TYPE, path, {"machineType": wanted["machineType"]})
     if _migrates(vm):
-        await reschedule(vm, prior, session)
+        await _reschedule(vm, prior, session)
     platform = vm.min_cpu_platform or "Automatic"
     if new_platform and not (clears_platform and platform.lower() == "automatic"):
         await session.call(SET_CPU_PLATFORM, path, {"minCpuPlatform": platform})
@@ -123,19 +124,19 @@ def _migrates(vm: Vm) -> bool:
     return not vm.scheduling or vm.scheduling.on_host_maintenance != "TERMINATE"
 
 
-async def reschedule(vm: Vm, prior: Vm, session: Session) -> None:
+async def _reschedule(vm: Vm, prior: Vm, session: Session) -> None:
     await set_scheduling(vm, *_schedulings(vm, prior, session), session)
 
 
 def _schedulings(vm: Vm, prior: Vm, session: Session) -> tuple[Json, Json]:
-    before, after = (parts_of(each, [Vm.scheduling], session).get("scheduling", {}) for each in (prior, vm))
+    before, after = (_parts_of(each, [Vm.scheduling], session).get("scheduling", {}) for each in (prior, vm))
     if Vm.resource_policies.differs(prior, vm):  # The domain goes and comes with its policy.
         before.pop(_DOMAIN, None)
         after.pop(_DOMAIN, None)
     return before, after
 
 
-async def leave_policies(vm: Vm, prior: Vm, session: Session) -> None:
+async def _leave_policies(vm: Vm, prior: Vm, session: Session) -> None:
     """Before all else. An availability domain must fit a policy that is attached."""
     before, after = _policies(prior, session), _policies(vm, session)
     if gone := [policy for policy in before if policy not in after]:
@@ -143,7 +144,7 @@ async def leave_policies(vm: Vm, prior: Vm, session: Session) -> None:
         await swap_policies(ADD_POLICIES, REMOVE_POLICIES, vm.path(), gone, [], session)
 
 
-async def join_policies(vm: Vm, prior: Vm, session: Session) -> None:
+async def _join_policies(vm: Vm, prior: Vm, session: Session) -> None:
     """After all else, since a placement policy takes only some machines and some kinds of maintenance."""
     before, after = _policies(prior, session), _policies(vm, session)
     if new := [policy for policy in after if policy not in before]:
@@ -159,8 +160,6 @@ def _domain(vm: Vm) -> Json:
     return {_DOMAIN: domain} if (domain := vm.scheduling and vm.scheduling.availability_domain) else {}
 
 
-ATTACH_DISK = Verb("instances", "attachDisk")
-DETACH_DISK = Verb("instances", "detachDisk")
 SET_AUTO_DELETE = Verb("instances", "setDiskAutoDelete")
 
 
@@ -170,13 +169,13 @@ async def attach_boot_disk(vm: Vm, session: Session) -> None:
         await session.call(ATTACH_DISK, vm.path(), vm.boot_disk.to_api(vm.place(session.defaults)))
 
 
-async def set_auto_delete(vm: Vm, prior: Vm, session: Session) -> None:
+async def _set_auto_delete(vm: Vm, prior: Vm, session: Session) -> None:
     assert vm.boot_disk
     params: Json = {"deviceName": vm.boot_disk.device_name, "autoDelete": vm.boot_disk.auto_delete}
     await session.call(SET_AUTO_DELETE, vm.path(), params=params)
 
 
-async def change_boot_disk(vm: Vm, prior: Vm, session: Session) -> None:
+async def _change_boot_disk(vm: Vm, prior: Vm, session: Session) -> None:
     assert vm.boot_disk
     assert prior.boot_disk
     old, new = prior.boot_disk.initialize_params or NewDisk(), vm.boot_disk.initialize_params or NewDisk()
@@ -193,7 +192,7 @@ async def change_boot_disk(vm: Vm, prior: Vm, session: Session) -> None:
         await calls.set_performance(path, changed, session)
 
 
-async def change_attached_disks(vm: Vm, prior: Vm, session: Session) -> None:
+async def _change_attached_disks(vm: Vm, prior: Vm, session: Session) -> None:
     """A disk whose attachment is the same stays attached, wherever its block has moved."""
     place = vm.place(session.defaults)
 
@@ -247,7 +246,7 @@ def refuse_conflicts(vm: Vm, prior: Vm, actual: Json, place: Place) -> None:
 
 
 async def _put(vm: Vm, prior: Vm, session: Session) -> None:
-    await put(vm, parts_of(prior, _WITHOUT_SETTER, session), parts_of(vm, _WITHOUT_SETTER, session), session)
+    await put(vm, _parts_of(prior, _WITHOUT_SETTER, session), _parts_of(vm, _WITHOUT_SETTER, session), session)
 
 
 async def _bind_tags(vm: Vm, prior: Vm, session: Session) -> None:
@@ -309,7 +308,7 @@ async def _set_protection(vm: Vm, prior: Vm, session: Session) -> None:
 async def _set_scheduling(vm: Vm, prior: Vm, session: Session) -> None:
     # Where the machine changes too, the whole block goes with it: half of it may not be valid alone.
     if not _RESHAPE.changed(prior, vm):
-        await reschedule(vm, prior, session)
+        await _reschedule(vm, prior, session)
 
 
 async def _set_service_account(vm: Vm, prior: Vm, session: Session) -> None:
@@ -350,7 +349,7 @@ class _Stopped(Run):
 
 
 _RESHAPE = _Stopped(
-    reshape,
+    _reshape,
     *WITH_SETTER,
     *WITHOUT_SETTER,
     *(field for field in Scheduling.fields if field not in _LIVE_SCHEDULING),
@@ -362,9 +361,9 @@ WHILE_STOPPED = (
     _Stopped(_set_shielded, Vm.shielded_instance_config),
     _Stopped(interfaces.move_interfaces, *interfaces.PLACEMENT),
 )
-LAST = (Run(join_policies, Vm.resource_policies),)  # It needs no stop, but follows what does.
+LAST = (Run(_join_policies, Vm.resource_policies),)  # It needs no stop, but follows what does.
 WHILE_RUNNING = (
-    Run(leave_policies, Vm.resource_policies),
+    Run(_leave_policies, Vm.resource_policies),
     Run(_put, *_WITHOUT_SETTER),
     Run(_patch_partner_metadata, Vm.partner_metadata),
     Run(_bind_tags, Vm.params),
@@ -373,16 +372,16 @@ WHILE_RUNNING = (
     Run(_set_tags, Vm.tags),
     Run(_set_protection, Vm.deletion_protection),
     Run(_set_scheduling, *_LIVE_SCHEDULING),
-    Run(set_auto_delete, BootDisk.auto_delete),
+    Run(_set_auto_delete, BootDisk.auto_delete),
     Run(
-        change_boot_disk,
+        _change_boot_disk,
         NewDisk.size,
         NewDisk.labels,
         NewDisk.resource_policies,
         NewDisk.provisioned_iops,
         NewDisk.provisioned_throughput,
     ),
-    Run(change_attached_disks, Vm.attached_disk),
+    Run(_change_attached_disks, Vm.attached_disk),
     Run(interfaces.change_settings, *interfaces.SETTINGS),
     Run(interfaces.change_aliases, InstanceInterface.alias_ip_range),
     Run(interfaces.change_access, InstanceInterface.access_config),

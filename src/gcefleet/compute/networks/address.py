@@ -6,7 +6,7 @@ from typing import Self
 
 from gcefleet.compute.labels import ATTRIBUTION, Labels, set_labels
 from gcefleet.compute.links import Link, name_of, segment
-from gcefleet.compute.resource import Collected, Insertion, Managed, Regional, delete_when_unused
+from gcefleet.compute.resource import Collected, Insertion, Managed, Regional, delete_when_unused, usual_ids
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import Run
 from gcefleet.model import Enum, Int, Json, Plan, Str, StrList
@@ -39,12 +39,7 @@ class Address(Regional, Collected):
     asset_type = "Address"
     irreplaceable = True
     private_type = AddressPrivate
-    id_forms = (
-        "projects/{project}/regions/{region}/addresses/{name}",
-        "{project}/{region}/{name}",
-        "{region}/{name}",
-        "{name}",
-    )
+    id_forms = usual_ids("addresses", "region")
     identity = (Collected.name, Regional.region, Regional.project)
 
     address = Str("The address. Unset, Google picks one.", mode="server")

@@ -6,7 +6,7 @@ from typing import Self
 
 from gcefleet.compute.links import Link, relative
 from gcefleet.compute.networks.network import SAME_RANGE, WhenEnabled
-from gcefleet.compute.resource import Collected, Located, TagParams
+from gcefleet.compute.resource import Collected, Located, TagParams, usual_ids
 from gcefleet.compute.updates import Patch
 from gcefleet.model import Block, Bool, Enum, Int, Json, NotYetKnownError, One, Place, Plan, SetOf, Str, StrList, StrSet
 from gcefleet.model.checks import at_most_long, at_most_one, between, exactly_one
@@ -56,7 +56,7 @@ class Firewall(Collected):
     schema_version = 1
     collection = "firewalls"
     asset_type = "Firewall"
-    id_forms = ("projects/{project}/global/firewalls/{name}", "{project}/{name}", "{name}")
+    id_forms = usual_ids("firewalls")
     identity = (Collected.name, Located.project)
 
     network = Str("Name or link of its network.", mode="required", wire=Link("networks"))

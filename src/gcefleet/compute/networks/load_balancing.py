@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import ClassVar, Self
 
 from gcefleet.compute.links import Link, name_of, segment
-from gcefleet.compute.resource import Collected, Located, Regional
+from gcefleet.compute.resource import Collected, Located, Regional, usual_ids
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import Overwrite, Patch, Run
 from gcefleet.model import Block, Bool, Codec, Enum, Float, Int, Json, One, Place, Str, StrList, StrSet
@@ -101,7 +101,7 @@ class HealthCheck(Collected):
     terraform = "google_compute_health_check"
     collection = "healthChecks"
     asset_type = "HealthCheck"
-    id_forms = ("projects/{project}/global/healthChecks/{name}", "{project}/{name}", "{name}")
+    id_forms = usual_ids("healthChecks")
     identity = (Collected.name, Located.project)
 
     description = Str("Free text.")
@@ -206,12 +206,7 @@ class TargetPool(Regional, Collected):
     collection = "targetPools"
     asset_type = "TargetPool"
     timeouts: ClassVar = {"create": 4, "update": 4, "delete": 4}
-    id_forms = (
-        "projects/{project}/regions/{region}/targetPools/{name}",
-        "{project}/{region}/{name}",
-        "{region}/{name}",
-        "{name}",
-    )
+    id_forms = usual_ids("targetPools", "region")
 
     description = Str("Free text.")
     backup_pool = Str("Pool that takes over when too few VMs are healthy.", wire=Link("targetPools", "regions"))

@@ -7,7 +7,7 @@ from typing import Any, Self
 from gcefleet.client.errors import ApiError
 from gcefleet.compute.data_source import BARE_NAME, Lookup
 from gcefleet.compute.links import RESOURCE_NAME, Link, Url, name_of, relative
-from gcefleet.compute.resource import Collected, Located, Regional, TagParams
+from gcefleet.compute.resource import Collected, Located, Regional, TagParams, usual_ids
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import CallVerb, Overwrite, Patch, UpdateStep
 from gcefleet.model import (
@@ -43,11 +43,11 @@ def _parse(text: Any) -> ipaddress.IPv4Network | ipaddress.IPv6Network | None:
 SAME_RANGE = Alike(lambda old, new: _parse(old) is not None and _parse(old) == _parse(new))
 
 
-def check_range(text: str) -> str | None:
+def _check_range(text: str) -> str | None:
     return None if _parse(text) else 'must be a range such as "10.2.0.0/16"'
 
 
-def loses_addresses(old: Any, new: Any) -> bool:
+def _loses_addresses(old: Any, new: Any) -> bool:
     """False while either is unknown."""
     before, after = _parse(old), _parse(new)
     if before is None or after is None:
@@ -86,7 +86,7 @@ class Network(Collected):
     terraform = "google_compute_network"
     collection = "networks"
     asset_type = "Network"
-    id_forms = ("projects/{project}/global/networks/{name}", "{project}/{name}", "{name}")
+    id_forms = usual_ids("networks")
     identity = (Collected.name, Located.project)
 
     description = Str("Free text.")
@@ -216,7 +216,7 @@ class FlowLogs(Block):
 
 class SecondaryRange(Block):
     range_name = Str("Name by which VMs ask for it.", mode="required", check=RESOURCE_NAME)
-    ip_cidr_range = Str("Its addresses.", mode="server", check=check_range)
+    ip_cidr_range = Str("Its addresses.", mode="server", check=_check_range)
     reserved_internal_range = Str("Internal range to take the addresses from.", wire=_LINK)
 
     def adjust(self, prior: Self | None, config: Self) -> None:
@@ -245,12 +245,7 @@ class Subnetwork(Regional, Collected):
     terraform = "google_compute_subnetwork"
     collection = "subnetworks"
     asset_type = "Subnetwork"
-    id_forms = (
-        "projects/{project}/regions/{region}/subnetworks/{name}",
-        "{project}/{region}/{name}",
-        "{region}/{name}",
-        "{name}",
-    )
+    id_forms = usual_ids("subnetworks", "region")
     identity = (Collected.name, Regional.region, Regional.project)
 
     network = Str("Name or link of its network.", mode="required", wire=Link("networks"))
@@ -258,8 +253,8 @@ class Subnetwork(Regional, Collected):
     ip_cidr_range = Str(
         "Primary range. It can grow in place.",
         mode="server",
-        check=check_range,
-        replace=loses_addresses,
+        check=_check_range,
+        replace=_loses_addresses,
         caveat="A range that lacks some of the old addresses replaces the subnetwork.",
     )
     reserved_internal_range = Str("Internal range to take the primary one from.", wire=_LINK)
@@ -296,7 +291,7 @@ class Subnetwork(Regional, Collected):
         "Which IPv6 traffic may pass between VMs and Google.", mode="server", reset="DISABLE_GOOGLE_ACCESS"
     )
     external_ipv6_prefix = Str("External IPv6 range.", mode="server", wire=SAME_RANGE)
-    internal_ipv6_prefix = Str("Internal IPv6 range.", mode="server", wire=SAME_RANGE, check=check_range)
+    internal_ipv6_prefix = Str("Internal IPv6 range.", mode="server", wire=SAME_RANGE, check=_check_range)
     ip_collection = Str("Public delegated prefix to take the IPv6 range from.", wire=_LINK)
 
     creation_timestamp = Str("When it was created.", mode="output")

@@ -31,7 +31,7 @@ from gcefleet.compute.properties import (
     one_startup_script,
     with_partner_metadata,
 )
-from gcefleet.compute.resource import Collected, Regional, delete_when_unused
+from gcefleet.compute.resource import Collected, Regional, delete_when_unused, usual_ids
 from gcefleet.compute.session import Session
 from gcefleet.model import Block, Bool, Defaults, Enum, Int, Json, Many, Map, One, Place, Plan, Str, StrList, StrSet
 from gcefleet.model.checks import Rule, at_most_long, at_most_one, exactly_one, matches
@@ -189,7 +189,7 @@ async def _learn_users(path: str, session: Session) -> None:
     )
 
 
-def replacement_warning(name: str, users: Sequence[str], *, keeps_name: bool) -> Diagnostic:
+def _replacement_warning(name: str, users: Sequence[str], *, keeps_name: bool) -> Diagnostic:
     """Terraform does not tell a provider which comes first, the create or the delete, so this covers both."""
     used = f"{name} is used by {some(users)}, and Google does not delete a template in use."
     if keeps_name:
@@ -323,7 +323,7 @@ class Template(Collected):
     def review_replacement(self, plan: Plan[Self], causes: Sequence[Path]) -> Iterator[Diagnostic]:
         if plan.prior and (groups := TemplatePrivate.of(plan.private).used_by):
             keeps_name = plan.config[Template.name] == plan.prior.name
-            yield replacement_warning(plan.prior.name, groups, keeps_name=keeps_name)
+            yield _replacement_warning(plan.prior.name, groups, keeps_name=keeps_name)
 
     def read_params(self, session: Session) -> Params:
         return with_partner_metadata(session.compute.version)
@@ -381,7 +381,7 @@ class InstanceTemplate(Template):
     """A global template for VMs. It cannot be edited: a change replaces it."""
 
     terraform = "google_compute_instance_template"
-    id_forms = ("projects/{project}/global/instanceTemplates/{name}", "{project}/{name}", "{name}")
+    id_forms = usual_ids("instanceTemplates")
     omits = (Template.deletion_policy,)
 
     region = Str(
@@ -412,12 +412,7 @@ class RegionTemplate(Regional, Template):
     """A regional template for VMs. It cannot be edited: a change replaces it."""
 
     terraform = "google_compute_region_instance_template"
-    id_forms = (
-        "projects/{project}/regions/{region}/instanceTemplates/{name}",
-        "{project}/{region}/{name}",
-        "{region}/{name}",
-        "{name}",
-    )
+    id_forms = usual_ids("instanceTemplates", "region")
 
     network_interface = Template.network_interface.holding(RegionTemplateInterface)
 
