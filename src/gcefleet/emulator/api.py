@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gcefleet.emulator import wire
-from gcefleet.emulator.discovery import VERSIONS, Api, Method, Object, load
+from gcefleet.emulator.discovery import Object, route
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import ApiError, invalid
 from gcefleet.emulator.fleet.controller import pass_time, wait_for_group
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("gcefleet.emulator")
 
-_PATH = re.compile(rf"/compute/({'|'.join(VERSIONS)})/(.+)")
 _WAIT = re.compile(r"/compute/[^/]+/(.+/operations/[^/]+)/wait")
 _UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 
@@ -118,7 +117,11 @@ class Emulator:
             clock.run_until(clock.millis)
 
     def _answer(self, call: LoggedCall, payload: bytes, held: bool) -> Json:
-        api, method, parameters = _route(call)
+        if not (found := route(call.http_method, call.path)):
+            raise ApiError(
+                404, "notFound", f"No method of the Compute Engine API serves {call.http_method} {call.path}"
+            )
+        api, method, parameters = found
         call.version, call.method_id = api.version, method.id
         call.body = decode(payload)
         if method.id not in self._handlers:
@@ -161,11 +164,3 @@ class Emulator:
             operation = self.world.request_ids[key] = handler(request)
             operation["clientOperationId"] = request_id
         return self.world.request_ids[key]
-
-
-def _route(call: LoggedCall) -> tuple[Api, Method, dict[str, str]]:
-    if match := _PATH.fullmatch(call.path):
-        api = load(match[1])
-        if route := api.route(call.http_method, match[2]):
-            return api, *route
-    raise ApiError(404, "notFound", f"No method of the Compute Engine API serves {call.http_method} {call.path}")

@@ -15,6 +15,7 @@ from gcefleet.emulator.documents import Json
 from gcefleet.emulator.http import endpoint_of, listen, serving
 from gcefleet.emulator.scenarios import control
 from gcefleet.emulator.scenarios.changes import set_up_world
+from gcefleet.emulator.scenarios.faults import TOLD_TO_FAIL
 from gcefleet.emulator.world.conditions import Fault
 
 T = TypeVar("T")
@@ -70,7 +71,7 @@ class BackgroundEmulator:
         method_id: str | None,
         status: int = 400,
         reason: str = "invalid",
-        message: str = "The emulator was told to fail this call.",
+        message: str = TOLD_TO_FAIL,
         times: int = 1,
         skip: int = 0,
         when: Moment = "before",

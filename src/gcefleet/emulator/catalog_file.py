@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from gcefleet.emulator.catalog import MAX_REGIONS, Catalog, DiskType
+from gcefleet.emulator.catalog import MAX_DISK_GB, MAX_REGIONS, Catalog, DiskType
 from gcefleet.emulator.catalog.images import ImageFamily, dated
 from gcefleet.emulator.catalog.machines import MachineType
 from gcefleet.emulator.fields import NAME
@@ -14,10 +14,9 @@ from gcefleet.emulator.scenarios.parsing import ScenarioError, check, check_know
 
 FORMAT_VERSION = 1
 _ZONE = re.compile(r"[a-z]+-[a-z]+[0-9]+-[a-z][a-z0-9]*")
-_MAX_GB = 65536
 
 Count = Annotated[int, Meta(ge=1, le=4096)]
-Gigabytes = Annotated[int, Meta(ge=1, le=_MAX_GB)]
+Gigabytes = Annotated[int, Meta(ge=1, le=MAX_DISK_GB)]
 
 
 class _Entry(Struct, forbid_unknown_fields=True):
@@ -33,7 +32,7 @@ class _Accelerator(_Entry):
 
 class _Machine(_Entry):
     cpus: Count
-    memory_gb: Annotated[float, Meta(ge=0.25, le=_MAX_GB)]
+    memory_gb: Annotated[float, Meta(ge=0.25, le=65536)]
     accelerator: str | None = None
     accelerator_count: Count | None = None
     local_ssds: Annotated[int, Meta(ge=0, le=128)] = 0
@@ -41,7 +40,7 @@ class _Machine(_Entry):
 
 class _Disk(_Entry):
     min_gb: Gigabytes = 10
-    max_gb: Gigabytes = _MAX_GB
+    max_gb: Gigabytes = MAX_DISK_GB
     default_gb: Gigabytes | None = None
     regional: bool = False
 

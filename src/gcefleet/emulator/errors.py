@@ -20,6 +20,11 @@ class ApiError(Exception):
         self.message = message
         self.details = details
 
+    @property
+    def is_shortage(self) -> bool:
+        """Whether capacity or quota is lacking, which time may mend."""
+        return self.reason in ("zoneResourcePoolExhausted", "quotaExceeded")
+
     def as_response(self) -> Json:
         entry = {"message": self.message, "domain": "global", "reason": self.reason}
         if self.status == HTTPStatus.PRECONDITION_FAILED:
@@ -67,6 +72,10 @@ def in_use(link: str, user: str) -> ApiError:
 def stockout(zone: str) -> ApiError:
     message = f"The zone '{zone}' does not have enough resources available to fulfill the request."
     return ApiError(503, "zoneResourcePoolExhausted", message)
+
+
+def ip_space_exhausted(owner: object) -> ApiError:
+    return ApiError(400, "ipSpaceExhausted", f"IP space of '{owner}' is exhausted.")
 
 
 def check_fingerprint(sent: str | None, current: str | None) -> None:

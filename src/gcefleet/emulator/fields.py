@@ -11,7 +11,7 @@ from gcefleet.emulator.errors import invalid, required
 NAME = re.compile(r"[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?")
 _LABEL_TEXT = re.compile(r"[-\w]{0,63}")
 
-END_OF_TIME = int(datetime(9000, 1, 1, tzinfo=UTC).timestamp() * 1000)  # The clock may have to run on from any of them.
+END_OF_TIME = int(datetime(9000, 1, 1, tzinfo=UTC).timestamp() * 1000)  # Later dates would soon be beyond spelling.
 
 
 class Fields:
@@ -88,12 +88,17 @@ def text_of(millis: int) -> str:
     return moment.isoformat(timespec="milliseconds" if millis % 1000 else "seconds").replace("+00:00", "Z")
 
 
-def read_moment(owner: Fields, field: str) -> int:
+def parse_time(text: str) -> datetime | None:
     try:
-        moment = datetime.fromisoformat(owner.need(field))
+        moment = datetime.fromisoformat(text)
     except ValueError:
-        moment = None
-    millis = int(moment.timestamp() * 1000) if moment and moment.tzinfo else END_OF_TIME
+        return None
+    return moment if moment.tzinfo else None
+
+
+def read_moment(owner: Fields, field: str) -> int:
+    moment = parse_time(owner.need(field))
+    millis = int(moment.timestamp() * 1000) if moment else END_OF_TIME
     owner.refuse(field, millis >= END_OF_TIME, "Must be an RFC 3339 timestamp before the year 9000.")
     return millis
 

@@ -24,6 +24,7 @@ ZONES_BY_REGION = {
 }
 # What a regional group gets if it names no zones, where that is known not to be the first three.
 GROUP_ZONES = {"us-central1": ("us-central1-b", "us-central1-c", "us-central1-f")}
+MAX_DISK_GB = 65536
 MAX_REGIONS = 64  # Auto mode gives each a /15 of 10.128.0.0/9.
 
 
@@ -41,7 +42,7 @@ class DiskType:
     description: str
     default_gb: int
     least_gb: int
-    most_gb: int = 65536
+    most_gb: int = MAX_DISK_GB
     regional: bool = False
 
 

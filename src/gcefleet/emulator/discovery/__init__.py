@@ -5,12 +5,14 @@ and any other word a scalar, named by its format (`int64`) or else its JSON type
 """
 
 import json
+import re
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
 VERSIONS = ("v1", "beta")
+_PATH = re.compile(rf"/compute/({'|'.join(VERSIONS)})/(.+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,3 +149,10 @@ class Api:
 @cache
 def load(version: str) -> Api:
     return Api(version, json.loads(Path(__file__).with_name(f"{version}.json").read_bytes()))
+
+
+def route(verb: str, path: str) -> tuple[Api, Method, dict[str, str]] | None:
+    """The version and the method that serve a whole path, with its parameters."""
+    if (match := _PATH.fullmatch(path)) and (found := load(match[1]).route(verb, match[2])):
+        return load(match[1]), *found
+    return None

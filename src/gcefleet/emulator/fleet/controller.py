@@ -8,14 +8,13 @@ from collections.abc import Mapping
 
 from gcefleet.emulator.documents import Json, dig
 from gcefleet.emulator.errors import ApiError
+from gcefleet.emulator.fields import END_OF_TIME
 from gcefleet.emulator.fleet import placement, specs, supply
 from gcefleet.emulator.fleet.members import SCHEDULE_SECONDS, SHUTDOWN_SECONDS, Members, Step
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.world import World
 from gcefleet.emulator.world.clock import task
 from gcefleet.emulator.world.group import SIZE_FIELDS, Config, Disruption, Group, Member, Spec, Version
-
-_END_OF_TIME = 221_845_392_000_000  # The year 9000, after which dates would soon be beyond spelling.
 
 
 class Controller:
@@ -327,7 +326,7 @@ def wait_for_group(world: World, group: Group) -> None:
 
 def pass_time(world: World, until: int) -> None:
     """Groups retry after each event on the way, because only an event can change the outcome."""
-    clock, until = world.clock, min(until, _END_OF_TIME)
+    clock, until = world.clock, min(until, END_OF_TIME)
     clock.run_until(clock.millis)
     while clock.millis < until:
         for group in filter(_is_stuck, list(world.groups.values())):

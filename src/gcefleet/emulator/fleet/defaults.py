@@ -3,7 +3,7 @@
 from gcefleet.emulator.catalog import Catalog, machines
 from gcefleet.emulator.documents import Json, fill
 from gcefleet.emulator.fields import Fields
-from gcefleet.emulator.fleet.networking import default_access_config
+from gcefleet.emulator.fleet.networking import default_access_config, default_ipv6_access_config
 from gcefleet.emulator.links import Link, global_scope, last_segment
 from gcefleet.emulator.rules.instances import is_preemptible
 from gcefleet.emulator.rules.machines import has_gpu, is_confidential
@@ -44,21 +44,25 @@ def complete_interface(world: World, owner: Link, nic: Fields, name: str) -> Non
     for access in document.get("accessConfigs", []):
         default_access_config(fill(access, networkTier=world.network_tier(project)))
     for access in document.get("ipv6AccessConfigs", []):
-        fill(access, kind="compute#accessConfig", type="DIRECT_IPV6", name="external-ipv6", networkTier="PREMIUM")
+        default_ipv6_access_config(access)
 
 
-def built_in_gpus(catalog: Catalog, machine: str) -> list[Json]:
-    shape = catalog.machine(machine)
-    if shape is None or shape.accelerator is None:
-        return []
+def declared_gpus(properties: Json) -> list[Json]:
+    return [entry for entry in properties.get("guestAccelerators", []) if entry.get("acceleratorCount")]
+
+
+def gpus_of(catalog: Catalog, properties: Json) -> list[Json]:
+    """Those that are declared, or else those of the machine type."""
+    shape = catalog.machine(properties["machineType"])
+    if (declared := declared_gpus(properties)) or shape is None or shape.accelerator is None:
+        return declared
     return [{"acceleratorType": shape.accelerator, "acceleratorCount": shape.accelerator_count}]
 
 
 def accelerators(catalog: Catalog, vm: Link, properties: Json) -> list[Json]:
-    declared = [entry for entry in properties.get("guestAccelerators", []) if entry.get("acceleratorCount")]
     return [
         entry | {"acceleratorType": vm.scope / "acceleratorTypes" / last_segment(entry["acceleratorType"])}
-        for entry in declared or built_in_gpus(catalog, properties["machineType"])
+        for entry in gpus_of(catalog, properties)
     ]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gcefleet.emulator import errors
-from gcefleet.emulator.catalog import default_performance
+from gcefleet.emulator.catalog import MAX_DISK_GB, default_performance
 from gcefleet.emulator.documents import Json, clone, dig, fill, omit, pick
 from gcefleet.emulator.errors import ApiError, not_found
 from gcefleet.emulator.fields import Fields
@@ -31,7 +31,6 @@ _FROM_INITIALIZE_PARAMS = (
 )
 _SOURCES = ("sourceImage", "sourceSnapshot", "sourceDisk")
 _PERFORMANCE = {"provisionedIops": "IOPS", "provisionedThroughput": "throughput"}
-_MAX_GB = 65536
 
 _KEY_BYTES = {"rawKey": 32, "rsaEncryptedKey": 256}
 
@@ -56,7 +55,7 @@ def complete_disk(world: World, link: Link, disk: Fields) -> list[Link]:
     document.update(status="READY", type=link.scope / "diskTypes" / last_segment(reference))
     _complete_from_source(world, link, disk)
     document.setdefault("sizeGb", str(kind.default_gb))
-    disk.between("sizeGb", 1, _MAX_GB)
+    disk.between("sizeGb", 1, MAX_DISK_GB)
     document.setdefault("physicalBlockSizeBytes", "4096")
     disk.one_of("physicalBlockSizeBytes", ("4096", "16384"), "Must be 4096 or 16384.")
     complete_performance(disk)
@@ -95,7 +94,7 @@ def resize(world: World, disk: Json, request: Fields) -> None:
     request.refuse(
         "sizeGb", size <= int(old), f"New disk size '{size}' GiB must be larger than existing size '{old}' GiB."
     )
-    request.between("sizeGb", 1, _MAX_GB)
+    request.between("sizeGb", 1, MAX_DISK_GB)
     disk["sizeGb"] = str(size)
     for _, entry in _attachments_of(world, disk["selfLink"]):
         entry["diskSizeGb"] = disk["sizeGb"]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 
 from gcefleet.emulator.documents import Json, clone, fill, fingerprint, omit
-from gcefleet.emulator.errors import ApiError, invalid
+from gcefleet.emulator.errors import invalid, ip_space_exhausted
 from gcefleet.emulator.fields import Fields
 from gcefleet.emulator.links import Link, global_scope, region_scope
 from gcefleet.emulator.world import World
@@ -57,6 +57,10 @@ def release(world: World, vm: Link, nic: Json) -> None:
 
 def default_access_config(access: Json) -> Json:
     return fill(access, kind="compute#accessConfig", type="ONE_TO_ONE_NAT", name="external-nat", networkTier="PREMIUM")
+
+
+def default_ipv6_access_config(access: Json) -> Json:
+    return fill(access, kind="compute#accessConfig", type="DIRECT_IPV6", name="external-ipv6", networkTier="PREMIUM")
 
 
 def pool_of(world: World, address: Json) -> IpPool:
@@ -116,7 +120,7 @@ def _choose_internal_ip(world: World, vm: Link, nic: Fields) -> str:
     while holder := _alias_holder(world, subnetwork, ip):
         nic.refuse("networkIP", wanted, f"It lies in an alias IP range of '{holder}'.")
         if (ip := pool.next_free()) == first:
-            raise exhausted(subnetwork)
+            raise ip_space_exhausted(subnetwork)
     return ip
 
 
@@ -186,8 +190,7 @@ def _plan_ipv6(world: World, vm: Link, nic: Fields, subnetwork: Json) -> None:
     nic.refuse("stackType", not prefix, "The subnetwork has no IPv6 range.")
     parent = IPv6Network(prefix, strict=False)
     if subnetwork.get("externalIpv6Prefix"):
-        default = {"kind": "compute#accessConfig", "type": "DIRECT_IPV6", "name": "external-ipv6"}
-        document.setdefault("ipv6AccessConfigs", [default | {"networkTier": "PREMIUM"}])
+        document.setdefault("ipv6AccessConfigs", [default_ipv6_access_config({})])
         document["ipv6AccessType"] = "EXTERNAL"
         for access in nic.each("ipv6AccessConfigs"):
             _choose_ipv6(world, vm, access, "externalIpv6", parent)
@@ -210,10 +213,6 @@ def _release_ranges(world: World, nic: Json) -> None:
         world.alias_ranges[nic["subnetwork"]].pop(IPv4Network(alias["ipCidrRange"]), None)
     for address in _ipv6_of(nic):
         world.ipv6_users.pop(address, None)
-
-
-def exhausted(subnetwork: Link) -> ApiError:
-    return ApiError(400, "ipSpaceExhausted", f"IP space of '{subnetwork}' is exhausted.")
 
 
 def _ipv6_of(nic: Json) -> Iterator[IPv6Address]:
@@ -246,7 +245,7 @@ def _last_free(parent: IPv4Network, prefix: int, taken: list[IPv4Network], subne
         if int(other[0]) < start + size and int(other[-1]) >= start:
             start = (int(other[0]) // size - 1) * size
     if start < int(parent[0]):
-        raise exhausted(subnetwork)
+        raise ip_space_exhausted(subnetwork)
     return IPv4Network((start, prefix))
 
 

@@ -43,7 +43,7 @@ def _attempt_launch(world: World, vm: Json, operation: Json, deadline: int, disc
             return
         check_room(world, vm)
     except errors.ApiError as error:
-        if error.reason in ("zoneResourcePoolExhausted", "quotaExceeded") and world.clock.millis < deadline:
+        if error.is_shortage and world.clock.millis < deadline:
             seconds = min(_QUEUE_SECONDS, math.ceil((deadline - world.clock.millis) / 1000))
             world.clock.after(seconds, link, _attempt_launch(vm, operation, deadline, discard))
         else:
@@ -121,17 +121,29 @@ def _arrive(world: World, vm: Json, passing: str, status: str) -> None:
     link = vm["selfLink"]
     if world.store.find(link) is not vm or link in world.being_deleted or vm["status"] != passing:
         return  # A delete or the VM's group came in between.
-    group = world.group_of_vm.get(link)
     if status != "RUNNING":
-        vms.power_off(world, vm, status)
-        if group:
-            Controller(world, group).vm_failed(group.members[link.name])
+        _go_down(world, vm, status)
         return
     vms.set_status(world, vm, status)
-    if group:
+    if group := world.group_of_vm.get(link):
         Controller(world, group).members.start_countdown(group.members[link.name])
     else:
         vms.start_countdown(world, vm)
+
+
+def _go_down(world: World, vm: Json, status: str) -> None:
+    """Stop or suspend the VM at once, and let its group react."""
+    vms.power_off(world, vm, status)
+    if group := world.group_of_vm.get(vm["selfLink"]):
+        Controller(world, group).vm_failed(group.members[vm["name"]])
+
+
+def delete(world: World, vm: Json) -> None:
+    """Delete the VM at once, and let its group react."""
+    if group := world.group_of_vm.get(vm["selfLink"]):
+        Controller(world, group).vm_deleted(group.members[vm["name"]])
+    else:
+        vms.destroy(world, vm)
 
 
 def can_preempt(vm: Json) -> bool:
@@ -143,15 +155,11 @@ def preempt(world: World, vm: Json) -> Json:
     link = vm["selfLink"]
     if not can_preempt(vm):
         raise bad_request(f"The instance '{link}' is not a running Spot or preemptible VM.")
-    operation = vms.record_system_event(world, vm, "preempted", "Instance was preempted.")
-    group = world.group_of_vm.get(link)
-    if group is None:
-        vms.terminate(world, vm)
-    elif vms.is_deleted_on_termination(vm):
-        Controller(world, group).vm_deleted(group.members[link.name])
+    operation = world.operations.record_system_event(vm, "preempted", "Instance was preempted.")
+    if vms.is_deleted_on_termination(vm):
+        delete(world, vm)
     else:
-        vms.power_off(world, vm, "TERMINATED")
-        Controller(world, group).vm_failed(group.members[link.name])
+        _go_down(world, vm, "TERMINATED")
     return operation
 
 
@@ -166,6 +174,4 @@ def release_status(world: World, vm: Json) -> None:
     if outcome == "RUNNING":
         vm["status"] = outcome
     elif outcome:
-        vms.power_off(world, vm, outcome)
-        if group := world.group_of_vm.get(vm["selfLink"]):
-            Controller(world, group).vm_failed(group.members[vm["name"]])
+        _go_down(world, vm, outcome)

@@ -7,7 +7,7 @@ from gcefleet.emulator import errors
 from gcefleet.emulator.catalog import Catalog
 from gcefleet.emulator.catalog.machines import GPU_FAMILIES, as_shown, family_of
 from gcefleet.emulator.documents import Json, dig
-from gcefleet.emulator.fleet.defaults import built_in_gpus, bundled_ssds
+from gcefleet.emulator.fleet.defaults import bundled_ssds, declared_gpus, gpus_of
 from gcefleet.emulator.links import Link, last_segment, zone_scope
 from gcefleet.emulator.world import World, project_number
 from gcefleet.emulator.world.quota import GPUS_BY_FAMILY, NAMED_CPU_FAMILIES, Demand
@@ -180,7 +180,7 @@ def _fits(world: World, reservation: Json, properties: Json) -> bool:
 
 
 def _gpus(properties: Json) -> dict[str, int]:
-    entries = (entry for entry in properties.get("guestAccelerators", []) if entry.get("acceleratorCount"))
+    entries = declared_gpus(properties)
     return {last_segment(entry.get("acceleratorType", "")): entry["acceleratorCount"] for entry in entries}
 
 
@@ -193,8 +193,7 @@ def quota_demand(catalog: Catalog, properties: Json) -> Demand:
     shape, family = catalog.machine(machine), family_of(machine)
     if shape and family not in GPU_FAMILIES and not family.startswith(("ct", "tpu")):
         demand[_cpu_metric(family.upper()), "PREEMPTIBLE_CPUS" if preemptible else None] = shape.cpus
-    declared = [entry for entry in properties.get("guestAccelerators", []) if entry.get("acceleratorCount")]
-    for entry in declared or built_in_gpus(catalog, machine):
+    for entry in gpus_of(catalog, properties):
         gpu = _gpu_model(entry.get("acceleratorType", ""))
         standard = f"GPUS_PER_GPU_FAMILY:NVIDIA_{gpu}" if gpu in GPUS_BY_FAMILY else f"NVIDIA_{gpu}_GPUS"
         demand[standard, f"PREEMPTIBLE_NVIDIA_{gpu}_GPUS" if preemptible else None] = entry["acceleratorCount"]

@@ -8,7 +8,7 @@ from gcefleet.emulator.fleet import defaults, disks, networking, supply
 from gcefleet.emulator.links import Link, last_segment
 from gcefleet.emulator.rules.instances import check_domain_has_policy, check_placement, is_compact
 from gcefleet.emulator.rules.machines import check_machine
-from gcefleet.emulator.world import World, project_number
+from gcefleet.emulator.world import World, default_service_account
 from gcefleet.emulator.world.clock import task
 
 _MAX_VMS_IN_SPREAD_POLICY = 256
@@ -161,7 +161,7 @@ def complete(world: World, link: Link, vm: Json, policies: list[Json]) -> None:
     vm["metadata"] = {"items": dig(vm, "metadata.items", [])}
     for account in vm.get("serviceAccounts", []):
         if account.get("email", "default") == "default":
-            account["email"] = f"{project_number(link.project)}-compute@developer.gserviceaccount.com"
+            account["email"] = default_service_account(link.project)
     if any(
         disk["index"] == 0 and {"type": "UEFI_COMPATIBLE"} in disk.get("guestOsFeatures", []) for disk in vm["disks"]
     ):
@@ -232,25 +232,6 @@ def start_countdown(world: World, vm: Json) -> int | None:
     return min(ends)
 
 
-def record_system_event(world: World, vm: Json, kind: str, message: str) -> Json:
-    """Leave an operation that nobody asked for, which is how a client learns why its VM went."""
-    bits, now = world.random.getrandbits, world.clock.timestamp()
-    name = f"systemevent-{world.clock.millis}-{bits(52):013x}-{bits(32):08x}-{bits(32):08x}"
-    operation = {
-        "operationType": f"compute.instances.{kind}",
-        "targetLink": vm["selfLink"],
-        "targetId": vm["id"],
-        "status": "DONE",
-        "statusMessage": message,
-        "user": "system",
-        "progress": 100,
-        **dict.fromkeys(("insertTime", "startTime", "endTime"), now),
-    }
-    world.store.add(vm["selfLink"].scope / "operations" / name, "operation", operation)
-    del operation["creationTimestamp"]
-    return operation
-
-
 @task("vm.expire")
 def _expire(world: World, link: Link, stamp: str) -> None:
     vm = world.store.find(link)
@@ -259,7 +240,7 @@ def _expire(world: World, link: Link, stamp: str) -> None:
     if link in world.group_of_vm:
         return  # A group ends its members itself.
     if is_deleted_on_termination(vm):
-        record_system_event(world, vm, "deferredDelete", "Instance deleted by Compute Engine.")
+        world.operations.record_system_event(vm, "deferredDelete", "Instance deleted by Compute Engine.")
     else:
-        record_system_event(world, vm, "deferredStop", "Instance stopped by Compute Engine.")
+        world.operations.record_system_event(vm, "deferredStop", "Instance stopped by Compute Engine.")
     terminate(world, vm)

@@ -162,8 +162,12 @@ def _check_stateful_policy(manager: Fields, templates: list[Json]) -> None:
             )
 
 
-def _check_single_kind(manager: Fields, subject: str) -> None:
+def _check_single_version(manager: Fields, subject: str) -> None:
     manager.refuse("versions", len(manager.get("versions")) > 1, f"A group with {subject} has a single version.")
+
+
+def _check_single_kind(manager: Fields, subject: str) -> None:
+    _check_single_version(manager, subject)
     manager.refuse(
         "instanceFlexibilityPolicy",
         manager.get("instanceFlexibilityPolicy.instanceSelections"),
@@ -182,7 +186,7 @@ def _check_bulk(manager: Fields, link: Link) -> None:
 
 
 def _check_compact_layout(manager: Fields, link: Link, placed: bool, subject: str) -> None:
-    manager.refuse("versions", len(manager.get("versions")) > 1, f"A group with {subject} has a single version.")
+    _check_single_version(manager, subject)
     manager.refuse("instanceTemplate", placed, f"A group with {subject} cannot use a placement policy.")
     if not link.zone:
         why = f"A regional group with {subject} needs the shape ANY or ANY_SINGLE_ZONE."

@@ -3,8 +3,9 @@
 import re
 from datetime import datetime
 
+from gcefleet.emulator.catalog import MAX_DISK_GB
 from gcefleet.emulator.documents import Json, dig, omit, pick
-from gcefleet.emulator.fields import Fields, check_labels, check_name
+from gcefleet.emulator.fields import Fields, check_labels, check_name, parse_time
 from gcefleet.emulator.links import last_segment
 
 _METADATA_KEY = re.compile(r"[a-zA-Z0-9_.-]{1,128}")
@@ -105,7 +106,7 @@ def check_disks(properties: Fields) -> None:
             not scratch and disk.get("initializeParams.diskType", "").endswith("local-ssd"),
             "Cannot create local SSD as persistent disk.",
         )
-        disk.between("initializeParams.diskSizeGb", 0, 65536)
+        disk.between("initializeParams.diskSizeGb", 0, MAX_DISK_GB)
         check_labels(disk.part("initializeParams"))
         device = disk.get("deviceName", f"persistent-disk-{index}")
         disk.refuse("deviceName", device in devices, "Device names must be unique.")
@@ -204,17 +205,9 @@ def _check_time_limit(scheduling: Fields) -> None:
 
 def check_termination_time(scheduling: Fields, now: datetime) -> None:
     if text := scheduling.get("terminationTime"):
-        end = _parse_time(text)
+        end = parse_time(text)
         scheduling.refuse("terminationTime", end is None, "Must be an RFC 3339 timestamp.")
         scheduling.refuse("terminationTime", end and end <= now, "Must be in the future.")
-
-
-def _parse_time(text: str) -> datetime | None:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    return moment if moment.tzinfo else None
 
 
 def _check_timeouts(scheduling: Fields) -> None:

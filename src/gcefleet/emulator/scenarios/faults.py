@@ -8,6 +8,8 @@ from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.world import World, project_number
 from gcefleet.emulator.world.conditions import Fault
 
+TOLD_TO_FAIL = "The emulator was told to fail this call."
+
 _METRICS = {"reads": "Read requests", "writes": "Write requests"}
 _PERIODS: dict[float, str] = {1: "second", 60: "minute", 86400: "day"}
 _SERVICE = "compute.googleapis.com"
@@ -110,8 +112,6 @@ def error_of(fault: Fault, project: str) -> ApiError:
         error = RateLimitError(fault.status, project, fault.methods)
         # An operation keeps its error, and a state file knows only the plain kind.
         return ApiError(error.status, error.reason, error.message) if fault.when == "operation" else error
-    usual = (
-        ("backendError", _TRY_AGAIN) if fault.status >= 500 else ("invalid", "The emulator was told to fail this call.")
-    )
+    usual = ("backendError", _TRY_AGAIN) if fault.status >= 500 else ("invalid", TOLD_TO_FAIL)
     reason, message = _WORDINGS.get(fault.status, usual)
     return ApiError(fault.status, fault.reason or reason, message if fault.message is None else fault.message)

@@ -42,6 +42,11 @@ def check(key: str, holds: object, why: str) -> None:
         raise ScenarioError(f"{key}: {why}")
 
 
+def check_version(found: int, version: int) -> None:
+    check("version", found <= version, f"format {found} needs a newer gcefleet")
+    check("version", found == version, f"must be {version}")
+
+
 def check_known(key: str, name: str, known: Collection[str], noun: str) -> None:
     if name not in known:
         guesses = get_close_matches(name, known, n=1) or [each for each in known if name.startswith(f"{each}-")]
@@ -144,6 +149,5 @@ def load_toml(path: Path, version: int) -> Json:
         raise ScenarioError(f"not valid TOML: {error}") from None
     check("version", "version" in document, f"is required; begin the file with version = {version}")
     if isinstance(found := document["version"], int):  # First, because a newer format's keys would be called unknown.
-        check("version", found <= version, f"format {found} needs a newer gcefleet")
-        check("version", found == version, f"must be {version}")
+        check_version(found, version)
     return document

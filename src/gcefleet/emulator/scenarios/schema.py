@@ -8,7 +8,7 @@ from msgspec import Meta, Struct, defstruct, field
 
 from gcefleet.emulator.discovery import VERSIONS, load
 from gcefleet.emulator.scenarios import faults
-from gcefleet.emulator.scenarios.parsing import Duration, check, check_known
+from gcefleet.emulator.scenarios.parsing import Duration, check, check_known, check_version
 from gcefleet.emulator.world.conditions import PROBABLE
 
 FORMAT_VERSION = 1
@@ -149,7 +149,7 @@ class Changes(Table, kw_only=True):
     fault: list[Fault] = []
 
     def __post_init__(self) -> None:
-        check_version(self.version)
+        check_version(self.version, FORMAT_VERSION)
 
 
 class Scenario(Changes, kw_only=True):
@@ -189,11 +189,6 @@ ENTRIES: dict[str, type[Change]] = {
     "rate_limit": RateLimit,
     "fault": Fault,
 }
-
-
-def check_version(version: int) -> None:
-    check("version", version <= FORMAT_VERSION, f"format {version} needs a newer gcefleet")
-    check("version", version == FORMAT_VERSION, f"must be {FORMAT_VERSION}")
 
 
 def _check_moment(key: str, moment: datetime | None) -> None:

@@ -12,7 +12,7 @@ from gcefleet.emulator.fleet import power, supply, vms
 from gcefleet.emulator.fleet.members import BOOT_SECONDS
 from gcefleet.emulator.links import Link, last_segment, zone_scope
 from gcefleet.emulator.services.instance_properties import check_hostname, read_properties, template_properties
-from gcefleet.emulator.services.instances import discard
+from gcefleet.emulator.services.instances import discard, existing_disks
 from gcefleet.emulator.services.service import Request, Service, fail_later
 from gcefleet.emulator.world import World
 from gcefleet.emulator.world.clock import task
@@ -30,10 +30,6 @@ class _Option:
     zone: Link
     preference: int
     properties: Json
-
-    @property
-    def existing_disks(self) -> set[Link]:
-        return {disk["source"] for disk in self.properties["disks"] if "source" in disk}
 
 
 class BulkInserts(Service):
@@ -70,7 +66,7 @@ class BulkInserts(Service):
                 raise
             if len(made) < least:
                 for vm, option in made:
-                    discard(vm, option.existing_disks).run(self.world)
+                    discard(vm, existing_disks(option.properties)).run(self.world)
                 return self._report(request, fail_later(self.world, request, error), [])
         return self._launch(request, [vm for vm, _ in made], population)
 
@@ -157,7 +153,7 @@ class BulkInserts(Service):
         try:
             power.check_room(self.world, vm)
         except errors.ApiError:
-            discard(vm, option.existing_disks).run(self.world)
+            discard(vm, existing_disks(option.properties)).run(self.world)
             raise
         vms.set_status(self.world, vm, "STAGING")
         return vm

@@ -60,9 +60,7 @@ class Collection(Service):
     # The methods.
 
     def insert(self, request: Request) -> Json:
-        link = request.path / check_name(request.body.get("name"), "resource.name")
-        if self.store.find(link):
-            raise errors.already_exists(link)
+        link = self.new_link(request)
         check_labels(request.fields)
         self.create(request, link)
         return self.acknowledge(request, self.store.get(link))
@@ -100,6 +98,12 @@ class Collection(Service):
         check_labels(request.fields)
         resource["labels"] = request.body.get("labels", {})
         return self.acknowledge(request, resource)
+
+    def new_link(self, request: Request) -> Link:
+        link = request.path / check_name(request.body.get("name"), "resource.name")
+        if self.store.find(link):
+            raise errors.already_exists(link)
+        return link
 
     def _by_name(self, collection: Link) -> dict[str, Json]:
         return {resource["name"]: resource for resource in self.store.all(collection)}
@@ -149,6 +153,10 @@ def aggregate(
 
 def with_label_fingerprint(resource: Json) -> Json:
     return resource | {"labelFingerprint": fingerprint(resource.get("labels"))}
+
+
+def metadata_view(items: list[Json] | None) -> Json:
+    return {"kind": "compute#metadata", "fingerprint": fingerprint(items), "items": items}
 
 
 def _no_results(scope: str) -> Json:

@@ -8,7 +8,6 @@ from gcefleet.emulator.documents import Json, clone, fingerprint, merge_patch, o
 from gcefleet.emulator.errors import ApiError, invalid
 from gcefleet.emulator.fields import Fields, check_name
 from gcefleet.emulator.fleet import defaults, disks, networking, power, supply, vms
-from gcefleet.emulator.fleet.controller import Controller
 from gcefleet.emulator.fleet.disks import with_policies, without_policies
 from gcefleet.emulator.links import Link, last_segment, parse_link_or_name
 from gcefleet.emulator.rules import instances
@@ -21,7 +20,13 @@ from gcefleet.emulator.rules.instances import (
     scheduling_needs_stop,
 )
 from gcefleet.emulator.rules.machines import can_keep_local_ssd, check_suspendable
-from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection, list_response, with_label_fingerprint
+from gcefleet.emulator.services.collection import (
+    STANDARD_VERBS,
+    Collection,
+    list_response,
+    metadata_view,
+    with_label_fingerprint,
+)
 from gcefleet.emulator.services.groups.instance_groups import vms_in
 from gcefleet.emulator.services.instance_properties import (
     patience_of,
@@ -58,12 +63,10 @@ class Instances(Collection):
     scopes = ("zones",)
 
     def insert(self, request: Request) -> Json:
-        link = request.path / check_name(request.body.get("name"), "resource.name")
-        if self.store.find(link):
-            raise errors.already_exists(link)
+        link = self.new_link(request)
         properties = properties_of(self.world, request, link)
         patience = patience_of(request.fields, properties)
-        existing = {disk["source"] for disk in properties["disks"] if "source" in disk}
+        existing = existing_disks(properties)
         vm = vms.create(self.world, link, properties)
         return power.launch(self.world, vm, patience, discard(vm, existing))
 
@@ -89,10 +92,7 @@ class Instances(Collection):
         vms.set_status(self.world, resource, "STOPPING")
 
     def finish_delete(self, resource: Json) -> None:
-        if group := self.world.group_of_vm.get(resource["selfLink"]):
-            Controller(self.world, group).vm_deleted(group.members[resource["name"]])
-        else:
-            vms.destroy(self.world, resource)
+        power.delete(self.world, resource)
 
     # The VM that a call is about.
 
@@ -177,9 +177,13 @@ class Instances(Collection):
             power.preempt(self.world, vm)
             return operation
         if vm["scheduling"]["onHostMaintenance"] == "MIGRATE":
-            vms.record_system_event(self.world, vm, "migrateOnHostMaintenance", "Instance migrated during maintenance.")
+            self.world.operations.record_system_event(
+                vm, "migrateOnHostMaintenance", "Instance migrated during maintenance."
+            )
             return self.acknowledge(request, vm)
-        vms.record_system_event(self.world, vm, "terminateOnHostMaintenance", "Instance terminated during maintenance.")
+        self.world.operations.record_system_event(
+            vm, "terminateOnHostMaintenance", "Instance terminated during maintenance."
+        )
         if vm["scheduling"]["automaticRestart"]:
             return power.restart(self.world, vm, request.verb)
         return power.halt(self.world, vm, request.verb, "TERMINATED")
@@ -510,6 +514,10 @@ class Instances(Collection):
         return {"firewalls": [rule for rule in rules_of(self.world, network) if _targets(rule, vm)]}
 
 
+def existing_disks(properties: Json) -> set[Link]:
+    return {disk["source"] for disk in properties["disks"] if "source" in disk}
+
+
 @task("vm.discard")
 def discard(world: World, vm: Json, existing: set[Link]) -> None:
     """A VM that never ran takes the disks that were made for it along, and no others."""
@@ -575,7 +583,7 @@ def _view_of(vm: Json) -> Json:
     return with_label_fingerprint(vm) | {
         "cpuPlatform": "Unknown CPU Platform" if vm["status"] == "TERMINATED" else vm["cpuPlatform"],
         "fingerprint": fingerprint(vm),
-        "metadata": {"kind": "compute#metadata", "fingerprint": fingerprint(metadata), "items": metadata},
+        "metadata": metadata_view(metadata),
         "tags": {"fingerprint": fingerprint(tags), "items": tags},
         "shieldedVmConfig": vm.get("shieldedInstanceConfig"),
         "shieldedVmIntegrityPolicy": vm.get("shieldedInstanceIntegrityPolicy"),

@@ -8,10 +8,10 @@ from gcefleet.emulator.fields import Fields
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.rules.instances import check_annotations
 from gcefleet.emulator.services.catalog import entry
-from gcefleet.emulator.services.collection import list_response
+from gcefleet.emulator.services.collection import list_response, metadata_view
 from gcefleet.emulator.services.lists import page
 from gcefleet.emulator.services.service import PROJECT, Request, Service
-from gcefleet.emulator.world import project_number
+from gcefleet.emulator.world import default_service_account, project_number
 
 _BUCKET = re.compile(r"(?:gs://|https://storage\.googleapis\.com/)?[a-z0-9][-_.a-z0-9]{1,220}[a-z0-9]/?")
 
@@ -83,12 +83,11 @@ class Projects(Service):
 
     def _view(self, project: str) -> Json:
         number, settings = project_number(project), self._settings(project)
-        items = settings.get("metadata")
         defaults = {
             "id": number,
             "creationTimestamp": self.world.projects[project],
-            "commonInstanceMetadata": {"kind": "compute#metadata", "fingerprint": fingerprint(items), "items": items},
-            "defaultServiceAccount": f"{number}-compute@developer.gserviceaccount.com",
+            "commonInstanceMetadata": metadata_view(settings.get("metadata")),
+            "defaultServiceAccount": default_service_account(project),
             "defaultNetworkTier": self.world.network_tier(project),
             "xpnProjectStatus": "UNSPECIFIED_XPN_PROJECT_STATUS",
         }

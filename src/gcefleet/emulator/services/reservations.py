@@ -44,7 +44,7 @@ class Reservations(Collection):
         try:
             return super().insert(request)
         except errors.ApiError as error:
-            if error.reason not in ("zoneResourcePoolExhausted", "quotaExceeded"):
+            if not error.is_shortage:
                 raise
             return fail_later(self.world, request, error)
 

@@ -44,7 +44,7 @@ class ResourcePolicies(Collection):
                     patched["snapshotSchedulePolicy"]["schedule"] = {k: v for k, v in schedule.items() if k in cycles}
         fields = Fields(patched)
         for field in _FIXED:
-            fields.refuse(field, patched.get(field) != policy.get(field), "It cannot be changed.")
+            fields.keep(policy, field)
         for kind in KINDS:
             fields.refuse(kind, (kind in patched) != (kind in policy), "The kind of a policy cannot be changed.")
         _complete(patched)

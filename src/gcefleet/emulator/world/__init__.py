@@ -122,3 +122,7 @@ def fill_subnetwork(subnetwork: Json) -> Json:
 
 def project_number(project: str) -> str:
     return str(10**11 + zlib.crc32(project.encode()))
+
+
+def default_service_account(project: str) -> str:
+    return f"{project_number(project)}-compute@developer.gserviceaccount.com"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 
-from gcefleet.emulator.errors import ApiError, invalid
+from gcefleet.emulator.errors import ApiError, invalid, ip_space_exhausted
 from gcefleet.emulator.links import Link
 
 ULA_IPV6 = IPv6Network("fd20::/20")
@@ -31,7 +31,7 @@ class IpPool:
             self._cursor += 1
             if ip not in self._holders:
                 return ip
-        raise ApiError(400, "ipSpaceExhausted", f"IP space of '{self._name}' is exhausted.")
+        raise ip_space_exhausted(self._name)
 
     def check_available(self, ip: str, collection: str, field: str) -> None:
         try:
@@ -71,7 +71,7 @@ def choose_ipv6_block(parent: IPv6Network, length: int, taken: Iterable[str], wa
         blocks = (block.network_address for block in parent.subnets(new_prefix=length))
         start = next((start for start in blocks if start not in used and start != parent.network_address), None)
         if start is None:
-            raise ApiError(400, "ipSpaceExhausted", f"IP space of '{parent}' is exhausted.")
+            raise ip_space_exhausted(parent)
         return f"{spell_ipv6(start)}/{length}"
     try:
         block = IPv6Network(wanted if "/" in wanted else f"{wanted}/{length}")

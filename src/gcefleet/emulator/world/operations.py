@@ -40,22 +40,24 @@ class Operations:
 
     def open(self, kind: str, target: Link) -> Json:
         """An operation that runs until `end` is called for it."""
-        bits = self._random.getrandbits
-        name = f"operation-{self._clock.millis}-{bits(52):013x}-{bits(32):08x}-{bits(32):08x}"
-        link = target.scope / "operations" / name
-        operation = {
-            "operationType": kind,
-            "targetLink": target,
-            "targetId": (self._store.find(target) or {}).get("id"),
-            "status": "RUNNING",
-            "user": "user@example.com",
-            "progress": 0,
-            "insertTime": self._clock.timestamp(),
-            "startTime": self._clock.timestamp(),
-        }
-        self._store.add(link, "operation", operation)
-        del operation["creationTimestamp"]
+        now = self._clock.timestamp()
+        fields = {"status": "RUNNING", "user": "user@example.com", "progress": 0, "insertTime": now, "startTime": now}
+        operation = self._add("operation", kind, target, fields)
         self._clock.tick()
+        return operation
+
+    def record_system_event(self, vm: Json, kind: str, message: str) -> Json:
+        """Leave an operation that nobody asked for, which is how a client learns why its VM went."""
+        times = dict.fromkeys(("insertTime", "startTime", "endTime"), self._clock.timestamp())
+        fields = {"status": "DONE", "statusMessage": message, "user": "system", "progress": 100} | times
+        return self._add("systemevent", f"compute.instances.{kind}", vm["selfLink"], fields)
+
+    def _add(self, prefix: str, kind: str, target: Link, fields: Json) -> Json:
+        bits = self._random.getrandbits
+        name = f"{prefix}-{self._clock.millis}-{bits(52):013x}-{bits(32):08x}-{bits(32):08x}"
+        about = {"operationType": kind, "targetLink": target, "targetId": (self._store.find(target) or {}).get("id")}
+        operation = self._store.add(target.scope / "operations" / name, "operation", about | fields)
+        del operation["creationTimestamp"]
         return operation
 
     def end(self, operation: Json, finish: Task | None, seconds: float = OPERATION_SECONDS) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from gcefleet.emulator.documents import Json, clone, dig, fill, merge_patch, pick
+from gcefleet.emulator.documents import Json, clone, dig, fill, merge_patch, overwrite, pick
 from gcefleet.emulator.errors import ApiError, already_exists, bad_request, check_fingerprint, invalid, not_ready
 from gcefleet.emulator.fields import Fields, check_name, millis_of
 from gcefleet.emulator.fleet import specs
@@ -112,8 +112,7 @@ class InstanceGroupManagers(Collection):
 
         old_policy, old_all_instances = group.stateful_policy, group.all_instances
         pools_change = set(manager.get("targetPools", [])) != set(group.manager.get("targetPools", []))
-        group.manager.clear()
-        group.manager.update(manager)
+        overwrite(group.manager, manager)
         group.versions = versions
         self.store.set_uses(group.link, used)
         controller = Controller(self.world, group)
