@@ -10,7 +10,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlsplit
 
-from gcefleet.commands.verify.values import OF_AN_OPERATION, VOLATILE, leaves
+from gcefleet.commands.cassettes.verify.comparing import OF_AN_OPERATION, VOLATILE, leaves
 from gcefleet.emulator.discovery import load
 from gcefleet.emulator.services import handlers
 from gcefleet.emulator.world import project_number

@@ -9,7 +9,7 @@ import shlex
 from collections import defaultdict
 from urllib.parse import parse_qsl, urlsplit
 
-from gcefleet.commands.verify.values import OF_AN_OPERATION, VOLATILE, leaves
+from gcefleet.commands.cassettes.verify.comparing import OF_AN_OPERATION, VOLATILE, leaves
 from gcefleet.emulator.documents import clone, dig
 from gcefleet.emulator.services import handlers
 from tests.emulator.direct import Direct

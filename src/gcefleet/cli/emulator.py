@@ -79,8 +79,8 @@ def emulator(
 
 def _verify(cassette: Path, strict: bool, scenario: Path | None, seed: int | None, catalog: Path | None) -> int:
     from gcefleet.commands.cassettes.format import CassetteError
-    from gcefleet.commands.verify.player import play
-    from gcefleet.commands.verify.recording import read_steps
+    from gcefleet.commands.cassettes.verify.player import play
+    from gcefleet.commands.cassettes.verify.recording import read_steps
     from gcefleet.emulator.api import Emulator
     from gcefleet.emulator.catalog_file import extend
     from gcefleet.emulator.scenarios.changes import set_up_world

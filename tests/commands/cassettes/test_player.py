@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from gcefleet.commands.cassettes.calls import Call
 from gcefleet.commands.cassettes.format import Exchange
 from gcefleet.commands.cassettes.player import Player
+from gcefleet.commands.cassettes.requests import ApiRequest
 from gcefleet.commands.cassettes.scrubbing import Scrubber
 
 ZONE = "/compute/v1/projects/p/zones/z/"
@@ -18,7 +18,7 @@ def said(method, path, request=None, response=DONE, status=200):
 
 
 def ask(player, method, path, body=None, **query):
-    return player.play(Call(method, ZONE + path, query, body))
+    return player.play(ApiRequest(method, ZONE + path, query, body))
 
 
 def test_reads_follow_the_writes_without_retries_or_polls():
@@ -131,7 +131,7 @@ def test_writes_that_were_not_sent_are_named():
 
 def test_asking_whether_it_is_an_emulator_does_not_fail_the_replay():
     player = Player([said("GET", "disks")])
-    assert player.play(Call("GET", "/control/v1/status", {}, None))[0] == 404
+    assert player.play(ApiRequest("GET", "/control/v1/status", {}, None))[0] == 404
     assert not player.problems
 
 
@@ -210,7 +210,7 @@ def test_the_state_fills_in_every_kind_of_metadata(tmp_path, kind, attributes, m
     hidden = Scrubber().scrub(answer)
     assert hidden != answer
     player = Player([Exchange(method=method, path=path, status=200, response=hidden)], tmp_path)
-    assert player.play(Call(method, path, {}, None)) == (200, answer)
+    assert player.play(ApiRequest(method, path, {}, None)) == (200, answer)
 
 
 def test_a_search_for_what_an_earlier_run_left_finds_nothing():

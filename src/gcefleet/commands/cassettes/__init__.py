@@ -1,1 +1,1 @@
-"""Recorded Compute Engine traffic: its file, the proxy that records it and the server that replays it."""
+"""Recorded Compute Engine traffic: its file, the proxy that records it, its replay, and `verify`."""

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, NoReturn
 
 import msgspec
 
-from gcefleet.text import inert
+from gcefleet.text import decode, inert
 
 VERSION = 1
 MAX_BYTES = 256 << 20
@@ -102,7 +102,7 @@ def _exchanges(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[int, E
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Those that are not blank, with their numbers."""
+    """Those that are not blank, with their numbers. They are streamed, so that a limit stops the reading."""
     size = _Size(path)
     try:
         with path.open("rb") as file, io.TextIOWrapper(file, json.detect_encoding(file.peek(4))) as text:
@@ -210,8 +210,7 @@ def _is_replaceable(path: Path) -> bool:
             start = file.read(4096)
     except FileNotFoundError:
         return True
-    text = start.decode(json.detect_encoding(start), errors="replace")
-    return not start or "".join(text.split()).startswith(f'{{"{_MARK}":')
+    return not start or "".join(decode(start).split()).startswith(f'{{"{_MARK}":')
 
 
 def difference(a: Any, b: Any) -> list[str]:

@@ -8,15 +8,12 @@ from urllib.parse import unquote
 
 from aiohttp import web
 
-from gcefleet.commands.cassettes.bindings import Values, outline
-from gcefleet.commands.cassettes.calls import Call
 from gcefleet.commands.cassettes.format import Exchange, difference
-from gcefleet.commands.cassettes.reads import Reads
+from gcefleet.commands.cassettes.matching import Answer, Reads, Timeline, Values, Writes, is_operation, outline
+from gcefleet.commands.cassettes.requests import ApiRequest
 from gcefleet.commands.cassettes.scrubbing import Scrubber, is_placeholder
 from gcefleet.commands.cassettes.server import body_of, error_body, query_of
 from gcefleet.commands.cassettes.state_secrets import StateSecrets
-from gcefleet.commands.cassettes.timeline import Answer, Timeline, is_operation
-from gcefleet.commands.cassettes.writes import Writes
 from gcefleet.text import inert
 
 MOST_DIFFERENCES = 12
@@ -54,7 +51,7 @@ class Player:
 
     async def answer(self, request: web.BaseRequest, target: str) -> web.Response:
         path = unquote(target.partition("?")[0])
-        status, body = self.play(Call(request.method, path, query_of(request), body_of(await request.read())))
+        status, body = self.play(ApiRequest(request.method, path, query_of(request), body_of(await request.read())))
         if body is None or isinstance(body, str):
             return web.Response(status=status, text=body)
         return web.json_response(body, status=status)
@@ -67,7 +64,7 @@ class Player:
         waiting = (each for each in self._timeline.writes if not (each.replayed or each.failed))
         return [inert(f"{each.call.method} {each.subject}") for each in waiting]
 
-    def play(self, live: Call) -> tuple[int, Any]:
+    def play(self, live: ApiRequest) -> tuple[int, Any]:
         if live.path == _EMULATOR_PROBE:
             return 404, error_body(404, "This is a replay, not an emulator.", "notFound")
         call = live._replace(query=self._scrubber.scrub(live.query), body=self._scrubber.scrub(live.body))
@@ -89,7 +86,7 @@ class Player:
             self._by_request_id[attempt] = answer.status, body
         return answer.status, body
 
-    def _write(self, call: Call) -> Answer:
+    def _write(self, call: ApiRequest) -> Answer:
         found = []
         for part in call.per_member():
             if not (write := self._writes.find(part)):
@@ -100,7 +97,7 @@ class Player:
             write.replayed = True
         return carried_out[0].answer
 
-    def _read(self, call: Call) -> Answer:
+    def _read(self, call: ApiRequest) -> Answer:
         if call.operation and (operation := self._timeline.operations.get(call.operation)):
             self._timeline.polls[call.operation] -= 1
             if operation.get("status") != "DONE" and self._timeline.polls[call.operation] < 0:
@@ -112,17 +109,17 @@ class Player:
             return Answer(0, 200, {})
         raise self._unmatched(call)
 
-    def _as_recorded(self, call: Call) -> Call:
-        return Call(*json.loads(self._writes.names.as_recorded(json.dumps(call))))
+    def _as_recorded(self, call: ApiRequest) -> ApiRequest:
+        return ApiRequest(*json.loads(self._writes.names.as_recorded(json.dumps(call))))
 
-    def _unmatched(self, call: Call) -> _UnmatchedError:
+    def _unmatched(self, call: ApiRequest) -> _UnmatchedError:
         title = f"The cassette has no answer to {inert(self._writes.names.as_live(f'{call.method} {call.path}'))}."
-        recorded = {part.text: part for each in self._exchanges for part in Call.of(each).per_member()}
+        recorded = {part.text: part for each in self._exchanges for part in ApiRequest.of(each).per_member()}
         if not recorded:
             return _UnmatchedError(f"{title} It is empty.")
         wanted, segments = json.loads(outline(call.text)), set(outline(call.path).split("/"))
 
-        def distance(other: Call) -> tuple[bool, int, int]:
+        def distance(other: ApiRequest) -> tuple[bool, int, int]:
             apart = segments.symmetric_difference(outline(other.path).split("/"))
             return other.method != call.method, len(apart), len(difference(json.loads(outline(other.text)), wanted))
 

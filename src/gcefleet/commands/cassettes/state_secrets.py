@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gcefleet.commands.cassettes.bindings import with_values
-from gcefleet.commands.cassettes.calls import Call
 from gcefleet.commands.cassettes.format import Exchange
+from gcefleet.commands.cassettes.matching import with_values
+from gcefleet.commands.cassettes.requests import ApiRequest
 from gcefleet.commands.cassettes.scrubbing import is_placeholder
 from gcefleet.compute.links import relative
 
@@ -26,7 +26,7 @@ class StateSecrets:
         self._attributes: dict[str, list[Json]] = defaultdict(list)  # By the link of what they describe.
         self._anywhere: Json = {}  # By placeholder. A config's values also show in its member, as a template's do.
 
-    def restore(self, body: Any, call: Call) -> Any:
+    def restore(self, body: Any, call: ApiRequest) -> Any:
         self._load()
         if not self._attributes:
             return body
@@ -43,7 +43,7 @@ class StateSecrets:
                     self._take(json.loads(file.read_bytes()))
         if len(self._loaded) > before and self._attributes:
             for each in reversed(self._exchanges):
-                for _, own in self._holders(each.response, Call.of(each)):
+                for _, own in self._holders(each.response, ApiRequest.of(each)):
                     self._anywhere |= own
 
     def _take(self, state: Json) -> None:
@@ -52,7 +52,7 @@ class StateSecrets:
                 for link, attributes in _described(resource.get("type", ""), each.get("attributes") or {}):
                     self._attributes[link].append(attributes)
 
-    def _holders(self, body: Any, call: Call) -> Iterator[tuple[Json, Json]]:
+    def _holders(self, body: Any, call: ApiRequest) -> Iterator[tuple[Json, Json]]:
         """The resources in an answer, each with what its placeholders stand for."""
         if not isinstance(body, dict):
             return

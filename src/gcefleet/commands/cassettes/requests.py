@@ -9,21 +9,26 @@ from gcefleet.commands.cassettes.scrubbing import is_placeholder
 
 MEMBER_LISTINGS = {"listManagedInstances": "managedInstances", "listPerInstanceConfigs": "items"}
 
-_PATH = re.compile(r"(?:/compute/[^/]+)?/?(projects/[^/]+(?:/global|/(?:zones|regions)/[^/]+)?|)/?(.*)", re.DOTALL)
+_PATH = re.compile(
+    r"(?:/compute/[^/]+)?/?(projects/[^/]+(?:/global|/(?:zones|regions)/[^/]+)?|locations/global|)/?(.*)", re.DOTALL
+)
 _READING_VERB = re.compile(r"(list|get|test)([A-Z]\w*)?|wait")
 _NAME_TERM = r'\(name="([^"]*)"\)'
 _IGNORED = ("alt", "prettyPrint", "requestId", "fingerprint", "labelFingerprint")
+_NESTED_COLLECTIONS = ("resizeRequests", "wireGroups")
 _MEMBER_LISTS = ("instances", "perInstanceConfigs", "names")
 
 
-class Call(NamedTuple):
+class ApiRequest(NamedTuple):
+    """Judged by its form alone, so that a method which is newer than this release is understood too."""
+
     method: str
     path: str
     query: dict[str, Any]
     body: Any
 
     @classmethod
-    def of(cls, exchange: Exchange) -> "Call":
+    def of(cls, exchange: Exchange) -> "ApiRequest":
         return cls(exchange.method, exchange.path, exchange.query, exchange.request)
 
     @property
@@ -38,7 +43,9 @@ class Call(NamedTuple):
 
     @property
     def is_insert(self) -> bool:
-        in_collection = len(self._split()[1]) == 1 or self.verb == "resizeRequests"
+        scope, rest = self._split()
+        # The methods of a project follow it directly, and are no collections.
+        in_collection = (len(rest) == 1 and scope.count("/") > 1) or self.verb in _NESTED_COLLECTIONS
         return self.method == "POST" and in_collection and isinstance(self.body, dict) and "name" in self.body
 
     @property
@@ -56,7 +63,7 @@ class Call(NamedTuple):
         members = self.body[field] if (field := self._member_list()) else []
         return f"{resource}/members/{member_name(members[0])}" if len(members) == 1 else resource
 
-    def per_member(self) -> list["Call"]:
+    def per_member(self) -> list["ApiRequest"]:
         """Which members share a call is a matter of timing, so each is matched by itself."""
         if not (field := self._member_list()):
             return [self]

@@ -134,6 +134,34 @@ def test_passing_failures_are_left_out(upstream, fault):
     assert "passing failures" in result.output
 
 
+def test_a_write_without_an_operation_may_have_been_carried_out_despite_its_error(upstream):
+    upstream.restart('[[fault]]\nmethod = "instances.setIamPolicy"\nstatus = 503\nwhen = "after"')
+    make_vm(upstream)
+    policy = {"bindings": [{"role": "roles/viewer", "members": ["user:a@example.com"]}]}
+    upstream.call("POST", f"{VM}/setIamPolicy", {"policy": policy})
+    read = upstream.call("GET", f"{VM}/getIamPolicy")
+    assert read["bindings"] == policy["bindings"]
+    assert "bindings" not in upstream.call("POST", f"{VM}/setIamPolicy", {"policy": {"etag": read["etag"]}})
+    upstream.call("GET", f"{VM}/getIamPolicy")
+    result = upstream.verify()
+    assert result.exit_code == 0, result.output
+
+
+def test_a_write_that_the_emulator_lacks_is_reported_once(upstream):
+    root = "/compute/v1/projects/upstream/global"
+    operation = {"kind": "compute#operation", "name": "operation-1", "operationType": "insert", "status": "RUNNING"}
+    for method, path, body, answer in (
+        ("POST", "backendServices", {"name": "b"}, operation),
+        ("GET", "operations/operation-1", None, operation | {"status": "DONE"}),
+        ("GET", "backendServices/b", None, {"name": "b"}),
+    ):
+        exchange = {"method": method, "path": f"{root}/{path}", "request": body, "status": 200, "response": answer}
+        upstream.exchanges.append(exchange)
+    result = upstream.verify()
+    assert (result.exit_code, result.output.count("HTTP status: different")) == (1, 1)
+    assert "they follow from a difference above: 2" in result.output
+
+
 def test_what_existed_before_is_named_once(upstream):
     upstream.write("POST", "global/networks", {"name": "old", "autoCreateSubnetworks": True})
     upstream.pass_time(60)

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from gcefleet.commands.verify.comparing import Difference
-from gcefleet.commands.verify.recording import Step
+from gcefleet.commands.cassettes.verify.comparing import Difference
+from gcefleet.commands.cassettes.verify.recording import Step
 from gcefleet.text import inert
 
 _LISTED = 8

@@ -1,0 +1,22 @@
+"""Replay and `verify` judge a request by its form. The discovery digest says what each method really is."""
+
+import re
+
+import pytest
+
+from gcefleet.commands.cassettes.requests import ApiRequest
+from gcefleet.emulator.discovery import VERSIONS, load
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_every_method_of_the_api_is_classified_as_what_it_is(version):
+    for method in load(version).methods.values():
+        path = f"/compute/{version}/" + re.sub(r"\{.*?\}", "x", method.path)
+        request = ApiRequest(method.verb, path, {}, {"name": "n"})
+        polls = method.id.endswith(("Operations.get", "Operations.wait"))
+        assert bool(request.operation) == polls, method.id
+        if method.path.startswith("projects/"):
+            assert request.is_insert == method.id.endswith(".insert"), method.id
+        if method.response:  # The digest has it only for the fleet's services.
+            writes = (method.response == "Operation" and not polls) or method.id.endswith(".setIamPolicy")
+            assert request.is_write == writes, method.id
