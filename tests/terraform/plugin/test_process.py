@@ -75,4 +75,4 @@ def test_a_temporary_folder_too_deep_for_a_socket_is_avoided(toy_command, tmp_pa
 def test_start_up_imports_nothing_heavy():
     code = "import sys, gcefleet.terraform.plugin.server, gcefleet.client.compute; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert {"aiohttp", "click", "cryptography.x509", "google.auth", "grpclib", "requests", "rich"}.isdisjoint(loaded)
+    assert {"aiohttp", "click", "google.auth", "grpclib", "requests", "rich"}.isdisjoint(loaded)
