@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from gcefleet.cli import mirror
+from gcefleet.commands.install import mirror
 
 OFFICIAL_SOURCE = "registry.terraform.io/hashicorp/google"
 

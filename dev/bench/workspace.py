@@ -13,7 +13,7 @@ import pytest
 
 from dev.bench.contenders import OFFICIAL_SOURCE, Contender, names
 from dev.bench.result import BenchmarkError
-from gcefleet.cli import mirror
+from gcefleet.commands.install import mirror
 from tests.support import tools
 
 _SAMPLE_SECONDS = 0.01

@@ -8,9 +8,9 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from gcefleet.cli import mirror
 from gcefleet.client.compute import Compute
 from gcefleet.client.errors import ApiError
+from gcefleet.commands.install import mirror
 from gcefleet.commands.status.read import find_target
 
 CONFIGURATIONS = Path(__file__).with_name("configurations")

@@ -8,7 +8,7 @@ import threading
 from contextlib import contextmanager
 
 from gcefleet.provider.provider import FleetProvider
-from gcefleet.terraform.plugin.control import ControlService
+from gcefleet.terraform.plugin.server import ControlService
 from gcefleet.terraform.plugin.service import ProviderService
 from gcefleet.terraform.plugin.transport import Server
 

@@ -1,7 +1,7 @@
 import re
 import shutil
 
-from gcefleet.cli import mirror
+from gcefleet.commands.install import mirror
 from gcefleet.testing import Emulator
 from tests.support.terraform import run_cli
 from tests.support.tools import ROOT

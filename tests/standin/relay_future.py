@@ -5,7 +5,7 @@ import os
 import sys
 
 from gcefleet.provider.provider import FleetProvider
-from gcefleet.terraform.plugin import messages, transport, wire
+from gcefleet.terraform.plugin import messages, transport
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.plugin.http2 import Reply
 from gcefleet.terraform.plugin.server import serve_routes
@@ -62,9 +62,9 @@ class Future:
         if method == "PlanResourceChange":
             return pb.PlanResponse(state=pb.PlanRequest.FromString(request).proposed).SerializeToString()
         if method == "ListResource":
-            return pb.ListEvent(state=wire.encode({"name": "found"})).SerializeToString()
+            return pb.ListEvent(state=messages.encode({"name": "found"})).SerializeToString()
         if method == "MoveResourceState":
-            return pb.ValueResponse(value=wire.encode({"name": "found"})).SerializeToString()
+            return pb.ValueResponse(value=messages.encode({"name": "found"})).SerializeToString()
         return request if method == "Echo" else b""
 
 

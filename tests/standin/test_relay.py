@@ -7,8 +7,8 @@ import pytest
 from grpclib.client import UnaryStreamMethod
 from grpclib.exceptions import GRPCError
 
-from gcefleet.standin.launch import Launch
-from gcefleet.standin.shapes import unpack
+from gcefleet.standin.official import Launch
+from gcefleet.standin.routing import unpack
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.plugin.interface import Stored
 from tests.standin import relay_future

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from gcefleet.emulator.background import BackgroundEmulator
-from gcefleet.standin.launch import Launch
+from gcefleet.standin.official import Launch
 from gcefleet.standin.provider_block import for_us
 from tests.e2e.official.samples import SAMPLES
 from tests.e2e.official.test_switching import known_to

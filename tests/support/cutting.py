@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
+from gcefleet.client.compute import Session
 from gcefleet.client.errors import ClientError
-from gcefleet.client.session import Session
 from gcefleet.terraform.command import Command
 
 

@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping
 from functools import cached_property
 
-from gcefleet.terraform.plugin import messages, wire
+from gcefleet.terraform.plugin import messages
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.plugin.interface import Outcome, Stored
 from gcefleet.terraform.values import UNKNOWN, DiagnosticError, ProviderSchema
@@ -119,7 +119,7 @@ class PluginClient(PluginProcess):
     def _identity(self, type_name, message):
         if not message.HasField("data"):
             return None
-        return wire.decode(message.data, wire.identity_type(self._identity_schemas[type_name]))
+        return messages.decode(message.data, messages.identity_type(self._identity_schemas[type_name]))
 
     def _stored(self, type_name, message):
         state = _decode(self._schema.resources[type_name], message.state)
@@ -179,11 +179,11 @@ class _LazySchemas(Mapping):
 
 
 def _encode(schema, value):
-    return wire.encode(complete(schema.body, value))
+    return messages.encode(complete(schema.body, value))
 
 
 def _decode(schema, message):
-    return wire.decode(message, wire.body_type(schema.body))
+    return messages.decode(message, messages.body_type(schema.body))
 
 
 def _about(type_name, stored):

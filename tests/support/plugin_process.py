@@ -13,7 +13,7 @@ from grpclib.client import Channel, UnaryUnaryMethod
 from grpclib.config import Configuration
 from grpclib.exceptions import GRPCError, StreamTerminatedError
 
-from gcefleet.terraform.plugin import certificate, handshake, tls
+from gcefleet.terraform.plugin import handshake
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 
 PATIENCE_SECONDS = 120  # Ends a test that would otherwise hang.
@@ -24,7 +24,7 @@ class PluginProcess:
         """`executable` is a path or a command line. `env` adds to the environment."""
         self._command = executable if isinstance(executable, list) else [executable]
         self._env = env or {}
-        self._key_pair = certificate.new_key_pair()
+        self._key_pair = handshake.new_key_pair()
 
     def __enter__(self):
         with ExitStack() as stack:
@@ -56,8 +56,8 @@ class PluginProcess:
         return (self._scratch / "stderr").read_text()
 
     def connect(self, key_pair):
-        context = tls.mutual_context(ssl.PROTOCOL_TLS_CLIENT, key_pair, self._certificate, self._scratch)
-        config = Configuration(ssl_target_name_override=certificate.HOST_NAME)
+        context = handshake.mutual_context(ssl.PROTOCOL_TLS_CLIENT, key_pair, self._certificate, self._scratch)
+        config = Configuration(ssl_target_name_override=handshake.HOST_NAME)
 
         async def channel():
             return Channel(path=str(self.socket), ssl=context, config=config)

@@ -1,7 +1,7 @@
 """A folder in which real Terraform or OpenTofu runs one of the two providers.
 
 Providers are given as development overrides. These need no `init` and no lock file, so that no command
-copies or hashes the official provider's 200 MB. tests/cli/test_install.py covers the usual way.
+copies or hashes the official provider's 200 MB. tests/commands/install covers the usual way.
 """
 
 import json
@@ -9,7 +9,7 @@ import os
 import re
 import subprocess
 
-from gcefleet.cli import mirror
+from gcefleet.commands.install import mirror
 from tests.support import tools
 from tests.support.cli_output import Result
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gcefleet.cli import mirror
+from gcefleet.commands.install import mirror
 from tests.support import tools
 from tests.support.terraform import Workspace
 

@@ -5,14 +5,11 @@ import click
 from gcefleet import __version__
 from gcefleet.cli.assets import assets
 from gcefleet.cli.check import check
-from gcefleet.cli.demo import demo
-from gcefleet.cli.doctor import doctor
 from gcefleet.cli.emulator import emulator
-from gcefleet.cli.install import install
+from gcefleet.cli.installation import demo, doctor, install, uninstall
 from gcefleet.cli.run import run
 from gcefleet.cli.schema import schema
 from gcefleet.cli.status import status
-from gcefleet.cli.uninstall import uninstall
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})

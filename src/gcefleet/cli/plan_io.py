@@ -30,7 +30,7 @@ def plan_file(plan: Path | None, command: str) -> Path | None:
 @contextmanager
 def reading(file: Path | None) -> Iterator["SavedPlan"]:
     """Exits with 2 if the plan proves unreadable, here or in the body."""
-    from gcefleet.terraform.plans.loading import TOO_DEEP, PlanError, load
+    from gcefleet.terraform.plans.document import TOO_DEEP, PlanError, load
     from gcefleet.terraform.plans.plan import SavedPlan
     from gcefleet.text import inert
 

@@ -27,9 +27,8 @@ def run(
     from functools import partial
 
     from gcefleet.commands.cassettes.format import CassetteError
-    from gcefleet.standin.run import RunError
-    from gcefleet.standin.run.launch import CommandError, Mode, launch
-    from gcefleet.standin.run.process import end_as
+    from gcefleet.standin import RunError
+    from gcefleet.standin.launcher import CommandError, Mode, end_as, launch
 
     if scenario and not emulator:
         raise click.UsageError("--scenario needs --emulator.")
@@ -40,11 +39,11 @@ def run(
     modes: list[Mode] = []
     problems: list[str] = []
     if emulator:
-        from gcefleet.cli.run_modes import on_emulator
+        from gcefleet.commands.run import on_emulator
 
         modes.append(partial(on_emulator, scenario))
     elif file := record or replay:
-        from gcefleet.cli.run_modes import recording, replaying
+        from gcefleet.commands.run import recording, replaying
 
         modes.append(
             partial(recording, file, show_metadata, problems) if record else partial(replaying, file, problems)

@@ -1,12 +1,15 @@
-"""Turning concurrent requests into few calls. A Gate makes them start together, and a Batcher merges each step."""
+"""Turning the concurrent requests of one command into few calls.
+
+A Gate makes them start together, a Batcher merges each step, and Shared holds the answers that they have in common.
+"""
 
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -17,6 +20,8 @@ STEP_SECONDS = 0.002  # Requests that started together reach each step within th
 MOST_BYTES = 4 * 2**20  # Google states no limit for a request, so a caller also halves one that gets 413.
 
 Run: TypeAlias = Callable[[Sequence[T]], Awaitable[Sequence[R | Exception]]]
+
+REMEMBER_SECONDS = 120.0  # Long enough for the refresh of a large fleet.
 
 
 def batches(parts: Mapping[str, T], most: int) -> Iterator[dict[str, T]]:
@@ -130,3 +135,33 @@ async def _answer(batch: list[_Request[T, R]]) -> None:
             request.answer.set_exception(result)
         else:
             request.answer.set_result(result)
+
+
+class Shared:
+    def __init__(self) -> None:
+        self._objects: dict[Hashable, Any] = {}
+        self._answers: dict[Hashable, tuple[float, asyncio.Task[Any]]] = {}
+
+    def one(self, key: Hashable, make: Callable[[], T]) -> T:
+        """The same object for all who ask with that key."""
+        if key not in self._objects:
+            self._objects[key] = make()
+        found: T = self._objects[key]
+        return found
+
+    async def remembered(self, key: Hashable, fetch: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """A recent answer, or the one that is on its way. A failure reaches those who waited, and is not kept."""
+        asked_at, task = self._answers.get(key, (0.0, None))
+        if task is None or (task.done() and (_failed(task) or time.monotonic() - asked_at > REMEMBER_SECONDS)):
+            task = asyncio.create_task(fetch())
+            task.add_done_callback(_failed)  # Or asyncio would log a failure that nobody stayed for.
+            self._answers[key] = time.monotonic(), task
+        answer: T = await asyncio.shield(task)
+        return answer
+
+    def forget_answers(self) -> None:
+        self._answers.clear()
+
+
+def _failed(task: asyncio.Task[Any]) -> bool:
+    return task.cancelled() or task.exception() is not None

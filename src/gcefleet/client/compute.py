@@ -1,4 +1,4 @@
-"""Compute Engine's calls, with retries, paging and operations taken care of.
+"""Compute Engine's calls, with tokens, retries, paging and operations taken care of.
 
 A path is relative and unescaped, like "projects/p/zones/z/instances/n".
 """
@@ -13,13 +13,29 @@ import math
 import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any, Self, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, TypeVar
+
+import msgspec
 
 from gcefleet.client import retry, urls
-from gcefleet.client.errors import ApiError, ClientError, DeadlineError, LostOperationError, OperationError
-from gcefleet.client.session import Call, Json, Session
+from gcefleet.client.authorizer import Authorizer
+from gcefleet.client.errors import (
+    ApiError,
+    ClientError,
+    DeadlineError,
+    LostOperationError,
+    OperationError,
+    TransportError,
+)
 from gcefleet.client.settings import Settings
 from gcefleet.client.urls import Params, Version
+
+if TYPE_CHECKING:
+    from gcefleet.client.traffic_log import TrafficLog
+    from gcefleet.client.transport import Reply, Transport
+
+Json: TypeAlias = dict[str, Any]
 
 __all__ = ["Compute", "Json", "Params", "Version"]
 
@@ -33,10 +49,123 @@ RETRY_SECONDS_WITHOUT_DEADLINE = 300.0
 log = logging.getLogger(__name__)
 
 
+class ApiCall(NamedTuple):
+    method: str
+    path: str
+    params: urls.Params
+    body: Json | None = None
+    repeatable: bool = True  # Whether it does no harm if the server gets it twice.
+    blocks_for: float = 0  # How long the server may hold it on purpose, in seconds.
+
+
+class Session:
+    def __init__(self, settings: Settings) -> None:
+        self.endpoint_proven = False
+        self._settings = settings
+        self._authorizer = Authorizer(settings)
+        self._transport: Transport | None = None
+
+    async def attempt(self, version: urls.Version, call: ApiCall, module: str = "") -> Json:
+        endpoint = urls.endpoint(self._settings, version)
+        headers = self._headers(call, module)
+        token = await self._authorizer.token(endpoint)
+        reply, answer = await self._exchange(endpoint, call, headers, token)
+        # A token can be revoked, or expire early by our clock. The API did nothing, so any call may be repeated.
+        if reply.status == 401 and self._authorizer.drop(token):
+            reply, answer = await self._exchange(endpoint, call, headers, await self._authorizer.token(endpoint))
+        try:
+            return self._interpret(reply, answer, endpoint)
+        except ClientError as failure:
+            failure.retry_after = reply.retry_after
+            raise
+
+    async def close(self) -> None:
+        if self._transport:
+            transport, self._transport = self._transport, None
+            await transport.close()
+
+    async def _exchange(
+        self, endpoint: str, call: ApiCall, headers: dict[str, str], token: str | None
+    ) -> tuple["Reply", Json | None]:
+        if self._settings.recorder:
+            endpoint = urls.through_recorder(self._settings.recorder, endpoint)
+        url = endpoint + urls.target(call.path, call.params)
+        headers = headers | {"Authorization": f"Bearer {token}"} if token else headers
+        body = None if call.body is None else msgspec.json.encode(call.body)
+        seconds = self._settings.request_timeout + call.blocks_for
+        traffic = self._traffic
+        number = traffic.request(call.method, url, headers, call.body) if traffic else 0
+        try:
+            reply = await self._connect(endpoint).send(call.method, url, headers, body, seconds)
+        except TransportError as failure:
+            if traffic:
+                traffic.failure(number, failure)
+            raise
+        answer = _json_object(reply.body)
+        if traffic:
+            traffic.answer(number, reply.status, answer)
+        return reply, answer
+
+    @cached_property
+    def _traffic(self) -> "TrafficLog | None":
+        if not log.isEnabledFor(logging.DEBUG):
+            return None
+        from gcefleet.client.traffic_log import TrafficLog
+
+        return TrafficLog()
+
+    def _connect(self, endpoint: str) -> "Transport":
+        if self._transport is None:
+            from gcefleet.client.transport import Transport  # aiohttp takes longer to import than the whole plugin.
+
+            self._transport = Transport(endpoint)
+        return self._transport
+
+    def _headers(self, call: ApiCall, module: str) -> dict[str, str]:
+        settings = self._settings
+        headers = {"User-Agent": f"{settings.user_agent} {module}".strip(), "Content-Type": "application/json"}
+        if settings.request_reason:
+            headers["X-Goog-Request-Reason"] = settings.request_reason
+        if project := _paying_project(settings, call.path):
+            headers["X-Goog-User-Project"] = project
+        for name, value in headers.items():
+            if not value.isprintable():
+                raise ClientError(f"{value!r} cannot be sent as the header {name}: it has a control character.")
+        return headers
+
+    def _interpret(self, reply: "Reply", answer: Json | None, endpoint: str) -> Json:
+        if answer is not None and 200 <= reply.status < 300:
+            self.endpoint_proven = True
+            return answer
+        if answer is not None and isinstance(answer.get("error"), dict):
+            self.endpoint_proven = True
+            raise ApiError.from_response(reply.status, answer["error"])
+        # Not an ApiError, so that a stranger's 404 page never passes for a deleted resource.
+        message = f"{endpoint} answered HTTP {reply.status} with {reply.content_type}, not with Compute Engine's JSON."
+        if reply.status == 429 or retry.is_server_fault(reply.status):  # Google's front ends fail in HTML.
+            raise TransportError(message)
+        raise TransportError(f"{message} Check the endpoint, and any proxy.", "foreign")
+
+
+def _json_object(body: bytes) -> Json | None:
+    try:
+        return msgspec.json.decode(body, type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None
+
+
+def _paying_project(settings: Settings, path: str) -> str | None:
+    """As in the official provider, the quota_project_id of a credentials file plays no part."""
+    if not settings.user_project_override:
+        return settings.quota_project
+    own = path.split("/")[1] if path.startswith("projects/") else None
+    return settings.billing_project or settings.quota_project or own
+
+
 class _Started(dict[str, Any]):
     """An operation, with the write that began it."""
 
-    def __init__(self, operation: Json, write: Call) -> None:
+    def __init__(self, operation: Json, write: ApiCall) -> None:
         super().__init__(operation)
         self.write = write
 
@@ -89,7 +218,7 @@ class Compute:
         return Compute(dataclasses.replace(self._settings, endpoint=endpoint, recorder=None)).within(self.seconds_left)
 
     async def get(self, path: str, params: Params | None = None) -> Json:
-        return await self._call(Call("GET", path, params or {}))
+        return await self._call(ApiCall("GET", path, params or {}))
 
     async def find(self, path: str, params: Params | None = None) -> Json | None:
         """None only when the API says that there is no such resource."""
@@ -121,12 +250,12 @@ class Compute:
         repeated only when the server cannot have acted on it.
         """
         query: Params = {"requestId": str(uuid.uuid4()), **(params or {})} if idempotent else params or {}
-        write = Call(method, path, query, body, repeatable=idempotent)
+        write = ApiCall(method, path, query, body, repeatable=idempotent)
         return _Started(await self._call(write), write)
 
     async def start_once(self, method: str, path: str, body: Json) -> Json:
         """A single attempt at a write with no requestId, for a caller that reads before it makes another."""
-        write = Call(method, path, {}, body, repeatable=False)
+        write = ApiCall(method, path, {}, body, repeatable=False)
         try:
             async with asyncio.timeout(self._end_of_retries() - time.monotonic()):
                 return _Started(await self._session.attempt(self._version, write, self._module), write)
@@ -199,7 +328,7 @@ class Compute:
         async def done() -> Json | None:
             nonlocal misses
             try:
-                latest = await self._call(Call("POST", f"{path}/wait", {}, blocks_for=LONGEST_WAIT_CALL))
+                latest = await self._call(ApiCall("POST", f"{path}/wait", {}, blocks_for=LONGEST_WAIT_CALL))
             except ApiError as refusal:
                 # A 404 is about the operation, which may be too new to be seen, and never about its resource.
                 misses += 1
@@ -216,14 +345,14 @@ class Compute:
     async def _pages(self, method: str, path: str, params: Params | None) -> AsyncIterator[Json]:
         query = dict(params or {})
         while True:
-            yield (page := await self._call(Call(method, path, query)))
+            yield (page := await self._call(ApiCall(method, path, query)))
             if not (token := page.get("nextPageToken")):
                 return
             if token == query.get("pageToken"):
                 raise ClientError(f"The list {path} never ends: the API keeps returning the same page.")
             query["pageToken"] = token
 
-    async def _call(self, call: Call) -> Json:
+    async def _call(self, call: ApiCall) -> Json:
         retries = retry.Retries(repeatable=call.repeatable)
         deadline = self._end_of_retries()
         last_failure = None
@@ -243,7 +372,7 @@ class Compute:
         raise DeadlineError(f"{call.method} {call.path}", last_failure)
 
 
-def _may_be_half_done(write: Call, failure: OperationError) -> bool:
+def _may_be_half_done(write: ApiCall, failure: OperationError) -> bool:
     """A write on several VMs that blames one of them may have been carried out on the others."""
     body = write.body or {}
     several = body.get("allInstances") or len(body.get("instances", ())) > 1

@@ -1,25 +1,37 @@
 """Credentials through google-auth. Everything here blocks, so it runs in a thread."""
 
+import datetime
+import json
+import logging
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 import google.auth
 import google.oauth2.credentials
+import requests
 from google.auth import exceptions, identity_pool, impersonated_credentials
+from google.auth.compute_engine import _metadata
 from google.auth.credentials import Credentials
 from google.auth.transport.requests import Request
+from requests.adapters import HTTPAdapter
 
-from gcefleet.client import credential_files, metadata_server, retry, trust, urls
+from gcefleet.client import authorizer, network, retry, urls
 from gcefleet.client.errors import CredentialsError, TransportError
-from gcefleet.client.redaction import HIDDEN
 from gcefleet.client.settings import DEFAULT_UNIVERSE, ExternalIdentity, Settings
-from gcefleet.client.token_session import TokenSession
+from gcefleet.client.traffic_log import HIDDEN
 
 CLOUD_PLATFORM = "https://www.googleapis.com/auth/cloud-platform"
 DEFAULT_SCOPES = (CLOUD_PLATFORM, "https://www.googleapis.com/auth/userinfo.email")
+
+USUAL_HOST = "169.254.169.254"
+
+_SECRET_FIELDS = ("assertion", "subject_token", "refresh_token", "client_secret")
+
+log = logging.getLogger(__name__)
 
 
 def load(settings: Settings) -> Credentials:
@@ -48,7 +60,7 @@ def _asking(settings: Settings) -> Iterator[Request]:
             for secret in sorted(session.secrets_sent, key=len, reverse=True):
                 message = message.replace(secret, HIDDEN)
             if "CERTIFICATE_VERIFY_FAILED" in message:
-                raise CredentialsError(f"{message}\n{trust.ADVICE}") from None
+                raise CredentialsError(f"{message}\n{network.TRUST_ADVICE}") from None
             busy = session.last_status == 429 or retry.is_server_fault(session.last_status)
             if isinstance(failure, exceptions.TransportError) or failure.retryable or busy:
                 raise TransportError(message, "unreachable") from None
@@ -61,10 +73,10 @@ def _asking(settings: Settings) -> Iterator[Request]:
 
 def _own_credentials(settings: Settings, scopes: list[str]) -> Credentials:
     if settings.access_token:
-        token = credential_files.read_token(settings.access_token)
+        token = authorizer.read_token(settings.access_token)
         return google.oauth2.credentials.Credentials(token, universe_domain=settings.universe)
     given = settings.credentials
-    info = credential_files.read_credentials(given) if given else credential_files.read_default_credentials()
+    info = authorizer.read_credentials(given) if given else authorizer.read_default_credentials()
     if info is None:
         found = _of_this_machine(settings, scopes)
         _check_universe(found.universe_domain, settings)
@@ -80,9 +92,9 @@ def _own_credentials(settings: Settings, scopes: list[str]) -> Credentials:
 
 def _of_this_machine(settings: Settings, scopes: list[str]) -> Credentials:
     with _asking(settings) as request:
-        if host := metadata_server.find_host(request):
-            return metadata_server.MetadataCredentials(host, scopes, request)
-    raise CredentialsError(f"No credentials were found. {credential_files.LOGIN_ADVICE}")
+        if host := find_host(request):
+            return MetadataCredentials(host, scopes, request)
+    raise CredentialsError(f"No credentials were found. {authorizer.LOGIN_ADVICE}")
 
 
 def _from_info(info: dict[str, Any], scopes: list[str]) -> Credentials:
@@ -158,3 +170,90 @@ def _words(failure: Exception) -> str:
     parts = [_words(part) if isinstance(part, Exception) else part for part in failure.args]
     harmless = [part for part in parts if isinstance(part, str) and '"accessToken"' not in part]
     return " ".join(harmless) or type(failure).__name__
+
+
+def find_host(request: Request) -> str | None:
+    if os.environ.get("NO_GCE_CHECK", "").lower() == "true":
+        return None
+    if host := os.environ.get("GCE_METADATA_HOST"):
+        return host
+    return (os.environ.get("GCE_METADATA_IP") or USUAL_HOST) if _metadata.is_on_gce(request) else None
+
+
+class MetadataCredentials(Credentials):
+    """google-auth's own class fixes the server's address on import, and asks for the universe outside our session."""
+
+    def __init__(self, host: str, scopes: Sequence[str], request: Request) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._root = f"http://{host}/computeMetadata/v1/"
+        self._query = urlencode({"scopes": ",".join(scopes)})
+        answer = self._get(request, "universe/universe-domain")
+        self._universe_domain = (answer.data.decode().strip() if answer.status == 200 else "") or DEFAULT_UNIVERSE
+
+    def refresh(self, request: Request) -> None:
+        answer = self._get(request, f"instance/service-accounts/default/token?{self._query}")
+        if answer.status != 200:
+            raise exceptions.RefreshError(
+                f"the metadata server answered HTTP {answer.status}. Does this machine have a service account?"
+            )
+        granted = json.loads(answer.data)
+        now = datetime.datetime.now(datetime.UTC).replace(tzinfo=None)
+        self.token, self.expiry = granted["access_token"], now + datetime.timedelta(seconds=granted["expires_in"])
+
+    def _get(self, request: Request, path: str) -> Any:
+        answer = request(self._root + path, headers={"Metadata-Flavor": "Google"})
+        if answer.status >= 500:
+            raise exceptions.TransportError(f"the metadata server answered HTTP {answer.status}.")
+        return answer
+
+
+class TokenSession(requests.Session):
+    """Asks for tokens under the rules that hold for calls to the API."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__()
+        self.trust_env = False  # Or a password in .netrc would take the place of the token.
+        self.mount("https://", _Trusting())
+        self.last_status = 0
+        self.secrets_sent: set[str] = set()
+        self._seconds = seconds
+
+    def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        url = request.url or ""
+        parts = urlsplit(url)
+        shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        authorization = request.headers.get("Authorization", "")
+        # Metadata servers speak plain HTTP, but are told no secret.
+        if (request.method == "POST" or authorization) and not urls.is_private(url):
+            raise CredentialsError(f"Credentials are not sent over plain HTTP to {shown}.")
+        form = request.body.decode(errors="replace") if isinstance(request.body, bytes) else str(request.body)
+        self.secrets_sent.update(value for name, value in parse_qsl(form) if name in _SECRET_FIELDS)
+        self.secrets_sent.update(str(authorization).split()[1:])
+
+        proxy = network.proxy_for(url)
+        asked = options.get("timeout")
+        seconds = min(asked, self._seconds) if isinstance(asked, int | float) else self._seconds
+        self.last_status = 0
+        response = super().send(request, **options | {"timeout": seconds, "proxies": {"https": proxy} if proxy else {}})
+        self.last_status = response.status_code
+        log.debug("Token request %s %s: HTTP %d", request.method, shown, response.status_code)
+        if response.is_redirect:
+            raise CredentialsError(f"Cannot get an access token: {shown} redirects, and credentials do not follow.")
+        return response
+
+    def get_redirect_target(self, resp: requests.Response) -> None:
+        return None
+
+
+class _Trusting(HTTPAdapter):
+    def build_connection_pool_key_attributes(self, *args: Any, **options: Any) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(*args, **options)
+        return host, {**pool, "ssl_context": network.tls_context()}
+
+    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
+        own = {"proxy_ssl_context": network.tls_context()} if proxy.startswith("https:") else {}
+        return super().proxy_manager_for(proxy, **options | own)
+
+    def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
+        super().cert_verify(conn, url, verify, cert)
+        conn.ca_certs = None  # Or requests would add its own authorities.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import aiohttp
 from yarl import URL
 
-from gcefleet.client import proxies, trust
+from gcefleet.client import network
 from gcefleet.client.errors import TransportError
 
 CONNECT_SECONDS = 10
@@ -24,9 +24,9 @@ class Reply(NamedTuple):
 class Transport:
     def __init__(self, endpoint: str) -> None:
         self._origin = URL(endpoint).origin()
-        self._proxy = proxies.proxy_for(endpoint)  # aiohttp would proxy loopback too, and read .netrc.
+        self._proxy = network.proxy_for(endpoint)  # aiohttp would proxy loopback too, and read .netrc.
         # No limit on connections, since each wait for an operation holds one for up to two minutes.
-        connector = aiohttp.TCPConnector(limit=0, ssl=trust.context() if self._origin.scheme == "https" else True)
+        connector = aiohttp.TCPConnector(limit=0, ssl=network.tls_context() if self._origin.scheme == "https" else True)
         self._session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
         self._session._retry_connection = False  # Or aiohttp would repeat a dropped DELETE or PUT on its own.
 
@@ -67,7 +67,7 @@ def _obstacle(failure: Exception) -> str | None:
     """What kept the request from being sent, if anything did."""
     match failure:
         case aiohttp.ClientConnectorCertificateError():
-            return f"its certificate is not trusted ({failure.certificate_error}). {trust.ADVICE.rstrip('.')}"
+            return f"its certificate is not trusted ({failure.certificate_error}). {network.TRUST_ADVICE.rstrip('.')}"
         case aiohttp.ClientSSLError():
             return f"the TLS handshake failed ({failure.os_error})"
         case aiohttp.ClientConnectorDNSError():

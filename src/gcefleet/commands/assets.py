@@ -25,9 +25,8 @@ from gcefleet.model.blocks import Nested
 from gcefleet.model.diff import chains
 from gcefleet.model.fields import Scalar
 from gcefleet.provider.request import version_for
-from gcefleet.terraform.plans.expressions import Constants, inside
-from gcefleet.terraform.plans.links import Links
 from gcefleet.terraform.plans.plan import Planned, SavedPlan
+from gcefleet.terraform.plans.references import Constants, Links, inside
 from gcefleet.terraform.plans.secrets import HIDDEN, Secrets
 from gcefleet.terraform.values import UNKNOWN, Path
 

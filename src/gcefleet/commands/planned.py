@@ -11,10 +11,9 @@ from gcefleet.model import Block, Defaults, Field, Json, Map, Place
 from gcefleet.model.blocks import Nested
 from gcefleet.model.fields import Scalar
 from gcefleet.model.resource import TIMEOUTS
-from gcefleet.terraform.plans.expressions import Constants, expression_of, inside
 from gcefleet.terraform.plans.plan import Planned, SavedPlan
+from gcefleet.terraform.plans.references import Constants, expression_of, has_untraced_unknowns, inside
 from gcefleet.terraform.plans.sources import Sources
-from gcefleet.terraform.plans.unseen import has_unseen_unknowns
 from gcefleet.terraform.values import UNKNOWN, Object, is_known
 
 
@@ -97,11 +96,11 @@ class Converter:
     def _may_be_dynamic(self, of: Planned, block: str) -> bool:
         """A plan shows a dynamic block with an unknown for_each just as it shows one that Google will fill in."""
         source = self._sources.block(of) if self._sources else None
-        return source.has_dynamic(block) if source else self._has_unseen_unknowns
+        return source.has_dynamic(block) if source else self._has_untraced_unknowns
 
     @cached_property
-    def _has_unseen_unknowns(self) -> bool:
-        return has_unseen_unknowns(self._plan)
+    def _has_untraced_unknowns(self) -> bool:
+        return has_untraced_unknowns(self._plan)
 
 
 def undeclared(kind: type[Block], values: Any, unknown: Any = None, above: str = "") -> Json:

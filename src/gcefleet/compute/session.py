@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from gcefleet.client.batching import Shared
 from gcefleet.client.compute import Compute, Params
 from gcefleet.client.errors import ApiError, OperationError
-from gcefleet.client.sharing import Shared
 from gcefleet.compute.journal import Journal, Write
 from gcefleet.model import Defaults, Json
 from gcefleet.model.private import Private

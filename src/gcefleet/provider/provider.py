@@ -6,8 +6,8 @@ from collections.abc import Coroutine, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+from gcefleet.client.batching import Shared
 from gcefleet.client.compute import Compute
-from gcefleet.client.sharing import Shared
 from gcefleet.compute.catalog import DATA_SOURCES, RESOURCES, LazyMap
 from gcefleet.compute.journal import Journal
 from gcefleet.compute.resource import Managed
@@ -26,8 +26,7 @@ from gcefleet.provider.planning import Planner
 from gcefleet.provider.review import Review
 from gcefleet.provider.state import State, journal_path
 from gcefleet.provider.tainted import Resumption
-from gcefleet.terraform.plugin import calling_module
-from gcefleet.terraform.plugin.interface import Outcome, Stored
+from gcefleet.terraform.plugin.interface import Outcome, Stored, calling_module
 from gcefleet.terraform.values import (
     UNKNOWN,
     Attribute,
@@ -223,7 +222,7 @@ class FleetProvider:
         return Compute(provider_config.client_settings(self._config, self._terraform_version))
 
     def _lifecycle(self, private: Private) -> Lifecycle:
-        compute = self._compute.for_module(calling_module.name.get())
+        compute = self._compute.for_module(calling_module.get())
         return Lifecycle(Session(compute, self._defaults, private, self._journal, shared=self._shared))
 
     def _shown(self, resource: Managed, private: Private) -> None:

@@ -1,1 +1,5 @@
-"""The plugin that stands in for hashicorp/google: it serves our types, and relays the rest to the official binary."""
+"""Standing in for hashicorp/google: the launcher behind `gcefleet run`, and the plugin that relays what we lack."""
+
+
+class RunError(Exception):
+    """Why the command is not run, and what to do about it."""

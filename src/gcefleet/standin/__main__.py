@@ -9,8 +9,7 @@ from pathlib import Path
 
 def main() -> int:
     gc.disable()  # As in the provider's own entry point.
-    from gcefleet.standin.launch import Launch
-    from gcefleet.standin.official import Official
+    from gcefleet.standin.official import Launch, Official
     from gcefleet.terraform.plugin import handshake
     from gcefleet.terraform.plugin.server import serve_routes
 

@@ -6,8 +6,8 @@ from typing import Any
 from gcefleet.client.settings import DEFAULT_UNIVERSE
 from gcefleet.client.urls import through_recorder
 from gcefleet.provider.config import provider_schema
-from gcefleet.standin.launch import Launch
-from gcefleet.standin.shapes import Shape, misfits, reshape, shape_of
+from gcefleet.standin.official import Launch
+from gcefleet.standin.routing import Shape, misfits, reshape, shape_of
 from gcefleet.terraform.plugin import messages
 
 DUMMY_TOKEN = "gcefleet-emulator"

@@ -3,8 +3,8 @@ import logging
 
 import pytest
 
-from gcefleet.client.redaction import Redactor
-from gcefleet.terraform.plugin import logs
+from gcefleet.client.traffic_log import Redactor
+from gcefleet.terraform.plugin import server
 from tests.client.fake import PATH, Answer, api, operation
 
 SCRIPT = "#!/bin/sh\nexport KEY=hunter2\n"
@@ -67,4 +67,4 @@ async def test_nothing_is_prepared_while_the_log_is_off(monkeypatch, caplog):
 def test_levels(monkeypatch, general, provider, shown):
     monkeypatch.setenv("TF_LOG", general)
     monkeypatch.setenv("TF_LOG_PROVIDER", provider)
-    assert (logs.wanted_level() == logging.DEBUG) == shown
+    assert (server.log_level() == logging.DEBUG) == shown

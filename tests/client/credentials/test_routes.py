@@ -5,7 +5,7 @@ import json
 import pytest
 
 from gcefleet.client.errors import ClientError, CredentialsError
-from gcefleet.client.proxies import proxy_for
+from gcefleet.client.network import proxy_for
 from tests.client.credentials.cases import FEDERATED, GIVEN, IMPERSONATE, KEY, call
 from tests.client.credentials.servers import serving
 from tests.client.test_credentials import service_account

@@ -7,8 +7,8 @@ import pytest
 
 from gcefleet.commands.cassettes.format import read
 from gcefleet.emulator.background import BackgroundEmulator
-from tests.standin.run.conftest import User
-from tests.standin.run.test_real_clis import prepare
+from tests.standin.conftest import User
+from tests.standin.test_real_clis import prepare
 
 pytestmark = pytest.mark.long
 

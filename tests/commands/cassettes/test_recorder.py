@@ -15,7 +15,7 @@ from gcefleet.client.settings import Settings
 from gcefleet.commands.cassettes.format import Writer, read
 from gcefleet.commands.cassettes.recorder import Recorder
 from gcefleet.commands.cassettes.server import serving
-from gcefleet.standin.launch import Launch
+from gcefleet.standin.official import Launch
 from gcefleet.standin.provider_block import recorded
 
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gcefleet.terraform.plans import loading
+from gcefleet.terraform.plans import document
 from tests.commands.check.plans import AUTOSCALER, RESIZED, RUNNING, UPSIDE_DOWN, VM, change, plan, report, run
 from tests.support.tools import ROOT
 
@@ -63,7 +63,7 @@ def test_what_is_no_plan_is_named(content, what, command):
 def test_the_limits(monkeypatch):
     deep = json.loads('{"a":' * 190 + "1" + "}" * 190)
     assert run(plan(change("terraform_data", "create", after=deep), *FAULTY["resource_changes"])).exit_code == 1
-    monkeypatch.setattr(loading, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(document, "MAX_BYTES", 2**20)
     assert "limit of 1 MiB" in run(TEXT + " " * 2**20).stderr
 
 

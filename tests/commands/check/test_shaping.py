@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from gcefleet.commands.planned import Converter
-from gcefleet.terraform.plans.expressions import Constants
-from gcefleet.terraform.plans.loading import load
+from gcefleet.terraform.plans.document import load
 from gcefleet.terraform.plans.plan import SavedPlan
+from gcefleet.terraform.plans.references import Constants
 from gcefleet.terraform.plans.sources import Sources
 from gcefleet.terraform.values import UNKNOWN
 from tests.commands.check.plans import VM, change, plan

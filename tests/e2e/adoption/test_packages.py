@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from gcefleet.cli import mirror
+from gcefleet.commands.install import mirror
 from tests.e2e.adoption.machine import Machine
 from tests.support.tools import ROOT
 
@@ -63,7 +63,7 @@ def test_the_archives_hold_the_package_and_no_junk(installs):
     with tarfile.open(next(installs.glob("dist/*.tar.gz"))) as sdist:
         in_sdist = sdist.getnames()
 
-    assert "gcefleet/cli/shim.sh" in tracked
+    assert "gcefleet/commands/install/shim.sh" in tracked
     assert set(tracked) - in_wheel == set()
     assert [name for name in in_wheel if not name.startswith("gcefleet/")] == []
     assert list(filter(JUNK.search, [*in_wheel, *in_sdist])) == []

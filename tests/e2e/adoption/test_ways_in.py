@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from gcefleet.cli import mirror
+from gcefleet.commands.install import mirror
 from tests.e2e.adoption.machine import REGISTRIES, Machine
 from tests.support.terraform import PROJECT, ZONE
 

@@ -27,7 +27,7 @@ def steps(page):
     for (language, code), (following, shown) in zip(blocks, [*blocks[1:], ("", "")], strict=True):
         if language == "hcl":
             yield f"cat > main.tf <<'END_OF_FILE'\n{code}END_OF_FILE\n", ""
-        elif language == "sh" and "pip install" not in code:  # That needs a registry; tests/cli covers installing.
+        elif language == "sh" and "pip install" not in code:  # That needs a registry; other tests cover installing.
             yield code, shown if following == "text" else ""
 
 

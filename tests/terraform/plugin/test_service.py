@@ -3,8 +3,8 @@ import asyncio
 import pytest
 from grpclib.exceptions import GRPCError
 
+from gcefleet.terraform.plugin import messages
 from gcefleet.terraform.plugin import protocol_pb2 as pb
-from gcefleet.terraform.plugin import wire
 from gcefleet.terraform.plugin.interface import Stored
 from gcefleet.terraform.values import UNKNOWN, Key, error, warning
 from tests.support.plugin_client import PluginClient, complete
@@ -18,7 +18,7 @@ def box(**attributes):
 
 
 def start_apply(plugin, **attributes):
-    request = pb.ApplyRequest(type_name="toy_box", planned=wire.encode(box(**attributes)))
+    request = pb.ApplyRequest(type_name="toy_box", planned=messages.encode(box(**attributes)))
     return plugin.send(ROUTE + "ApplyResourceChange", request, pb.ApplyResponse)
 
 
@@ -146,5 +146,5 @@ def test_stop_reaches_a_call_in_flight(toy_command):
 
     with PluginClient(toy_command) as plugin:
         applied, stopped = plugin.run(interrupt())
-    assert wire.decode(applied.state, wire.body_type(toy.BOX))["id"] == "a/None"
+    assert messages.decode(applied.state, messages.body_type(toy.BOX))["id"] == "a/None"
     assert stopped.error == ""

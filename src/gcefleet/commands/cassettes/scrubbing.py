@@ -6,7 +6,7 @@ from collections.abc import Callable
 from os.path import commonprefix
 from typing import Any
 
-from gcefleet.client.redaction import HIDDEN, SHORTEST_UNQUOTED, without_refused_value
+from gcefleet.client.traffic_log import HIDDEN, SHORTEST_UNQUOTED, without_refused_value
 
 PLACEHOLDER = r"gcefleet\+hidden\+secret\+\d{19}A="  # Also 32 bytes in base64, so it passes for an encryption key.
 

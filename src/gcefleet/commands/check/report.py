@@ -15,8 +15,7 @@ from gcefleet import __version__
 from gcefleet.compute.disruption import SEVERITY, Disruption, Total, describe, describe_total
 from gcefleet.compute.rules.check import Finding
 from gcefleet.model import Json
-from gcefleet.terraform.plans.addresses import without_keys
-from gcefleet.terraform.plans.plan import Planned
+from gcefleet.terraform.plans.plan import Planned, without_keys
 from gcefleet.terraform.plans.sources import Sources
 from gcefleet.terraform.values import show
 from gcefleet.text import inert

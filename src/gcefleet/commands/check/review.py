@@ -17,9 +17,8 @@ from gcefleet.compute.links import name_of
 from gcefleet.compute.resource import Managed
 from gcefleet.compute.rules.check import Finding, findings
 from gcefleet.compute.rules.preview import preview
-from gcefleet.terraform.plans.expressions import Constants
-from gcefleet.terraform.plans.links import Links
 from gcefleet.terraform.plans.plan import Planned, SavedPlan
+from gcefleet.terraform.plans.references import Constants, Links
 from gcefleet.terraform.plans.secrets import Secrets
 from gcefleet.terraform.plans.sources import Sources
 from gcefleet.terraform.values import Key, Path

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gcefleet.commands.doctor.finding import CACHE_WARNING, PATIENCE_SECONDS, Finding, Package, is_in_cache
-from gcefleet.terraform.plugin import certificate, handshake, tls
+from gcefleet.terraform.plugin import handshake
 
 _SUBJECT = "Plugin"
 
@@ -58,7 +58,7 @@ def _content(file: Path) -> bytes | None:
 
 def _handshake_failure(shim: Path) -> str | None:
     """Starts the plugin as Terraform does, and connects to it with mutual TLS."""
-    own = certificate.new_key_pair()
+    own = handshake.new_key_pair()
     launch = {
         handshake.COOKIE_NAME: handshake.COOKIE,
         "PLUGIN_PROTOCOL_VERSIONS": handshake.PROTOCOL,
@@ -92,12 +92,12 @@ def _handshake_failure(shim: Path) -> str | None:
     return None
 
 
-def _connect(announcement: str, own: certificate.KeyPair, scratch: Path) -> None:
+def _connect(announcement: str, own: handshake.KeyPair, scratch: Path) -> None:
     address, _, encoded = announcement.split("|")[3:6]
-    context = tls.mutual_context(ssl.PROTOCOL_TLS_CLIENT, own, base64.b64decode(encoded + "=="), scratch)
+    context = handshake.mutual_context(ssl.PROTOCOL_TLS_CLIENT, own, base64.b64decode(encoded + "=="), scratch)
     with socket.socket(socket.AF_UNIX) as plain:
         plain.settimeout(PATIENCE_SECONDS)
         plain.connect(address)
-        with context.wrap_socket(plain, server_hostname=certificate.HOST_NAME) as secure:
+        with context.wrap_socket(plain, server_hostname=handshake.HOST_NAME) as secure:
             if secure.selected_alpn_protocol() != "h2":
                 raise ValueError("it does not offer HTTP/2")

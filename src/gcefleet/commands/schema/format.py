@@ -7,7 +7,7 @@ from typing import IO, Any, Literal, TypeAlias
 
 import msgspec
 
-from gcefleet.terraform.plans.loading import decoded
+from gcefleet.terraform.plans.document import decoded
 
 VERSION = 1
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from gcefleet.terraform.plans.expressions import inside
 from gcefleet.terraform.plans.plan import Planned, SavedPlan
+from gcefleet.terraform.plans.references import inside
 from gcefleet.terraform.values import UNKNOWN
 
 HIDDEN = "(sensitive)"

@@ -6,8 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gcefleet.terraform.plans.addresses import call_names
-from gcefleet.terraform.plans.plan import Planned, SavedPlan
+from gcefleet.terraform.plans.plan import Planned, SavedPlan, call_names
 
 _HEADER = re.compile(r'^[ \t]*(resource|data|module)((?:[ \t]+"?[\w-]+"?){1,2})[ \t]*\{', re.MULTILINE)
 

@@ -11,10 +11,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from gcefleet.terraform.plugin import handshake, tls, transport
+from gcefleet.terraform.plugin import handshake, transport
 from gcefleet.terraform.plugin import protocol_pb2 as pb
-from gcefleet.terraform.plugin.certificate import HOST_NAME, new_key_pair
 from gcefleet.terraform.plugin.client import Client, HungUpError
+from gcefleet.terraform.plugin.handshake import HOST_NAME, new_key_pair
 from gcefleet.terraform.plugin.server import socket_parent
 
 EXIT_SECONDS = 1  # Terraform allows us two.
@@ -61,7 +61,7 @@ class Child:
             if (protocol, network) != (handshake.PROTOCOL, "unix"):
                 raise ValueError(f"it offers protocol {protocol} over {network}")
             theirs = base64.b64decode(certificate + "==")
-            context = tls.mutual_context(ssl.PROTOCOL_TLS_CLIENT, self._keys, theirs, Path(self._folder.name))
+            context = handshake.mutual_context(ssl.PROTOCOL_TLS_CLIENT, self._keys, theirs, Path(self._folder.name))
             _, client = await loop.create_unix_connection(Client, socket, ssl=context, server_hostname=HOST_NAME)
         except (ValueError, OSError) as failure:
             raise ChildError(f"did not answer as a plugin of protocol {handshake.PROTOCOL}: {failure}") from None

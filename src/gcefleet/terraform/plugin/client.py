@@ -6,9 +6,9 @@ import struct
 import hpack
 
 from gcefleet.terraform.plugin import frames, transport
-from gcefleet.terraform.plugin.certificate import HOST_NAME
 from gcefleet.terraform.plugin.flow import Flow
 from gcefleet.terraform.plugin.frames import ProtocolError, frame
+from gcefleet.terraform.plugin.handshake import HOST_NAME
 from gcefleet.terraform.plugin.http2 import Reply
 
 _CANCEL = 8

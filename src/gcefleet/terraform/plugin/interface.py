@@ -1,9 +1,13 @@
 """What the plugin server asks of a provider, in plain values."""
 
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from typing import NamedTuple, Protocol
 
 from gcefleet.terraform.values import Diagnostic, IdentitySchema, Object, Path, ProviderSchema
+
+# The module on whose behalf Terraform makes the present call, as its provider_meta block names it.
+calling_module: ContextVar[str] = ContextVar("calling_module", default="")
 
 
 class Stored(NamedTuple):

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import os
 import signal
 import ssl
@@ -10,17 +11,19 @@ import tempfile
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from gcefleet.terraform.plugin import handshake, logs, tls
-from gcefleet.terraform.plugin.certificate import new_key_pair
-from gcefleet.terraform.plugin.control import ControlService
+from gcefleet.terraform.plugin import handshake
+from gcefleet.terraform.plugin import protocol_pb2 as pb
+from gcefleet.terraform.plugin.handshake import new_key_pair
 from gcefleet.terraform.plugin.http2 import Handler, Routes
 from gcefleet.terraform.plugin.interface import Provider
 from gcefleet.terraform.plugin.service import ProviderService
-from gcefleet.terraform.plugin.transport import Server
+from gcefleet.terraform.plugin.transport import Server, unary
 
 PARENT_CHECK_SECONDS = 0.5
 ALLOCATIONS_PER_COLLECTION = 50_000  # Values hold no cycles, and Python's 700 would scan a large one over and over.
 LONGEST_SOCKET_PARENT = 70  # A socket's whole path must fit in 104 bytes on macOS and 108 on Linux.
+
+_QUIET_LEVELS = {"": logging.WARNING, "OFF": logging.WARNING, "ERROR": logging.ERROR, "WARN": logging.WARNING}
 
 
 def serve(provider: Provider) -> int:
@@ -35,7 +38,7 @@ def serve_routes(routes: Callable[[dict[str, Handler]], Routes], close: Callable
         return 1
     # Ctrl-C reaches the whole process group. Terraform then calls Stop, and waits for what was made so far.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    logs.set_up()
+    _set_up_log()
     gc.freeze()  # What is imported lives for ever, so it need not be scanned.
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     gc.enable()
@@ -69,7 +72,7 @@ def _security(folder: Path) -> tuple[ssl.SSLContext | None, bytes]:
     if not client_certificate:  # TF_DISABLE_PLUGIN_TLS. The socket's folder still admits this user alone.
         return None, b""
     own = new_key_pair()
-    return tls.mutual_context(ssl.PROTOCOL_TLS_SERVER, own, client_certificate, folder), own.certificate
+    return handshake.mutual_context(ssl.PROTOCOL_TLS_SERVER, own, client_certificate, folder), own.certificate
 
 
 def socket_parent() -> str:
@@ -84,3 +87,44 @@ def _watch_parent(parent: int, finished: asyncio.Event) -> None:
         asyncio.get_running_loop().call_later(PARENT_CHECK_SECONDS, _watch_parent, parent, finished)
     else:
         finished.set()
+
+
+class ControlService:
+    """How go-plugin, Terraform's plugin host, watches and ends the process. It does without its other services."""
+
+    def __init__(self, shut_down: Callable[[], None]) -> None:
+        self._shut_down = shut_down
+
+    def routes(self) -> dict[str, Handler]:
+        return {
+            "/grpc.health.v1.Health/Check": unary(self.health, pb.Empty),
+            "/plugin.GRPCController/Shutdown": unary(self.shutdown, pb.Empty),
+        }
+
+    async def health(self, _request: pb.Empty) -> pb.HealthResponse:
+        return pb.HealthResponse(status=pb.HealthResponse.SERVING)
+
+    async def shutdown(self, _request: pb.Empty) -> pb.Empty:
+        self._shut_down()
+        return pb.Empty()
+
+
+def _set_up_log() -> None:
+    """Terraform copies stderr to its own log, and takes each line's level from the brackets."""
+    logging.addLevelName(logging.WARNING, "WARN")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_EveryLine("%(name)s: %(message)s"))
+    logging.basicConfig(handlers=[handler])
+    # Ours alone: at this level, libraries log tokens.
+    logging.getLogger("gcefleet").setLevel(log_level())
+
+
+def log_level() -> int:
+    """Terraform takes JSON, and any word that it does not know, for TRACE."""
+    word = (os.environ.get("TF_LOG_PROVIDER") or os.environ.get("TF_LOG", "")).upper()
+    return logging.INFO if word == "INFO" else _QUIET_LEVELS.get(word, logging.DEBUG)
+
+
+class _EveryLine(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return "\n".join(f"[{record.levelname}] {line}" for line in super().format(record).splitlines())

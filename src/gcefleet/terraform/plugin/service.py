@@ -1,15 +1,34 @@
-"""Terraform's Provider service: turns each call into one on a Provider."""
+"""Terraform's Provider service: turns each call into one on a Provider, and each exception into a diagnostic."""
 
-from collections.abc import Awaitable, Callable
-from typing import Any
+import asyncio
+import logging
+import textwrap
+from collections.abc import Awaitable, Callable, Mapping
+from functools import cached_property
+from typing import Any, TypeVar
 
-from gcefleet.terraform.plugin import calling_module, failures, messages, wire
+from google.protobuf.message import Message
+
+from gcefleet.terraform.plugin import messages
 from gcefleet.terraform.plugin import protocol_pb2 as pb
-from gcefleet.terraform.plugin.decoder import Decoder
 from gcefleet.terraform.plugin.http2 import Handler
-from gcefleet.terraform.plugin.interface import Provider, Stored
+from gcefleet.terraform.plugin.interface import Provider, Stored, calling_module
 from gcefleet.terraform.plugin.transport import unary
-from gcefleet.terraform.values import DiagnosticError, Object
+from gcefleet.terraform.values import (
+    Diagnostic,
+    DiagnosticError,
+    IdentitySchema,
+    Object,
+    ProviderSchema,
+    Schema,
+    Type,
+    error,
+)
+
+Request = TypeVar("Request", bound=Message)
+Response = TypeVar("Response", bound=Message)
+
+log = logging.getLogger(__name__)
 
 CAPABILITIES = pb.Capabilities(plan_destroy=True, get_provider_schema_optional=True)
 
@@ -31,12 +50,12 @@ class ProviderService:
             "Configure": _route(self.configure, pb.ConfigureRequest, pb.Diagnostics),
             "UpgradeResourceState": _route(self.upgrade_state, pb.UpgradeRequest, pb.ValueResponse),
             "UpgradeResourceIdentity": _route(self.upgrade_identity, pb.UpgradeRequest, pb.UpgradeIdentityResponse),
-            "ReadResource": _route(self.read, pb.ReadRequest, pb.ReadResponse, failures.keep_current_state),
+            "ReadResource": _route(self.read, pb.ReadRequest, pb.ReadResponse, _keep_current_state),
             "PlanResourceChange": _route(self.plan, pb.PlanRequest, pb.PlanResponse),
-            "ApplyResourceChange": _route(self.apply, pb.ApplyRequest, pb.ApplyResponse, failures.keep_prior_state),
+            "ApplyResourceChange": _route(self.apply, pb.ApplyRequest, pb.ApplyResponse, _keep_prior_state),
             "ImportResourceState": _route(self.import_resource, pb.ImportRequest, pb.ImportResponse),
             "ReadDataSource": _route(self.read_data_source, pb.ConfigRequest, pb.ValueResponse),
-            "Stop": _route(self.stop, pb.Empty, pb.StopResponse, failures.refuse_stop),
+            "Stop": _route(self.stop, pb.Empty, pb.StopResponse, _refuse_stop),
         }
         return {f"/tfplugin5.Provider/{name}": handler for name, handler in routes.items()}
 
@@ -85,7 +104,7 @@ class ProviderService:
 
     async def upgrade_state(self, request: pb.UpgradeRequest) -> pb.ValueResponse:
         state = self._provider.upgrade_state(request.type_name, request.version, _stored_json(request.raw))
-        return pb.ValueResponse(value=wire.encode(state))
+        return pb.ValueResponse(value=messages.encode(state))
 
     async def upgrade_identity(self, request: pb.UpgradeRequest) -> pb.UpgradeIdentityResponse:
         if not request.raw.json:  # An older CLI or provider stored none. The next read supplies it.
@@ -94,7 +113,7 @@ class ProviderService:
         return pb.UpgradeIdentityResponse(identity=messages.identity(identity))
 
     async def read(self, request: pb.ReadRequest) -> pb.ReadResponse:
-        calling_module.note(request.provider_meta)
+        _set_calling_module(request.provider_meta)
         outcome = await self._provider.read(request.type_name, self._stored(request, request.state))
         return pb.ReadResponse(**_fields(outcome.stored), diagnostics=messages.diagnostics(outcome.diagnostics))
 
@@ -114,7 +133,7 @@ class ProviderService:
         )
 
     async def apply(self, request: pb.ApplyRequest) -> pb.ApplyResponse:
-        calling_module.note(request.provider_meta)
+        _set_calling_module(request.provider_meta)
         outcome = await self._provider.apply(
             request.type_name,
             self._decode.resource(request.type_name, request.prior),
@@ -133,11 +152,11 @@ class ProviderService:
         return response
 
     async def read_data_source(self, request: pb.ConfigRequest) -> pb.ValueResponse:
-        calling_module.note(request.provider_meta)
+        _set_calling_module(request.provider_meta)
         config = self._decode.data_source(request.type_name, request.config)
         outcome = await self._provider.read_data_source(request.type_name, config)
         diagnostics = messages.diagnostics(outcome.diagnostics)
-        return pb.ValueResponse(value=wire.encode(outcome.stored.state), diagnostics=diagnostics)
+        return pb.ValueResponse(value=messages.encode(outcome.stored.state), diagnostics=diagnostics)
 
     async def stop(self, _request: pb.Empty) -> pb.StopResponse:
         self._provider.stop()
@@ -149,17 +168,22 @@ class ProviderService:
 
 
 def _route(
-    answer: Callable[[failures.Request], Awaitable[failures.Response]],
-    request: type[failures.Request],
-    response: type[failures.Response],
-    failed: Callable[[failures.Request, list[pb.Diagnostic]], failures.Response] | None = None,
+    answer: Callable[[Request], Awaitable[Response]],
+    request: type[Request],
+    response: type[Response],
+    failed: Callable[[Request, list[pb.Diagnostic]], Response] | None = None,
 ) -> Handler:
-    return unary(failures.guarded(answer, failed or failures.report(response)), request)
+    return unary(_guarded(answer, failed or _report(response)), request)
+
+
+def _set_calling_module(provider_meta: pb.DynamicValue) -> None:
+    given = (messages.decode(provider_meta, ("object", {})) or {}).get("module_name")
+    calling_module.set(given if isinstance(given, str) else "")
 
 
 def _fields(stored: Stored) -> dict[str, Any]:
     identity = messages.identity(stored.identity)
-    return {"state": wire.encode(stored.state), "private": stored.private, "identity": identity}
+    return {"state": messages.encode(stored.state), "private": stored.private, "identity": identity}
 
 
 def _stored_json(raw: pb.RawState) -> Object:
@@ -168,4 +192,94 @@ def _stored_json(raw: pb.RawState) -> Object:
             "State is too old",
             "It was written by Terraform 0.11 or earlier. Apply it once with the provider that wrote it.",
         )
-    return wire.decode_json(raw.json)
+    return messages.decode_json(raw.json)
+
+
+class Decoder:
+    """Asks for schemas once, and derives a type only when a request needs it: most launches use few."""
+
+    def __init__(self, provider: Provider) -> None:
+        self._provider = provider
+        self._types: dict[tuple[str, str], Type] = {}
+
+    @cached_property
+    def schema(self) -> ProviderSchema:
+        return self._provider.schema()
+
+    @cached_property
+    def identity_schemas(self) -> Mapping[str, IdentitySchema]:
+        return self._provider.identity_schemas()
+
+    def provider(self, value: pb.DynamicValue) -> Object:
+        return messages.decode(value, messages.body_type(self.schema.provider.body)) or {}
+
+    def resource(self, type_name: str, value: pb.DynamicValue) -> Object | None:
+        return messages.decode(value, self._type("resource type", type_name, self.schema.resources))
+
+    def data_source(self, type_name: str, value: pb.DynamicValue) -> Object:
+        return messages.decode(value, self._type("data source", type_name, self.schema.data_sources)) or {}
+
+    def identity(self, type_name: str, identity: pb.Identity) -> Object | None:
+        if not identity.HasField("data") or type_name not in self.identity_schemas:
+            return None
+        return messages.decode(identity.data, messages.identity_type(self.identity_schemas[type_name]))
+
+    def _type(self, kind: str, type_name: str, schemas: Mapping[str, Schema]) -> Type:
+        if (kind, type_name) not in self._types:
+            if type_name not in schemas:
+                raise DiagnosticError(f"Unsupported {kind}", f"This provider has no {kind} {type_name}.")
+            self._types[kind, type_name] = messages.numeric_part(messages.body_type(schemas[type_name].body))
+        return self._types[kind, type_name]
+
+
+def _guarded(
+    answer: Callable[[Request], Awaitable[Response]], failed: Callable[[Request, list[pb.Diagnostic]], Response]
+) -> Callable[[Request], Awaitable[Response]]:
+    """Wraps a call so that `failed` answers in its place when it raises."""
+
+    async def call(request: Request) -> Response:
+        try:
+            return await answer(request)
+        except Exception as failure:
+            diagnostic = _explain(failure)
+        except asyncio.CancelledError:
+            task = asyncio.current_task()
+            if task and task.cancelling():
+                raise  # Terraform has hung up, so nobody is left to answer.
+            diagnostic = error("Interrupted", "The work was stopped before it finished.")
+        return failed(request, messages.diagnostics([diagnostic]))
+
+    return call
+
+
+def _report(response: Callable[..., Response]) -> Callable[[Any, list[pb.Diagnostic]], Response]:
+    """For the calls that have no state to lose."""
+    return lambda _request, diagnostics: response(diagnostics=diagnostics)
+
+
+def _keep_current_state(request: pb.ReadRequest, diagnostics: list[pb.Diagnostic]) -> pb.ReadResponse:
+    identity = request.identity if request.HasField("identity") else None
+    return pb.ReadResponse(state=request.state, private=request.private, identity=identity, diagnostics=diagnostics)
+
+
+def _keep_prior_state(request: pb.ApplyRequest, diagnostics: list[pb.Diagnostic]) -> pb.ApplyResponse:
+    return pb.ApplyResponse(
+        state=request.prior,
+        private=request.private,
+        identity=request.identity if request.HasField("identity") else None,
+        diagnostics=diagnostics,
+        legacy_type_system=True,
+    )
+
+
+def _refuse_stop(_request: pb.Empty, diagnostics: list[pb.Diagnostic]) -> pb.StopResponse:
+    return pb.StopResponse(error=diagnostics[0].detail or diagnostics[0].summary)
+
+
+def _explain(failure: Exception) -> Diagnostic:
+    if isinstance(failure, DiagnosticError):
+        return failure.diagnostic
+    log.error("Unexpected failure", exc_info=failure)
+    cause = textwrap.shorten(f"{type(failure).__name__}: {failure}", width=300, placeholder=" ...")
+    advice = "This is a bug in the provider. Run again with TF_LOG=DEBUG to see where it happened."
+    return error("Unexpected error in the provider", f"{cause}\n\n{advice}")

@@ -1,0 +1,1 @@
+"""gcefleet install and uninstall."""

@@ -1,0 +1,101 @@
+"""The plugin as a filesystem mirror, which is where `terraform init` finds a provider that is in no registry.
+
+    DIR/terraform.local/gcefleet/gcefleet/
+        plugin-path                                      where the plugin is on this machine
+        VERSION/OS_ARCH/terraform-provider-gcefleet      shim.sh, which reads that
+
+Terraform hashes only the OS_ARCH folder, so one lock file holds on every machine. An edit to shim.sh
+changes the hash, and therefore needs a new version.
+"""
+
+import compileall
+import functools
+import os
+import platform
+import shutil
+import sysconfig
+from importlib import resources
+from pathlib import Path
+
+from gcefleet import __version__
+
+SOURCE = "terraform.local/gcefleet/gcefleet"
+EXECUTABLE = "terraform-provider-gcefleet"
+RECORD = "plugin-path"
+
+_GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "i686": "386", "armv7l": "arm"}
+
+
+class InstallError(Exception):
+    pass
+
+
+def default_directory() -> Path:
+    """Terraform and OpenTofu both look here unasked."""
+    return Path.home() / ".terraform.d" / "plugins"
+
+
+def install(directory: Path, plugin: Path | None = None) -> Path:
+    """Lays the mirror out in `directory`, and writes nothing else but bytecode. Returns this machine's shim."""
+    if os.name != "posix":
+        raise InstallError("The plugin needs a Unix system. On Windows, use WSL.")
+    record, *shims = files(directory.absolute())
+    write(record, bytes(plugin or find_plugin()) + b"\n", 0o644)
+    for path in shims:
+        write(path, shim(), 0o755)
+    _compile(Path(__file__).parents[2])
+    return shims[0]
+
+
+def files(directory: Path) -> list[Path]:
+    """The record, and then the shims, this machine's first."""
+    root = directory / SOURCE
+    return [root / RECORD, *(root / __version__ / name / EXECUTABLE for name in _platforms())]
+
+
+def shim() -> bytes:
+    return resources.files(__package__).joinpath("shim.sh").read_bytes()
+
+
+def user_record() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "gcefleet" / RECORD
+
+
+def record_for_user(plugin: Path) -> Path:
+    """Lets a copy of the shim find the plugin, which it cannot do through the mirror. Returns the file written."""
+    write(user_record(), bytes(plugin) + b"\n", 0o644)
+    return user_record()
+
+
+def find_plugin() -> Path:
+    """The plugin that was installed with this very package, whether or not its folder is on PATH."""
+    folders = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))]
+    found = shutil.which(EXECUTABLE, path=os.pathsep.join([*folders, *os.get_exec_path()]))
+    if not found:
+        raise InstallError(f"Cannot find {EXECUTABLE} in {folders[0]} or on PATH. Install gcefleet again.")
+    return Path(found).absolute()
+
+
+@functools.cache
+def _compile(package: Path) -> None:
+    """As pip does, and editable installs do not. Under PYTHONDONTWRITEBYTECODE each launch would compile anew."""
+    if os.access(package, os.W_OK):
+        compileall.compile_dir(package, quiet=2)
+
+
+def _platforms() -> list[str]:
+    """This machine's first. Terraform may be built for another processor than Python is, as under Rosetta."""
+    machine = platform.machine().lower()
+    architectures = dict.fromkeys([_GO_ARCHITECTURES.get(machine, machine), "amd64", "arm64"])
+    return [f"{platform.system().lower()}_{architecture}" for architecture in architectures]
+
+
+def write(path: Path, content: bytes, mode: int) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")  # A Terraform that is running never sees half a file.
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(content)
+        draft.chmod(mode)
+        draft.replace(path)
+    except OSError as failure:
+        raise InstallError(f"Cannot write {path}: {failure.strerror}.") from None

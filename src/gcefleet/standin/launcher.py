@@ -1,0 +1,232 @@
+"""`gcefleet run`: sets a command's surroundings up, runs it, and cleans up after it."""
+
+import os
+import queue
+import shutil
+import signal
+import socket
+import socketserver
+import subprocess
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import NoReturn, TypeAlias
+
+from gcefleet.standin import RunError
+from gcefleet.standin.intercept import exec_line, python, write_script
+from gcefleet.standin.overrides import OWN_SOURCE, SOURCES, PrivateConfig, executable_name
+
+# A mode edits the command's environment, and keeps its servers up while the command runs. It gets the private folder.
+Mode: TypeAlias = Callable[[dict[str, str], Path], AbstractContextManager[object]]
+
+_CLIS = ("terraform", "tofu")
+_INTERCEPT = "gcefleet.standin.intercept"
+
+_PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
+
+_GOOGLES = ("GOOGLE_", "GCLOUD_", "CLOUDSDK_", "GCE_")
+_KEPT = ("_PROJECT", "_REGION", "_ZONE", "_PYTHON")
+_REFUSAL = b"gcefleet run has sealed this command off: it reaches nothing but the local Compute Engine API"
+
+
+class CommandError(RunError):
+    """With the exit code that a shell would give."""
+
+    def __init__(self, message: str, code: int) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def launch(command: Sequence[str], modes: Sequence[Mode] = ()) -> int:
+    """Returns the command's exit code, or minus the signal that ended it."""
+    if os.environ.get("GCEFLEET_RUN_DIR"):
+        raise RunError("This command is under `gcefleet run` already. Drop one of the two.")
+    if not (program := shutil.which(command[0])):
+        if os.sep in command[0] and os.path.exists(command[0]):
+            raise CommandError(f"{command[0]!r} is not an executable file.", 126)
+        raise CommandError(f"Cannot find the command {command[0]!r}.", 127)
+    with closing(Witness()) as witness, private_folder() as folder, ExitStack() as stack:
+        environment = os.environ | {"GCEFLEET_RUN_DIR": str(folder)}
+        for mode in modes:
+            stack.enter_context(mode(environment, folder))
+        _intercept_clis(environment, folder)
+        is_cli = _is_cli(Path(program).name)
+        _override_for_the_rest(environment, folder, is_cli)
+        start = python(_INTERCEPT, folder, "user", os.path.abspath(program)) if is_cli else [command[0]]
+        try:
+            return supervise([*start, *command[1:]], environment, witness)
+        except OSError as failure:
+            raise CommandError(f"Cannot run {command[0]!r}: {failure.strerror}.", 126) from None
+
+
+def _is_cli(name: str) -> bool:
+    """Also with a version, as in terraform_1.11.4, but not terraform-docs."""
+    return name.rstrip("0123456789.").removesuffix("v").rstrip("-_") in _CLIS
+
+
+def _intercept_clis(environment: dict[str, str], folder: Path) -> None:
+    for name in _CLIS:
+        if program := shutil.which(name):
+            write_script(
+                folder / "bin" / name, exec_line(python(_INTERCEPT, folder, "wrapper", Path(program).absolute()))
+            )
+    environment["PATH"] = os.pathsep.join([str(folder / "bin"), *os.get_exec_path()])
+
+
+def _override_for_the_rest(environment: dict[str, str], folder: Path, is_cli: bool) -> None:
+    """For a Terraform that is started by its path, and so is not intercepted."""
+    if is_cli:
+        return
+    own = [OWN_SOURCE] if (folder / "plugins" / OWN_SOURCE).exists() else []
+    overrides = {source: folder / "late-plugins" / source for source in (*SOURCES, *own)}
+    for source, directory in overrides.items():
+        late = python("gcefleet.standin.late_plugin", folder, source)
+        write_script(directory / executable_name(source), exec_line(late))
+    config = PrivateConfig(environment, tofu=not shutil.which("terraform"), folder=Path.cwd())
+    config.use(folder / "cli.tfrc", overrides, environment)
+
+
+class Witness:
+    """A process in our group that counts its signals. Make it before any thread starts.
+
+    The command shares the group, so that prompts, pipes and Ctrl-Z work. It therefore has a signal to the group
+    already, and Terraform takes a second one as the order to quit without saving. The witness tells that kind from a
+    signal to us alone.
+    """
+
+    def __init__(self) -> None:
+        self._line, theirs = socket.socketpair()
+        self._explained: Counter[int] = Counter()
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON)
+        self._pid = os.fork()
+        if not self._pid:
+            self._line.close()
+            _count_signals(theirs)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        theirs.close()
+
+    def also_got(self, number: int) -> bool:
+        time.sleep(0.02)  # A supervisor may signal the members of a group one by one.
+        with suppress(OSError):
+            self._line.sendall(bytes([number]))
+            if int.from_bytes(self._line.recv(4)) > self._explained[number]:
+                self._explained[number] += 1
+                return True
+        return False
+
+    def close(self) -> None:
+        self._line.close()
+        with suppress(ChildProcessError):
+            os.waitpid(self._pid, 0)
+
+
+def _count_signals(line: socket.socket) -> NoReturn:
+    try:
+        seen: Counter[int] = Counter()
+        for each in _PASSED_ON:
+            signal.signal(each, lambda number, _: seen.update([number]))
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _PASSED_ON)
+        while asked := line.recv(1):
+            line.sendall(seen[asked[0]].to_bytes(4))
+    finally:
+        os._exit(0)
+
+
+@contextmanager
+def private_folder() -> Iterator[Path]:
+    """It may hold a copy of the user's tokens. Should we be killed, a janitor removes it once the command has ended."""
+    folder = Path(tempfile.mkdtemp(prefix="gcefleet-run-")).resolve()
+    watched, held = os.pipe()
+    os.set_inheritable(held, True)
+    janitor = subprocess.Popen(
+        ["/bin/sh", "-c", 'read -r _; command -p rm -rf -- "$0"', folder],
+        stdin=watched,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    os.close(watched)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        janitor.kill()
+        janitor.wait()
+        os.close(held)
+
+
+def supervise(command: list[str], environment: dict[str, str], witness: Witness) -> int:
+    """The command's exit code, or minus the signal that ended it."""
+    events: queue.SimpleQueue[int] = queue.SimpleQueue()
+    for each in _PASSED_ON:
+        if signal.getsignal(each) != signal.SIG_IGN:  # As under nohup, which the command is to inherit.
+            signal.signal(each, lambda number, _: events.put(number))
+    child = subprocess.Popen(command, env=environment, close_fds=False)  # Open files serve make and <(...).
+
+    def wait() -> None:
+        child.wait()
+        events.put(0)
+
+    threading.Thread(target=wait, daemon=True).start()
+    while True:
+        with suppress(queue.Empty):
+            # Python runs handlers only in this thread, which a signal to another one does not wake.
+            if not (number := events.get(timeout=0.2)):
+                return child.returncode
+            if not witness.also_got(number):
+                child.send_signal(number)
+
+
+def end_as(status: int) -> NoReturn:
+    """A shell stops its script only if the command died of the interrupt, so an exit code would not do."""
+    if status < 0:
+        with suppress(OSError):  # SIGKILL has no handler.
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    raise SystemExit(status if status >= 0 else 128 - status)
+
+
+@contextmanager
+def sealed(environment: dict[str, str], run_folder: Path) -> Iterator[None]:
+    for name in list(environment):
+        is_proxy = name.lower() in ("http_proxy", "https_proxy", "all_proxy", "no_proxy", "grpc_proxy", "no_grpc_proxy")
+        if is_proxy or (name.startswith(_GOOGLES) and not name.endswith(_KEPT)):
+            del environment[name]
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Refuse) as server:
+        server.daemon_threads = True
+        address = f"127.0.0.1:{server.server_address[1]}"
+        proxies = dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), f"http://{address}")
+        proxies["no_proxy"] = "127.0.0.1,localhost,::1"
+        environment |= proxies | {name.upper(): value for name, value in proxies.items()}
+        environment |= dict.fromkeys(("GCE_METADATA_HOST", "GCE_METADATA_IP", "GCE_METADATA_ROOT"), address)
+        environment |= {
+            "GCEFLEET_SEALED": "1",
+            "GOOGLE_OAUTH_ACCESS_TOKEN": "sealed",
+            # A file that is named and missing ends the search, which would go on to the home folder.
+            "GOOGLE_APPLICATION_CREDENTIALS": str(run_folder / "gcefleet-run-hides-credentials"),
+            "NO_GCE_CHECK": "true",
+            "CLOUDSDK_CONFIG": str(run_folder / "gcloud"),
+            "CLOUDSDK_AUTH_ACCESS_TOKEN": "sealed",
+            "CLOUDSDK_CORE_CHECK_GCE_METADATA": "false",
+            "CHECKPOINT_DISABLE": "1",
+        }
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield
+        finally:
+            server.shutdown()
+
+
+class _Refuse(socketserver.StreamRequestHandler):
+    """A 403 ends a call at once, where a closed port would be retried. Go shows only a tunnel's status line."""
+
+    def handle(self) -> None:
+        with suppress(OSError):
+            while self.rfile.readline(65536).strip():
+                pass
+            head = b"HTTP/1.1 403 %s\r\nContent-Length: %d\r\nConnection: close\r\n\r\n" % (_REFUSAL, len(_REFUSAL))
+            self.wfile.write(head + _REFUSAL)
