@@ -1,4 +1,7 @@
-"""The rows of docs/reference/differences.md that concern one type."""
+"""The rows of docs/reference/differences.md that concern one type.
+
+They are copied as they are, so a link in one must start with `../` to work from docs/resources too.
+"""
 
 import re
 from collections.abc import Iterator
@@ -31,12 +34,10 @@ def plans(resource: type[Resource]) -> str:
         return ""
     paths = [".".join(link.name for link in chain) for chain in chains(resource)]
     lines = []
-    for attributes, official, ours, why in _about(resource, "Plans"):
-        own = [each for each in code(attributes) if each[0] == "(" or any(fnmatchcase(path, each) for path in paths)]
-        if own:
-            why = re.sub(r"\]\(", "](../reference/", why)
-            lines.append(f"| {', '.join(f'`{each}`' for each in own)} | {official} | {ours} | {why} |")
-    return "\n".join(["| Attribute | Official plan | gcefleet's plan | Why |", "|---|---|---|---|", *lines])
+    for arguments, difference in _about(resource, "Plans"):
+        if own := [each for each in code(arguments) if any(fnmatchcase(path, each) for path in paths)]:
+            lines.append(f"| {', '.join(f'`{each}`' for each in own)} | {difference} |")
+    return "\n".join(["| Arguments | Difference |", "|---|---|", *lines]) if lines else ""
 
 
 def _about(resource: type[Resource], heading: str) -> Iterator[list[str]]:

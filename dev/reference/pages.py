@@ -81,7 +81,7 @@ def _resource(resource: type[Managed]) -> Iterator[str]:
         lines = (f"| `{rule.id}` | {rule.title} | {rule.severity_on(resource)} |" for rule in rules)
         yield "\n".join(["| Id | Requirement | Level |", "|---|---|---|", *lines])
     yield "## Differences from the official provider"
-    yield "These are the [differences](../reference/differences.md) from `hashicorp/google` 7.33.0."
+    yield "The [differences that all types share](../reference/differences.md#in-every-type) apply here."
     yield differences.additions(resource)
     yield differences.plans(resource)
 
@@ -98,7 +98,7 @@ def _source(source: type[Resource]) -> Iterator[str]:
 def _opening(declared: type[Resource], folder: str) -> Iterator[str]:
     name, kind, topic = declared.terraform, _FOLDERS[folder], topic_of(declared)
     yield from _head(f"{name} {kind} - gcefleet", topic.title, _summary(declared), f"{name} ({kind})")
-    links = [f"[{topic.title}](../{topic.guide})"] if topic.guide and folder == "resources" else []
+    links = [f"[the guide](../{topic.guide})"] if topic.guide and folder == "resources" else []
     other, known = ("data-sources", DATA_SOURCES) if folder == "resources" else ("resources", RESOURCES)
     links += [f"[the {_FOLDERS[other].lower()}](../{_file(other, name)})"] if name in known else []
     yield f"See also: {', '.join([*links, '[all types, and how to read this page](../index.md#types)'])}."
@@ -115,7 +115,7 @@ def _import(resource: type[Managed]) -> Iterator[str]:
     yield "\n".join(f"- `{each}`" for each in resource.id_forms)
     yield f'```terraform\nimport {{\n  to = {address}\n  id = "{form}"\n}}\n```'
     yield f'```shell\nterraform import {address} "{form}"\n```'
-    yield "See [what an import cannot recover](../guides/groups.md#importing)."
+    yield "See [what an import cannot recover](../reference/provider.md#importing)."
 
 
 def _head(title: str, subcategory: str, summary: str, heading: str) -> Iterator[str]:

@@ -16,23 +16,26 @@ _WARNS = "A plan [warns](../reference/disruption.md) before it disrupts running 
 _VM = f"A replacement loses the VM's Local SSD data, and its boot disk unless `auto_delete` is false. {_WARNS}"
 _TEMPLATE = (
     "Replacing a template touches no VM. A group that rolls out the new one "
-    "[refreshes, restarts or recreates](../reference/disruption.md#what-is-previewed) its VMs, by what differs."
+    "[refreshes, restarts or recreates](../reference/disruption.md#the-action-that-an-update-needs) its VMs, "
+    "depending on what changed."
 )
 _GROUP = f"Replacing a group deletes all its VMs. {_WARNS}"
 _BULK = f"Replacing this resource deletes all its VMs. {_WARNS}"
 
 TOPICS = (
     Topic("Instances", "guides/instances.md", ("instances",), _VM),
-    Topic("Templates", "guides/groups.md#templates", ("templates",), _TEMPLATE),
-    Topic("Groups", "guides/groups.md#groups", ("groups.group",), _GROUP),
-    Topic("Autoscalers", "guides/groups.md#groups", ("groups.autoscaler",), _WARNS),
-    Topic("Per-instance configs", "guides/groups.md#per-instance-configs", ("groups.per_instance_config",), _WARNS),
-    Topic("Bulk configs", "guides/groups.md#bulk-configs", ("groups.bulk",), _BULK),
-    Topic("Resize requests", "guides/groups.md#resize-requests", ("groups.resize_request",)),
-    Topic("Reservations", "guides/groups.md#reservations", ("capacity.reservation", "capacity.future_reservation")),
-    Topic("Policies", "guides/groups.md#policies", ("capacity.resource_policy",)),
-    Topic("Disks", "guides/groups.md#disks", ("disks", "image")),
-    Topic("Networking", "guides/groups.md#networking", ("networks",)),
+    Topic("Templates", "guides/groups.md#change-the-template", ("templates",), _TEMPLATE),
+    Topic("Groups", "guides/groups.md", ("groups.group",), _GROUP),
+    Topic("Autoscalers", "guides/groups.md#size-the-group", ("groups.autoscaler",), _WARNS),
+    Topic("Per-instance configs", "guides/named-vms.md", ("groups.per_instance_config",), _WARNS),
+    Topic("Bulk configs", "guides/named-vms.md#bulk-configs", ("groups.bulk",), _BULK),
+    Topic("Resize requests", "guides/capacity.md#queue-for-a-group-of-vms", ("groups.resize_request",)),
+    Topic(
+        "Reservations", "guides/capacity.md#reserve-machines", ("capacity.reservation", "capacity.future_reservation")
+    ),
+    Topic("Policies", "guides/capacity.md#change-a-placement-policy", ("capacity.resource_policy",)),
+    Topic("Disks", "guides/disks-and-networks.md#disks", ("disks", "image")),
+    Topic("Networking", "guides/disks-and-networks.md#networks", ("networks",)),
     Topic("Project", "", ("project",)),
 )
 

@@ -1,7 +1,10 @@
-"""The manual's links lead somewhere."""
+"""The manual's links lead somewhere, and its lists are complete."""
 
 import re
+from itertools import product
 
+from dev.reference.differences import code, rows
+from tests.e2e.official.differences import deliberate
 from tests.support.tools import ROOT
 
 PAGES = [*ROOT.glob("*.md"), *(page for folder in ("docs", "examples") for page in (ROOT / folder).rglob("*.md"))]
@@ -29,7 +32,15 @@ def test_every_link_resolves():
     assert [link for page in PAGES for link in broken_links(page)] == []
 
 
-def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"\]\(docs/([\w/-]+\.md)", (ROOT / "README.md").read_text()))
-    pages = {page.relative_to(ROOT / "docs") for page in (ROOT / "docs").rglob("*.md")}
-    assert {str(page) for page in pages if page.parts[0] not in ("resources", "data-sources")} == listed
+def test_the_index_lists_every_page():
+    docs = ROOT / "docs"
+    listed = set(re.findall(r"\]\((\w[\w/-]*\.md)", (docs / "README.md").read_text()))
+    pages = {page.relative_to(docs) for page in docs.rglob("*.md")}
+    assert {str(page) for page in pages if page.parts[0] not in ("README.md", "resources", "data-sources")} == listed
+
+
+def test_the_manual_describes_each_plan_whose_action_differs_from_the_official_one():
+    described = {(kind, path) for types, paths, _ in rows("Plans") for kind in code(types) for path in code(paths)}
+    for each in deliberate():
+        if not each.general and each.official != each.ours and each.attributes != ["(import)"]:
+            assert set(product(each.types, each.attributes)) <= described, each

@@ -1,20 +1,23 @@
-"""The tables of docs/reference/differences.md, which are the only list of them."""
+"""The deliberate differences in plans, from differences.toml, and the additions that the manual lists."""
 
+import tomllib
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import NamedTuple
 
 from dev.reference.differences import code, rows
 
 
 class Difference(NamedTuple):
-    kinds: tuple
-    attributes: tuple
-    official: tuple
-    ours: tuple
+    types: list
+    attributes: list
+    official: list
+    ours: list
+    general: bool = False
 
     def covers(self, kind, attribute, official, ours):
         return (
-            any(fnmatchcase(kind, pattern) for pattern in self.kinds)
+            any(fnmatchcase(kind, pattern) for pattern in self.types)
             and any(fnmatchcase(attribute, each) or fnmatchcase(attribute, f"{each}.*") for each in self.attributes)
             and official in self.official
             and ours in self.ours
@@ -22,10 +25,8 @@ class Difference(NamedTuple):
 
 
 def deliberate():
-    return [
-        Difference(code(types), code(attributes), tuple(official.split(", ")), tuple(ours.split(", ")))
-        for types, attributes, official, ours, _ in rows("Plans")
-    ]
+    listed = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+    return [Difference(**each) for each in listed["difference"]]
 
 
 def added_to(type_name):

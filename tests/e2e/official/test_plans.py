@@ -1,4 +1,4 @@
-"""Both plugins plan the same edits from the same state. Wherever they differ, differences.py must say so."""
+"""Both plugins plan the same edits from the same state. Wherever they differ, differences.toml must say so."""
 
 import re
 
