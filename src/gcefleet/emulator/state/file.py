@@ -1,6 +1,7 @@
 """The SQLite file: who may open it, and writes that survive the death of the process."""
 
 import fcntl
+import gc
 import hashlib
 import logging
 import os
@@ -165,12 +166,17 @@ def _read(database: sqlite3.Connection) -> list[Stored] | None:
 
 
 def _load(world: World, rows: list[Stored]) -> Rows:
+    collecting = gc.isenabled()
+    gc.disable()  # All that is read stays, so looking for garbage in it only slows a restart.
     try:
         return restore(world, rows)
     except UnknownNameError as error:
         raise _RefusedError(f"it holds {error.args[0]!r}, from a newer gcefleet") from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise _RefusedError("it is damaged (its rows do not make a world)") from None
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _note_catalog(world: World) -> None:
