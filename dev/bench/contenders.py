@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from gcefleet.commands.install import mirror
+from gcefleet import SOURCE
 
 OFFICIAL_SOURCE = "registry.terraform.io/hashicorp/google"
 
@@ -76,8 +76,8 @@ class Contender:
         return replace(self, name=f"{self.name}, tuned", settings='poll_interval = "1s"')
 
 
-OURS = Contender("gcefleet", mirror.SOURCE, _SINGLE)
-BULK = Contender("gcefleet, bulk", mirror.SOURCE, _BULK)
+OURS = Contender("gcefleet", SOURCE, _SINGLE)
+BULK = Contender("gcefleet, bulk", SOURCE, _BULK)
 OFFICIAL = Contender("official", OFFICIAL_SOURCE, _SINGLE)
 TUNED = OFFICIAL.tuned()
 FLOOR = Contender("terraform_data", None, _TRIVIAL)

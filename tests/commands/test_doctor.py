@@ -9,16 +9,15 @@ from click.testing import CliRunner
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from gcefleet import __version__
+from gcefleet import SOURCE, __version__
 from gcefleet.cli.main import main
-from gcefleet.commands.doctor import plugin
-from gcefleet.commands.doctor.credentials import check_credentials
+from gcefleet.commands.doctor import check_credentials
 from gcefleet.commands.install import mirror
 from tests.commands.install.conftest import home  # noqa: F401
 from tests.support import tools
 from tests.support.terraform import run_cli
 
-OURS = f'"{mirror.SOURCE}"'
+OURS = f'"{SOURCE}"'
 MIRROR = 'filesystem_mirror {\n path = "MIRROR"\n}\n'
 REQUIRES = f"terraform {{\n required_providers {{\n google = {{ source = {OURS} }}\n }}\n}}\n"
 
@@ -66,7 +65,7 @@ def installed(programs, monkeypatch):
 
 @pytest.fixture
 def no_launch(monkeypatch):
-    monkeypatch.setattr(plugin, "_handshake_failure", lambda shim: None)
+    monkeypatch.setattr("gcefleet.commands.doctor._handshake_failure", lambda shim: None)
 
 
 def doctor(*args):

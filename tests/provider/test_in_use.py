@@ -1,5 +1,7 @@
 """Replacing what another resource uses, which Google would refuse halfway through the apply."""
 
+from pathlib import Path
+
 import pytest
 
 from gcefleet.provider.context import PlanContext
@@ -102,7 +104,9 @@ def test_a_lifecycle_block_that_may_mend_it_leaves_a_warning(driver, monkeypatch
     policy = driver.create("resource_policy", **SPREAD)
     solo = driver.create("instance", **vm(resource_policies=[policy["self_link"]]))
     driver.configure()
-    monkeypatch.setattr(PlanContext, "_sources", [f'resource "google_compute_instance" "a" {{\n{lifecycle}\n}}'])
+    monkeypatch.setattr(
+        PlanContext, "_sources", {Path("main.tf"): f'resource "google_compute_instance" "a" {{\n{lifecycle}\n}}'}
+    )
 
     policy.plan({"name": name, "group_placement_policy": [{"collocation": "COLLOCATED", "gpu_topology": "1x72"}]})
 

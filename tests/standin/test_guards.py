@@ -1,15 +1,15 @@
 """What is refused before Terraform starts, and the seal."""
 
 import http.client
-import json
 import zipfile
 from urllib.parse import urlsplit
 
 import pytest
 
-from gcefleet.standin import RunError, hcl, overrides, state_guard
-from gcefleet.standin.invocation import Invocation
+from gcefleet.standin import RunError, overrides, state_guard
 from gcefleet.standin.launcher import sealed
+from gcefleet.terraform import lock_file
+from gcefleet.terraform.command import parse
 
 REAL = '{"version": 4, "resources": [{"type": "google_compute_instance"}]}'
 REAL_STATES = {
@@ -26,7 +26,7 @@ WRITES = ["apply", "destroy", "import a b", "refresh", "taint a", "state rm a", 
 
 
 def guarded(folder, line, **environment):
-    return state_guard.guarded(Invocation([f"-chdir={folder}", *line.split()], environment), folder / "run")
+    return state_guard.guarded(parse([f"-chdir={folder}", *line.split()], environment), folder / "run")
 
 
 def put(folder, files):
@@ -54,23 +54,23 @@ def test_no_state_is_left_through_a_flag_or_a_saved_plan(tmp_path):
 
 
 def test_only_the_pinned_binary_is_run(tmp_path):
-    source = overrides.SOURCES[0]
+    source = overrides.OFFICIAL_SOURCES[0]
     put(
         tmp_path,
         {f"providers/{source}/7.0.0/{system}_amd64/terraform-provider-google": "" for system in ("linux", "darwin")},
     )
     with pytest.raises(RunError, match=r"7\.1\.0, which is not in"):
-        overrides.binary(overrides.Pin(source, "7.1.0", []), tmp_path)
+        overrides.binary(lock_file.Pin(source, "7.1.0", []), tmp_path)
     with pytest.raises(RunError, match="matches no checksum"):
-        overrides.binary(overrides.Pin(source, "7.0.0", ["h1:other"]), tmp_path)
+        overrides.binary(lock_file.Pin(source, "7.0.0", ["h1:other"]), tmp_path)
 
 
 @pytest.mark.parametrize(
     ("files", "message"),
     [
         ({}, "is not initialised"),
-        ({overrides.LOCK_FILE: 'provider "registry.terraform.io/hashicorp/null" {}'}, "Neither hashicorp/google"),
-        ({overrides.LOCK_FILE: f'provider "{overrides.SOURCES[0]}" {{ version = "7.1.0" }}'}, "Run `init` first"),
+        ({lock_file.NAME: 'provider "registry.terraform.io/hashicorp/null" {}'}, "Neither hashicorp/google"),
+        ({lock_file.NAME: f'provider "{overrides.OFFICIAL_SOURCES[0]}" {{ version = "7.1.0" }}'}, "Run `init` first"),
         ({".terraform/terraform.tfstate": '{"backend": {"type": "cloud"}}'}, "TF_FORCE_LOCAL_BACKEND"),
     ],
 )
@@ -80,23 +80,6 @@ def test_a_folder_where_the_prefix_would_do_nothing_is_refused(user, files, mess
     done = user.run("--", "terraform", "plan", code=1)
     assert message in done.stderr
     assert done.stdout == ""
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_json_and_hcl_read_alike(tmp_path, encoding):
-    (tmp_path / "a").write_text('# }\r\ncredentials "h.test" { /* { */\r\n token = "a//b#\\"" }', encoding)
-    (tmp_path / "b").write_text(json.dumps({"credentials": {"h.test": {"token": 'a//b#"'}}}), encoding)
-    items = hcl.read(tmp_path / "a")
-    assert items == hcl.read(tmp_path / "b")
-    assert hcl.strings(items[0].body, "token") == ['a//b#"']
-
-
-@pytest.mark.parametrize("text", ['token = "s3cret', "s3cret {", 'a = ["s3cret"', '{"s3cret"', "s3cret }"])
-def test_a_broken_file_is_named_and_not_quoted(tmp_path, text):
-    (tmp_path / "broken").write_text(text)
-    with pytest.raises(RunError, match=r"Cannot read .*broken") as caught:
-        hcl.read(tmp_path / "broken")
-    assert "s3cret" not in str(caught.value).removeprefix(f"Cannot read {tmp_path}")
 
 
 def test_the_seal_hides_credentials_and_refuses_tunnels(tmp_path, closed_port):

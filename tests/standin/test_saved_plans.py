@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from gcefleet.standin import RunError, state_guard
-from gcefleet.standin.invocation import Invocation
+from gcefleet.terraform.command import parse
 from tests.standin.test_guards import REAL, guarded
 from tests.standin.test_real_clis import prepare
 from tests.support import tools
@@ -24,7 +24,7 @@ def test_a_saved_plan_gets_a_lineage_that_fits_only_emulators(tmp_path, line, en
     with zipfile.ZipFile(tmp_path / "p", "w") as plan:
         plan.write(state, "tfstate")
     with pytest.raises(RunError, match="was saved under --emulator"):
-        state_guard.check_real(Invocation([f"-chdir={tmp_path}", "apply", "p"], {}))
+        state_guard.check_real(parse([f"-chdir={tmp_path}", "apply", "p"], {}))
     state.unlink()
     guarded(tmp_path, "apply p")
     assert json.loads(state.read_text()) == made
@@ -33,15 +33,15 @@ def test_a_saved_plan_gets_a_lineage_that_fits_only_emulators(tmp_path, line, en
 def test_a_terraform_that_passes_the_guard_saves_only_marked_plans(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     state_guard.mark_unguarded_plans(environment := {"TF_CLI_ARGS_plan": "-out=p"}, tmp_path)
-    state_guard.check_unguarded(Invocation(["plan"], environment), tmp_path)
+    state_guard.check_unguarded(parse(["plan"], environment), tmp_path)
     with pytest.raises(RunError, match="Drop -out"):
-        state_guard.check_unguarded(Invocation(["plan", "-state", "other"], environment), tmp_path)
+        state_guard.check_unguarded(parse(["plan", "-state", "other"], environment), tmp_path)
     state_guard.disarm(environment, tmp_path)
     assert environment == {"TF_CLI_ARGS_plan": "-out=p"}
     (tmp_path / "terraform.tfstate").write_text(REAL)
     state_guard.mark_unguarded_plans(environment, tmp_path)
     with pytest.raises(RunError, match="Drop -out"):
-        state_guard.check_unguarded(Invocation(["plan"], environment), tmp_path)
+        state_guard.check_unguarded(parse(["plan"], environment), tmp_path)
 
 
 @pytest.mark.long

@@ -9,12 +9,13 @@ import os
 import re
 import subprocess
 
+from gcefleet import SOURCE
 from gcefleet.commands.install import mirror
 from tests.support import tools
 from tests.support.cli_output import Result
 
 PROJECT, REGION, ZONE = "fleet-test", "us-central1", "us-central1-a"
-SOURCES = {"gcefleet": mirror.SOURCE, "official": "registry.terraform.io/hashicorp/google"}
+SOURCES = {"gcefleet": SOURCE, "official": "registry.terraform.io/hashicorp/google"}
 PATIENCE_SECONDS = 600  # Ends a test that would otherwise hang.
 
 PROVIDER = """\

@@ -2,6 +2,7 @@
 
 import pytest
 
+from gcefleet import SOURCE
 from gcefleet.commands.install import mirror
 from tests.support import tools
 from tests.support.terraform import Workspace
@@ -28,7 +29,7 @@ def test_a_state_moves_between_providers(workspace):
     assert workspace.state()["data.google_client_config.current"]["zone"] == "us-central1-b"
 
     workspace.switch_to("official")
-    assert mirror.SOURCE not in (workspace.path / "terraform.tfstate").read_text()
+    assert SOURCE not in (workspace.path / "terraform.tfstate").read_text()
     assert workspace.destroy().actions == {'terraform_data.note["a"]': "delete"}
     assert workspace.state() == {}
 

@@ -1,8 +1,8 @@
-"""Guards are dropped only from the plan that a destroy throws away."""
+"""Command lines. Guards are dropped only from the plan that a destroy throws away."""
 
 import pytest
 
-from gcefleet.terraform.command import Command, parse
+from gcefleet.terraform.command import parse
 
 DISK = 'resource "google_compute_disk" "data" {{\n  name = "data"\n  size = {size}\n}}\n'
 
@@ -25,7 +25,21 @@ DISK = 'resource "google_compute_disk" "data" {{\n  name = "data"\n  size = {siz
     ],
 )
 def test_a_destroy_is_recognised_as_terraform_reads_its_options(typed, environment, destroys):
-    assert Command("", "", *parse(typed.split(), environment)).destroys == destroys
+    assert parse(typed.split(), environment).destroys == destroys
+
+
+def test_the_general_variable_wins_over_that_of_the_subcommand():
+    command = parse(["state", "list"], {"TF_CLI_ARGS": "-state=general", "TF_CLI_ARGS_state_list": "-state=own"})
+    assert (command.name, command.value("state")) == ("state list", "general")
+
+
+def test_an_option_is_seen_behind_the_value_of_one_that_we_do_not_know():
+    assert parse(["init", "-backend-config", "a=b", "-migrate-state"], {}).has("migrate-state")
+
+
+@pytest.mark.parametrize(("typed", "plan"), [("p", "p"), ("-var a=b", None), ("-var a=b p", "p"), ("-- -p", "-p")])
+def test_the_saved_plan_is_in_the_folder_that_chdir_names(tmp_path, typed, plan):
+    assert parse([f"-chdir={tmp_path}", "apply", *typed.split()], {}).plan_file == (plan and tmp_path / plan)
 
 
 @pytest.mark.long

@@ -1,6 +1,5 @@
 """The commands for getting started: install, uninstall, doctor and demo."""
 
-import json
 import os
 import sys
 from collections.abc import Callable
@@ -9,35 +8,7 @@ from typing import Any
 
 import click
 
-from gcefleet import __version__
-
-REQUIREMENT = """\
-Name it in your configuration, then run `terraform init` or `tofu init`:
-
-terraform {{
-  required_providers {{
-    google = {{ source = "{source}" }}
-  }}
-}}"""
-
-CLI_CONFIGURATION = """\
-provider_installation {{
-  filesystem_mirror {{
-    path    = {path}
-    include = ["{source}"]
-  }}
-  direct {{
-    exclude = ["{source}"]
-  }}
-}}"""
-
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
-
-
-def cli_configuration(directory: Path) -> str:
-    from gcefleet.commands.install import mirror
-
-    return CLI_CONFIGURATION.format(source=mirror.SOURCE, path=json.dumps(str(directory), ensure_ascii=False))
 
 
 def mirror_option(help: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -53,40 +24,13 @@ def mirror_option(help: str) -> Callable[[Callable[..., Any]], Callable[..., Any
 @mirror_option("Folder of the filesystem mirror.  [default: ~/.terraform.d/plugins]")
 def install(directory: Path | None) -> None:
     """Put the provider where Terraform and OpenTofu find it."""
-    from gcefleet.commands.doctor.finding import CACHE_WARNING, is_in_cache
-    from gcefleet.commands.install import mirror
-    from gcefleet.commands.install.receipt import Receipt
+    from gcefleet.commands.install import mirror, receipt
 
-    directory = directory or mirror.default_directory().resolve()
-    files = mirror.files(directory)
-    absent = [
-        folder for file in (*files, mirror.user_record()) for folder in file.parents if not os.path.lexists(folder)
-    ]
     try:
-        plugin = mirror.find_plugin()
-        mirror.install(directory, plugin)
+        for is_warning, text in receipt.install(directory or mirror.default_directory().resolve()):
+            click.echo(f"Warning: {text}" if is_warning else text, err=is_warning)
     except mirror.InstallError as failure:
         raise click.ClickException(str(failure)) from None
-    click.echo(f"Installed {mirror.SOURCE} in {directory}")
-    try:
-        click.echo(f"It starts {plugin}, as noted in {mirror.record_for_user(plugin)}")
-    except mirror.InstallError as failure:
-        click.echo(f"Warning: {failure} The mirror works, but a copy of it needs {plugin.name} on PATH.", err=True)
-    try:
-        receipt = Receipt.read()
-        receipt.add(directory, files, absent)
-        receipt.write()
-    except mirror.InstallError as failure:
-        click.echo(f"Warning: {failure} The mirror works, but is not listed for `gcefleet uninstall`.", err=True)
-    if is_in_cache(plugin):
-        click.echo(f"Warning: {CACHE_WARNING}", err=True)
-
-    click.echo("\n" + REQUIREMENT.format(source=mirror.SOURCE))
-    if directory != mirror.default_directory().resolve():
-        click.echo(
-            "\nTerraform does not look in that folder unasked. Put this in ~/.terraformrc (for OpenTofu, ~/.tofurc):"
-        )
-        click.echo("\n" + cli_configuration(directory))
 
 
 @click.command()
@@ -106,7 +50,7 @@ def uninstall(directory: Path | None) -> None:
     except mirror.InstallError as failure:
         raise click.ClickException(str(failure)) from None
     if not found:
-        click.echo("Nothing to remove." + ("" if directory else " For a mirror in another folder, give --dir."))
+        click.echo("Nothing to remove.")
 
 
 @click.command()
@@ -118,32 +62,11 @@ def doctor(directory: Path | None, offline: bool, timeout: int) -> None:
 
     Says how to mend each fault, and exits with 1 if there is one.
     """
-    from contextlib import suppress
-
-    from gcefleet.commands.doctor.examination import examine
-    from gcefleet.commands.doctor.finding import Package
-    from gcefleet.commands.install import mirror
-    from gcefleet.commands.install.receipt import Receipt
+    from gcefleet.commands.doctor import examine
     from gcefleet.commands.status.display import printable
 
-    plugin, known = None, [mirror.default_directory().resolve()]
-    with suppress(mirror.InstallError):
-        plugin = mirror.find_plugin()
-    with suppress(mirror.InstallError):
-        known += Receipt.read().mirrors
-    package = Package(
-        source=mirror.SOURCE,
-        version=__version__,
-        shim=mirror.shim(),
-        shim_path=mirror.files(Path())[1],
-        record_path=mirror.files(Path())[0],
-        user_record=mirror.user_record(),
-        plugin=plugin,
-        mirrors=known,
-        configuration_for=cli_configuration,
-    )
     faults = 0
-    for finding in examine(package, directory, None if offline else timeout):
+    for finding in examine(directory, None if offline else timeout):
         faults += finding.level == "fault"
         level = click.style(f"{finding.level:8}", fg=_COLOURS[finding.level])
         click.echo(f"{level}{finding.subject}: {printable(finding.text)}")

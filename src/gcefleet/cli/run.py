@@ -29,6 +29,7 @@ def run(
     from gcefleet.commands.cassettes.format import CassetteError
     from gcefleet.standin import RunError
     from gcefleet.standin.launcher import CommandError, Mode, end_as, launch
+    from gcefleet.terraform import UnreadableError
 
     if scenario and not emulator:
         raise click.UsageError("--scenario needs --emulator.")
@@ -50,7 +51,7 @@ def run(
         )
     try:
         status = launch(command, modes)
-    except (RunError, CassetteError, OSError) as failure:
+    except (RunError, UnreadableError, CassetteError, OSError) as failure:
         error = click.ClickException(str(failure))
         error.show()
         status = failure.code if isinstance(failure, CommandError) else error.exit_code

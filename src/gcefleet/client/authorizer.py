@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from gcefleet.client import urls
 from gcefleet.client.errors import CredentialsError
 from gcefleet.client.settings import Settings
+from gcefleet.text import decode
 
 if TYPE_CHECKING:
     from google.auth.credentials import Credentials
@@ -108,7 +109,7 @@ def _text_of(path: str, complaint: str) -> str:
         raise CredentialsError(f"{complaint} ({getattr(failure, 'strerror', 'not a path')}).") from None
     if len(content) > LARGEST_FILE:
         raise CredentialsError(f"{complaint} (larger than 1 MiB).")
-    return content.decode(json.detect_encoding(content), errors="replace").strip()  # Windows tools write UTF-16.
+    return decode(content).strip()
 
 
 def _parsed(text: str, subject: str) -> dict[str, Any]:

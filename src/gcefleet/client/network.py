@@ -1,7 +1,6 @@
 """The proxies and certificate authorities of every call. The rules are Go's, so that one environment suits all."""
 
 import ipaddress
-import json
 import os
 import re
 import ssl
@@ -11,6 +10,7 @@ from urllib.parse import urlsplit
 
 from gcefleet.client import urls
 from gcefleet.client.errors import ClientError
+from gcefleet.text import decode
 
 TRUST_ADVICE = "Set SSL_CERT_FILE or SSL_CERT_DIR to trust a private authority."
 LARGEST_BUNDLE = 8 << 20
@@ -81,4 +81,4 @@ def _certificates_in(file: Path) -> list[str]:
         content = file.read_bytes()
     except OSError:
         return []
-    return _CERTIFICATE.findall(content.decode(json.detect_encoding(content), errors="replace"))
+    return _CERTIFICATE.findall(decode(content))

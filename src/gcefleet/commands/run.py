@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from gcefleet import __version__
+from gcefleet import SOURCE, __version__
 from gcefleet.commands.cassettes import format as cassette
 from gcefleet.commands.install import mirror
 from gcefleet.standin import RunError, state_guard
@@ -78,9 +78,9 @@ def offer_own_source(folder: Path) -> None:
         shim = mirror.install(folder / "unpacked", plugin)
     except mirror.InstallError as failure:
         raise RunError(str(failure)) from None
-    write_script(folder / "plugins" / mirror.SOURCE / mirror.EXECUTABLE, exec_line([str(plugin)]))
+    write_script(folder / "plugins" / SOURCE / mirror.EXECUTABLE, exec_line([str(plugin)]))
     # Packed, so that `init` copies it. A link would dangle once the folder is gone.
-    packed = folder / "mirror" / mirror.SOURCE
+    packed = folder / "mirror" / SOURCE
     packed.mkdir(parents=True)
     for platform in shim.parents[1].iterdir():
         with zipfile.ZipFile(packed / f"{mirror.EXECUTABLE}_{__version__}_{platform.name}.zip", "w") as archive:

@@ -4,7 +4,6 @@ The mark in an operation is the proof, so that needs no folder. The journal adds
 in a shared call, which writes are this command's, and which ones a state recorded and later let go of.
 """
 
-import codecs
 import fcntl
 import json
 import logging
@@ -26,6 +25,7 @@ from gcefleet.compute import operations
 from gcefleet.compute.operations import Mark, Purpose, request_of
 from gcefleet.model import Json
 from gcefleet.terraform.values import Diagnostic, warning
+from gcefleet.text import decode
 
 VERSION = 1
 KEEP_SECONDS = 30 * 86400  # Google keeps the operation that would prove it for 14 days at most.
@@ -91,9 +91,9 @@ class JournalFile:
         except OSError as failure:
             self._switch_off(failure)
             return
-        if encoding := self._foreign_encoding():
+        if self._is_resaved and content:
             self._offset += len(content)
-            content = content.decode(encoding, "replace").encode()
+            content = decode(content).encode()
         else:
             content = content[: content.rfind(b"\n") + 1]  # A last line with no end may be half written.
             self._offset += len(content)
@@ -153,16 +153,19 @@ class JournalFile:
                 os.close(lock)
 
     def _append(self, path: Path, lines: bytes) -> None:
-        if encoding := self._foreign_encoding():
-            lines = lines.decode().encode(encoding)
+        if self._is_resaved:
+            path.with_suffix(".new").write_bytes(decode(path.read_bytes()).rstrip("\n").encode() + b"\n")
+            path.with_suffix(".new").replace(path)
+            self.catch_up()
         with path.open("ab") as file:
             torn = file.tell() != self._offset
             file.write((b"\n" if torn else b"" if file.tell() else _new_header()) + lines)
         self._written = True
 
-    def _foreign_encoding(self) -> str:
-        """As an editor may have saved it."""
-        return {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(self._header[:2], "")
+    @property
+    def _is_resaved(self) -> bool:
+        """By an editor, in a form to which we cannot append."""
+        return not self._header.startswith(b'{"') and decode(self._header[:4]).startswith("{")
 
     def _start_over(self, header: bytes) -> None:
         self.by_key, self._intents, self._header, self._offset, self._damaged = {}, {}, header, 0, False

@@ -3,8 +3,6 @@
 What is read here never changes the values of a plan, only what is said about it.
 """
 
-import json
-import os
 import re
 from contextlib import suppress
 from functools import cached_property
@@ -12,16 +10,16 @@ from pathlib import Path
 
 from gcefleet.compute.resource import Managed
 from gcefleet.provider.state import Holder, State
+from gcefleet.terraform import UnreadableError, hcl
 from gcefleet.terraform.command import Command
-
-_SOURCES = ("*.tf", "*.tofu", "*.tf.json", "*.tofu.json")
-_UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
+from gcefleet.terraform.directory import module_files
 
 
 class PlanContext:
     def __init__(self, state: State | None = None) -> None:
         self._state = state or State(None)
-        self._data_folder = Path(os.environ.get("TF_DATA_DIR") or ".terraform")
+        self._parsed: dict[Path, list[hcl.Item]] = {}
+        self._looked_up: dict[str, bool] = {}
 
     def is_apply(self) -> bool:
         """Whether a plan with no refresh before it must be the one that Terraform repeats during an apply."""
@@ -43,11 +41,11 @@ class PlanContext:
 
     def may_replace(self, resource: Managed) -> bool:
         """Whether Terraform may replace it though its plan does not ask for that."""
-        return bool(self.unresolved(resource)) or resource.terraform in self._triggered
+        return bool(self.unresolved(resource)) or resource.terraform in (self._triggered or ())
 
     def never_creates_first(self) -> bool:
         """create_before_destroy spreads to whatever a resource refers to, so any mention of it may count."""
-        return bool(self._sources) and not any("create_before_destroy" in text for text in self._sources)
+        return bool(self._sources) and self._blocks_with("create_before_destroy") == []
 
     def creates_first(self, resource: Managed) -> bool:
         """As the state has it."""
@@ -67,7 +65,7 @@ class PlanContext:
 
     def is_triggered(self, resource: Managed) -> bool:
         """For one that Terraform replaces though its plan did not ask for that."""
-        return resource.terraform in self._triggered and not self.unresolved(resource)
+        return (self._triggered is None or resource.terraform in self._triggered) and not self.unresolved(resource)
 
     def tell_other_blocks(self, replaced: str) -> None:
         if self._has_other_blocks:
@@ -79,15 +77,15 @@ class PlanContext:
 
     @cached_property
     def _has_other_blocks(self) -> bool:
-        return any(re.search(r"\balias\b|google-beta|\bproviders?\s*=", text) for text in self._sources)
+        """It is asked in every plan, and a wrong yes costs only a look at a file, so nothing is parsed."""
+        return any(re.search(r"\balias\b|google-beta|\bproviders?\s*=", text) for text in self._sources.values())
 
     def looks_up(self, type_name: str) -> bool:
         """Whether the configuration has a data source of that type."""
-        return type_name in self._data_sources
-
-    @cached_property
-    def _data_sources(self) -> set[str]:
-        return {name for text in self._sources for name in re.findall(r'\bdata\s+"?(\w+)', text)}
+        if type_name not in self._looked_up:
+            blocks = self._blocks(rf'\bdata\W+{type_name}\b|"data"\s*:') or ()
+            self._looked_up[type_name] = any(block.keys[:2] == ("data", type_name) for block in blocks)
+        return self._looked_up[type_name]
 
     def _addresses(self, resource: Managed) -> list[str]:
         return [each for each in self._command.options.get("replace", ()) if f".{resource.terraform}." in f".{each}"]
@@ -101,23 +99,30 @@ class PlanContext:
         return {each.address: each for each in (self._state.held or {}).values() if not each.deposed}
 
     @cached_property
-    def _triggered(self) -> set[str]:
-        """The types of which some block has replace_triggered_by."""
-        types: set[str] = set()
-        for text in self._sources:
-            for block in re.split(r"(?m)^[ \t]*(?=resource\s)", text):
-                if "replace_triggered_by" in block:
-                    named = re.findall(r"google_compute_\w+", block)
-                    types.update(named[:1] if block.startswith("resource") else named)
-        return types
+    def _triggered(self) -> set[str] | None:
+        """The types of which some block has replace_triggered_by. None if any may have."""
+        blocks = self._blocks_with("replace_triggered_by")
+        return None if blocks is None else {name for block in blocks for name in block.keys[1:2]}
+
+    def _blocks_with(self, argument: str) -> list[hcl.Item] | None:
+        blocks = self._blocks(argument)
+        return blocks and [block for block in blocks if any(item.keys == (argument,) for item in block.walk())]
+
+    def _blocks(self, pattern: str) -> list[hcl.Item] | None:
+        """Those of the files that match, so that most plans need no parser. None if one of them cannot be parsed."""
+        files = [file for file, text in self._sources.items() if re.search(pattern, text)]
+        try:
+            for file in files:
+                if file not in self._parsed:
+                    self._parsed[file] = hcl.parse_module(file, self._sources[file])
+        except UnreadableError:
+            return None
+        return [block for file in files for block in self._parsed[file]]
 
     @cached_property
-    def _sources(self) -> list[str]:
+    def _sources(self) -> dict[Path, str]:
         """The text of every module, or nothing if any of it is out of reach."""
-        with suppress(*_UNREADABLE):
-            manifest = self._data_folder / "modules" / "modules.json"
-            modules = json.loads(manifest.read_bytes())["Modules"] if manifest.exists() else []
-            folders = {Path(), *(Path(each["Dir"]) for each in modules)} if self._command.name else ()
-            files = (file for folder in folders for pattern in _SOURCES for file in folder.glob(pattern))
-            return [file.read_text("utf-8", "replace") for file in files if file.is_file()]
-        return []
+        with suppress(OSError, UnreadableError):
+            folders = set(self._command.directory.modules().values()) if self._command.name else ()
+            return {file: text for folder in folders for file, text in module_files(folder).items()}
+        return {}

@@ -24,8 +24,11 @@ from gcefleet.compute.resource import Managed
 from gcefleet.model import Json
 from gcefleet.model.private import Private
 from gcefleet.model.schema import upgrade
+from gcefleet.terraform import UnreadableError
 from gcefleet.terraform.command import Command, command_of
+from gcefleet.terraform.directory import Backend, WorkingDirectory
 from gcefleet.terraform.values import DiagnosticError
+from gcefleet.text import decode
 
 PULL_SECONDS = 60
 READS_OF_A_CHANGING_FILE = 50
@@ -97,8 +100,7 @@ class State:
     def name(self) -> str:
         if self._is_in_memory:
             return self.run
-        settings = self._backend[1]
-        location = [] if settings is None else [settings.get(name) for name in _JOURNAL_NAMES]
+        location = [self._backend.settings.get(name) for name in _JOURNAL_NAMES] if self._backend.is_declared else []
         return _digest(self.command.options.get("state", []), location) if self._pid else ""
 
     @cached_property
@@ -137,28 +139,26 @@ class State:
                 board.write(f"{self.run} {line}\n")
 
     def posted(self, topic: str) -> list[str]:
-        lines = (each.partition(" ") for each in _text(journal_path("").with_name(topic)).splitlines())
-        return [line for run, _, line in lines if run == self.run]
+        with suppress(OSError):
+            lines = decode(journal_path("").with_name(topic).read_bytes()).splitlines()
+            return [line for run, _, line in (each.partition(" ") for each in lines) if run == self.run]
+        return []
 
     @property
     def _is_in_memory(self) -> bool:
         return self.command.name == "test"
 
     @cached_property
-    def _backend(self) -> tuple[str, Json | None]:
-        with suppress(ValueError, LookupError, TypeError):
-            backend = json.loads(_text(_data_folder() / "terraform.tfstate"))["backend"]
-            return backend["type"], dict(backend["config"])
-        return "local", None
+    def _backend(self) -> Backend:
+        with suppress(UnreadableError):
+            return self.command.directory.backend
+        return Backend()
 
     @cached_property
     def _file(self) -> Path | None:
-        kind, settings = self._backend[0], self._backend[1] or {}
-        if kind != "local":
+        if self._backend.type != "local":
             return None
-        named = Path(settings.get("workspace_dir") or "terraform.tfstate.d", _workspace(), "terraform.tfstate")
-        usual = (settings.get("path") or "terraform.tfstate") if _workspace() == "default" else named
-        return Path(self.command.value("state") or usual).resolve()
+        return self.command.directory.state_file(self._backend, self.command.value("state")).resolve()
 
     @property
     def _backup(self) -> Path | None:
@@ -170,10 +170,10 @@ class State:
         return None
 
     def _remote_location(self) -> list[object]:
-        kind, settings = self._backend[0], self._backend[1] or {}
+        kind, settings, _ = self._backend
         names = _LOCATIONS.get(kind, ("",))
         values = [settings.get(name) or os.environ.get(_VARIABLES.get((kind, name), "")) for name in names]
-        location: list[object] = [kind, _workspace(), *map(_without_login, values)]
+        location: list[object] = [kind, self.command.directory.workspace, *map(_without_login, values)]
         if not values[0] or (kind in ("cloud", "remote") and not settings.get("workspaces")):
             return [location, socket.gethostname(), str(Path.cwd())]
         is_here = any(is_loopback(each if "//" in each else f"//{each}") for each in values if isinstance(each, str))
@@ -228,9 +228,10 @@ class State:
 
 
 def journal_path(endpoint: str) -> Path:
+    here = WorkingDirectory()
     if os.environ.get("GCEFLEET_SEALED") == "1" and (run := os.environ.get("GCEFLEET_RUN_DIR")):
-        return Path(run, f"journal-{_digest(str(_data_folder()), _workspace())}.jsonl")  # It goes with the emulator.
-    return _data_folder() / "gcefleet" / f"journal-{_digest(_workspace(), endpoint.rstrip('/'))}.jsonl"
+        return Path(run, f"journal-{_digest(str(here.data), here.workspace)}.jsonl")  # It goes with the emulator.
+    return here.data / "gcefleet" / f"journal-{_digest(here.workspace, endpoint.rstrip('/'))}.jsonl"
 
 
 def journal_paths() -> list[Path]:
@@ -275,21 +276,6 @@ def _without_login(value: Any) -> Any:
         return value
     url = urlsplit(value)
     return url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
-
-
-def _workspace() -> str:
-    return os.environ.get("TF_WORKSPACE") or _text(_data_folder() / "environment").strip() or "default"
-
-
-def _data_folder() -> Path:
-    return Path(os.environ.get("TF_DATA_DIR") or ".terraform").absolute()
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig", "replace")
-    except OSError:
-        return ""
 
 
 def _digest(*parts: object) -> str:

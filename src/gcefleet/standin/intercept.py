@@ -8,10 +8,12 @@ import tempfile
 from pathlib import Path
 from typing import NoReturn
 
+from gcefleet import SOURCE
 from gcefleet.standin import RunError, state_guard
-from gcefleet.standin import overrides as official
-from gcefleet.standin.invocation import Invocation
-from gcefleet.standin.overrides import PrivateConfig, restore
+from gcefleet.standin.overrides import OFFICIAL_SOURCES, PrivateConfig, binary, executable_in, executable_name, restore
+from gcefleet.terraform import UnreadableError, lock_file
+from gcefleet.terraform.command import Command, parse
+from gcefleet.terraform.directory import module_files
 from gcefleet.text import inert
 
 _NEED_PROVIDERS = ("plan", "apply", "destroy", "refresh", "import", "validate", "test", "query", "providers schema")
@@ -21,16 +23,16 @@ _RUN_REMOTELY = ("plan", "apply", "destroy", "refresh", "query")
 
 def main(run_folder: Path, caller: str, program: str, arguments: list[str]) -> NoReturn:
     environment = _users_environment(run_folder, program)
-    call = Invocation(arguments, environment)
-    if not call.has("help", "h", "version", "v") and call.folder.is_dir():
+    command = parse(arguments, environment)
+    if not command.has("help", "h", "version", "v") and command.directory.path.is_dir():
         if environment.get(state_guard.VARIABLE):
-            arguments = state_guard.guarded(call, run_folder)
-            if state := state_guard.pulled(call, run_folder):
+            arguments = state_guard.guarded(command, run_folder)
+            if state := state_guard.pulled(command, run_folder):
                 become(["cat", str(state)], environment)
         else:
-            state_guard.check_real(call)
-        _check_runs_here(call, environment)
-        _configure(call, environment, run_folder, Path(program).name, strict=caller == "user")
+            state_guard.check_real(command)
+        _check_runs_here(command, environment)
+        _configure(command, environment, run_folder, Path(program).name, strict=caller == "user")
     become([program, *arguments], environment)
 
 
@@ -54,80 +56,79 @@ def _is_version_manager(program: Path) -> bool:
         return file.read(2) == b"#!" or not program.resolve().name.startswith(("terraform", "tofu"))
 
 
-def _check_runs_here(call: Invocation, environment: dict[str, str]) -> None:
-    if call.command == "test" and call.has("cloud-run"):
+def _check_runs_here(command: Command, environment: dict[str, str]) -> None:
+    if command.name == "test" and command.has("cloud-run"):
         raise RunError("-cloud-run runs the tests on another machine, where gcefleet has no effect. Drop it.")
-    may_be_remote = call.command in _RUN_REMOTELY and call.backend()[0] in ("cloud", "remote")
+    may_be_remote = command.name in _RUN_REMOTELY and command.directory.backend.type in ("cloud", "remote")
     if may_be_remote and not environment.get("TF_FORCE_LOCAL_BACKEND"):
         raise RunError(
-            f"The {call.backend()[0]!r} backend may run `{call.command}` on another machine, where gcefleet has no "
-            "effect. Set TF_FORCE_LOCAL_BACKEND=1 to run it here, with the state still remote."
+            f"The {command.directory.backend.type!r} backend may run `{command.name}` on another machine, where "
+            "gcefleet has no effect. Set TF_FORCE_LOCAL_BACKEND=1 to run it here, with the state still remote."
         )
 
 
-def _configure(call: Invocation, environment: dict[str, str], run_folder: Path, name: str, *, strict: bool) -> None:
+def _configure(command: Command, environment: dict[str, str], run_folder: Path, name: str, *, strict: bool) -> None:
     """`init` gets no overrides, since some releases leave an overridden provider out of the lock file."""
     mirror = run_folder / "mirror"
-    installs = call.command == "init" and mirror.exists()
-    if not (installs or call.command in _USE_PROVIDERS or call.command.startswith("state ")):
+    installs = command.name == "init" and mirror.exists()
+    if not (installs or command.name in _USE_PROVIDERS or command.name.startswith("state ")):
         return
-    config = PrivateConfig(environment, tofu="tofu" in name, folder=call.folder)
+    config = PrivateConfig(environment, tofu="tofu" in name, folder=command.directory.path)
     private = Path(tempfile.mkdtemp(prefix="gcefleet-stands-in-", dir=run_folder))
     overrides = {}
     if installs:
-        config.take_from(mirror, official.OWN_SOURCE)
+        config.take_from(mirror, SOURCE)
     else:
-        pins = official.pins(call.folder)
-        for source in official.SOURCES:
-            if binary := _official_binary(source, pins, call, config):
-                overrides[source] = _stand_in(private, run_folder, source, binary, call.folder)
-        if mirror.exists() and (official.OWN_SOURCE in pins or _names_own_source(call)):
-            overrides[official.OWN_SOURCE] = run_folder / "plugins" / official.OWN_SOURCE
+        pins = lock_file.pins(command.directory.path)
+        for source in OFFICIAL_SOURCES:
+            if found := _official_binary(source, pins, command, config):
+                overrides[source] = _stand_in(private, run_folder, source, found, command.directory.path)
+        if mirror.exists() and (SOURCE in pins or _names_own_source(command)):
+            overrides[SOURCE] = run_folder / "plugins" / SOURCE
         # A wrapper may also visit folders that have nothing to do with Google.
-        if not overrides and strict and call.command in _NEED_PROVIDERS:
-            raise RunError(_why_no_provider(call, pins))
+        if not overrides and strict and command.name in _NEED_PROVIDERS:
+            raise RunError(_why_no_provider(command, pins))
     config.use(private / "cli.tfrc", overrides, environment)
 
 
 def _official_binary(
-    source: str, pins: dict[str, official.Pin], call: Invocation, config: PrivateConfig
+    source: str, pins: dict[str, lock_file.Pin], command: Command, config: PrivateConfig
 ) -> Path | None:
     if source in config.overrides:
-        return official.executable_in(call.folder / config.overrides[source], source)
+        return executable_in(command.directory.path / config.overrides[source], source)
     # A lock file that both CLIs have used may pin a source that this one never installed.
     twins = [each for each in pins if each.partition("/")[2] == source.partition("/")[2]]
-    installed = [each for each in twins if (call.data / "providers" / each).exists()]
-    if source not in pins or (source not in installed and (installed or call.command not in _NEED_PROVIDERS)):
+    installed = [each for each in twins if (command.directory.data / "providers" / each).exists()]
+    if source not in pins or (source not in installed and (installed or command.name not in _NEED_PROVIDERS)):
         return None
-    return official.binary(pins[source], call.data)
+    return binary(pins[source], command.directory.data)
 
 
-def _stand_in(private: Path, run_folder: Path, source: str, binary: Path, folder: Path) -> Path:
-    name = official.executable_name(source)
-    here = f"[ . -ef {shlex.quote(str(folder))} ] && {exec_line(python('gcefleet.standin', binary))}"
+def _stand_in(private: Path, run_folder: Path, source: str, official: Path, folder: Path) -> Path:
+    name = executable_name(source)
+    here = f"[ . -ef {shlex.quote(str(folder))} ] && {exec_line(python('gcefleet.standin', official))}"
     elsewhere = exec_line([str(run_folder / "plugins" / source / name)])  # For a Terraform that a provisioner runs.
     write_script(private / source / name, here, elsewhere)
     return private / source
 
 
-def _names_own_source(call: Invocation) -> bool:
-    files = [file for pattern in ("*.tf", "*.tf.json", "*.tofu") for file in call.folder.glob(pattern)]
-    return any(official.OWN_SOURCE.encode() in file.read_bytes() for file in files if file.is_file())
+def _names_own_source(command: Command) -> bool:
+    return any(SOURCE in text for text in module_files(command.directory.path).values())
 
 
-def _why_no_provider(call: Invocation, pins: dict[str, official.Pin]) -> str:
-    if official.OWN_SOURCE in pins:
-        return f"{call.folder} names {official.OWN_SOURCE} itself, so it needs no `gcefleet run`."
-    if pins or call.data.exists():
-        lock = call.folder / official.LOCK_FILE
+def _why_no_provider(command: Command, pins: dict[str, lock_file.Pin]) -> str:
+    if SOURCE in pins:
+        return f"{command.directory.path} names {SOURCE} itself, so it needs no `gcefleet run`."
+    if pins or command.directory.data.exists():
+        lock = command.directory.path / lock_file.NAME
         return f"Neither hashicorp/google nor hashicorp/google-beta is in {lock}. If you use one, run `init` again."
-    return f"{call.folder} is not initialised: it has no {official.LOCK_FILE}. Run `init` first."
+    return f"{command.directory.path} is not initialised: it has no {lock_file.NAME}. Run `init` first."
 
 
 if __name__ == "__main__":
     try:
         main(Path(sys.argv[1]), sys.argv[2], sys.argv[3], sys.argv[4:])
-    except (RunError, OSError) as failure:
+    except (RunError, UnreadableError, OSError) as failure:
         sys.exit(f"Error: {inert(str(failure))}")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

@@ -16,9 +16,10 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from pathlib import Path
 from typing import NoReturn, TypeAlias
 
+from gcefleet import SOURCE
 from gcefleet.standin import RunError
 from gcefleet.standin.intercept import exec_line, python, write_script
-from gcefleet.standin.overrides import OWN_SOURCE, SOURCES, PrivateConfig, executable_name
+from gcefleet.standin.overrides import OFFICIAL_SOURCES, PrivateConfig, executable_name
 
 # A mode edits the command's environment, and keeps its servers up while the command runs. It gets the private folder.
 Mode: TypeAlias = Callable[[dict[str, str], Path], AbstractContextManager[object]]
@@ -81,8 +82,8 @@ def _override_for_the_rest(environment: dict[str, str], folder: Path, is_cli: bo
     """For a Terraform that is started by its path, and so is not intercepted."""
     if is_cli:
         return
-    own = [OWN_SOURCE] if (folder / "plugins" / OWN_SOURCE).exists() else []
-    overrides = {source: folder / "late-plugins" / source for source in (*SOURCES, *own)}
+    own = [SOURCE] if (folder / "plugins" / SOURCE).exists() else []
+    overrides = {source: folder / "late-plugins" / source for source in (*OFFICIAL_SOURCES, *own)}
     for source, directory in overrides.items():
         late = python("gcefleet.standin.late_plugin", folder, source)
         write_script(directory / executable_name(source), exec_line(late))

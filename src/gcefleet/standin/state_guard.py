@@ -18,7 +18,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from gcefleet.standin import RunError
-from gcefleet.standin.invocation import Invocation, arguments_variable
+from gcefleet.terraform import UnreadableError
+from gcefleet.terraform.command import Command, arguments_variable
+from gcefleet.terraform.directory import WorkingDirectory
 
 VARIABLE = "GCEFLEET_THROW_AWAY_STATE"
 REPLAY = "replay"  # Its value under --replay.
@@ -46,28 +48,30 @@ def tripwires(environment: Mapping[str, str]) -> dict[str, str]:
 
 def mark_unguarded_plans(environment: dict[str, str], run_folder: Path) -> None:
     """Gives a throw-away lineage to the plans of a Terraform that a wrapper starts without passing this guard."""
-    with suppress(RunError):  # The command may never use this folder.
-        if not _real_state(Invocation([], environment)):
+    with suppress(UnreadableError):  # The command may never use this folder.
+        if not _real_state(WorkingDirectory(environment=environment)):
             start_state(run_folder / _UNGUARDED_STATE)
             environment[_PLAN_ARGUMENTS] = _unguarded_flags(run_folder) + environment.get(_PLAN_ARGUMENTS, "")
 
 
-def check_unguarded(call: Invocation, run_folder: Path) -> None:
+def check_unguarded(command: Command, run_folder: Path) -> None:
     """The last chance to stop such a Terraform is the start of its plugin."""
-    is_marked = call.value("state") == str(run_folder / _UNGUARDED_STATE) and call.backend()[0] == "local"
-    if call.command == "plan" and call.has("out") and not is_marked:
+    is_marked = (
+        command.value("state") == str(run_folder / _UNGUARDED_STATE) and command.directory.backend.type == "local"
+    )
+    if command.name == "plan" and command.has("out") and not is_marked:
         raise RunError(
             "gcefleet cannot keep this saved plan from being applied to a real project. "
             "Drop -out, or call terraform or tofu through PATH."
         )
-    _link_state(call, run_folder)
+    _link_state(command, run_folder)
 
 
-def check_real(call: Invocation) -> None:
+def check_real(command: Command) -> None:
     """Terraform would refuse it too, in words that do not name the cause."""
-    if call.plan_file and throw_away_lineage(call.plan_file):
+    if command.plan_file and throw_away_lineage(command.plan_file):
         raise RunError(
-            f"{call.plan_file} was saved under --emulator or --replay, so it says nothing of a real project. "
+            f"{command.plan_file} was saved under --emulator or --replay, so it says nothing of a real project. "
             "Plan again without them."
         )
 
@@ -85,77 +89,71 @@ def disarm(environment: dict[str, str], run_folder: Path) -> None:
             environment[name] = value
 
 
-def guarded(call: Invocation, run_folder: Path) -> list[str]:
+def guarded(command: Command, run_folder: Path) -> list[str]:
     """The arguments with which the call is harmless."""
-    real = _real_state(call)
-    if reason := _danger(call, real):
+    real = _real_state(command.directory)
+    if reason := _danger(command, real):
         where = "in a replay" if os.environ.get(VARIABLE) == REPLAY else "on the emulator"
-        raise RunError(f"`{call.command}` is refused {where}: {reason}")
-    _link_state(call, run_folder)
-    if real or call.has("state"):
-        return [*call.head, *call.tail]
-    state = _throw_away(call, run_folder)
-    if call.command == "plan" and call.has("out"):
+        raise RunError(f"`{command.name}` is refused {where}: {reason}")
+    _link_state(command, run_folder)
+    if real or command.has("state"):
+        return [*command.head, *command.tail]
+    state = _throw_away(command, run_folder)
+    if command.name == "plan" and command.has("out"):
         start_state(state)
-    elif call.plan_file and (lineage := throw_away_lineage(call.plan_file)):
+    elif command.plan_file and (lineage := throw_away_lineage(command.plan_file)):
         start_state(state, lineage)
-    if call.command in _WRITERS_OF_STATE or (call.command in _READERS and state.exists()):
-        return [*call.head, f"-state={state}", *call.tail]
-    if call.command == "show" and state.exists() and all(each.startswith("-") for each in call.words):
-        return [*call.head, *call.tail, *([] if call.has("plan", "config", "module") else [str(state)])]
-    return [*call.head, *call.tail]
+    if command.name in _WRITERS_OF_STATE or (command.name in _READERS and state.exists()):
+        return [*command.head, f"-state={state}", *command.tail]
+    if command.name == "show" and state.exists() and not command.operands:
+        return [*command.head, *command.tail, *([] if command.has("plan", "config", "module") else [str(state)])]
+    return [*command.head, *command.tail]
 
 
-def pulled(call: Invocation, run_folder: Path) -> Path | None:
+def pulled(command: Command, run_folder: Path) -> Path | None:
     """What `state pull` is to print, since it takes no -state."""
-    state = _throw_away(call, run_folder)
-    return state if call.command == "state pull" and state.exists() else None
+    state = _throw_away(command, run_folder)
+    return state if command.name == "state pull" and state.exists() else None
 
 
-def _throw_away(call: Invocation, run_folder: Path) -> Path:
-    return run_folder / _short_name(call.folder / call.workspace)
+def _throw_away(command: Command, run_folder: Path) -> Path:
+    return run_folder / _short_name(command.directory.path / command.directory.workspace)
 
 
 def _short_name(path: Path) -> str:
     return f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}.tfstate"
 
 
-def _link_state(call: Invocation, run_folder: Path) -> None:
-    if call.command != "plan":
+def _link_state(command: Command, run_folder: Path) -> None:
+    if command.name != "plan":
         return
-    settings = call.backend()[1]
-    named = Path(settings.get("workspace_dir") or "terraform.tfstate.d", call.workspace, "terraform.tfstate")
-    file = (settings.get("path") or "terraform.tfstate") if call.workspace == "default" else named
     (run_folder / PLANNED_ON).mkdir(exist_ok=True)
-    state = call.folder / (call.value("state") or file)
+    state = command.directory.state_file(command.directory.backend, command.value("state"))
     with suppress(FileExistsError):
         (run_folder / PLANNED_ON / _short_name(state)).symlink_to(state)
 
 
-def _danger(call: Invocation, real: str | None) -> str | None:
-    writes = call.command in _WRITERS_OF_STATE
-    if call.command == "state push" or (call.command == "init" and call.has("migrate-state", "force-copy")):
+def _danger(command: Command, real: str | None) -> str | None:
+    writes = command.name in _WRITERS_OF_STATE
+    if command.name == "state push" or (command.name == "init" and command.has("migrate-state", "force-copy")):
         return "it would write real state. Run it without --emulator or --replay."
-    if real and (writes or call.command in _MANAGERS):
+    if real and (writes or command.name in _MANAGERS):
         return f"it would write over real state, {real}. {_ADVICE}"
-    if (writes or call.command in _MANAGERS) and call.has("state", "state-out", "backup", "backup-out"):
+    if (writes or command.name in _MANAGERS) and command.has("state", "state-out", "backup", "backup-out"):
         return "it would leave a state of resources that do not exist. Drop -state, -state-out and -backup."
-    if call.command == "plan" and call.backend()[0] != "local":
+    if command.name == "plan" and command.directory.backend.type != "local":
         return f"it would lock real state, {real}. {_ADVICE}"
-    if call.command == "plan" and call.has("out") and (real or call.has("state")):
+    if command.name == "plan" and command.has("out") and (real or command.has("state")):
         return "applied later, its saved plan would drop real resources from the state. Drop -out."
-    if call.plan_file and is_for_remote_state(call.plan_file):
+    if command.plan_file and is_for_remote_state(command.plan_file):
         return f"the saved plan would write to the backend for which it was made. {_ADVICE}"
     return None
 
 
-def _real_state(call: Invocation) -> str | None:
-    kind, settings = call.backend()
-    if kind != "local":
-        return f"in the {kind!r} backend"
-    files = [call.folder / "terraform.tfstate", call.folder / (settings.get("path") or "terraform.tfstate")]
-    files += (call.folder / (settings.get("workspace_dir") or "terraform.tfstate.d")).glob("*/terraform.tfstate")
-    return next((f"in {file}" for file in files if _holds_something(file)), None)
+def _real_state(directory: WorkingDirectory) -> str | None:
+    if directory.backend.type != "local":
+        return f"in the {directory.backend.type!r} backend"
+    return next((f"in {file}" for file in directory.state_files() if _holds_something(file)), None)
 
 
 def _holds_something(file: Path) -> bool:

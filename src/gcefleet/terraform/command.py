@@ -1,13 +1,17 @@
-"""What a plugin can tell about the Terraform command that started it."""
+"""A call of Terraform or OpenTofu: what it is to do, and where."""
 
 import os
 import shlex
 import time
-import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 
+from gcefleet.terraform import UnreadableError
+from gcefleet.terraform.directory import WorkingDirectory
+
+_GROUPS = ("state", "workspace", "env", "providers")  # Their subcommands have two words.
 # The options of plan and apply that may have their value in the next word.
 _WITH_VALUE = frozenset(
     "backup exclude exclude-file generate-config-out lock-timeout out parallelism replace state state-out "  # noqa: SIM905
@@ -18,12 +22,18 @@ _TRUE = ("1", "t", "T", "true", "TRUE", "True")
 
 @dataclass(frozen=True)
 class Command:
-    id: str = field(default_factory=lambda: uuid.uuid4().hex)  # The same in each of its plugin processes.
-    program: str = ""
     name: str = ""
     options: Mapping[str, Sequence[str]] = field(default_factory=dict)
     operands: Sequence[str] = ()
+    head: Sequence[str] = ()  # What was typed, up to and with the name.
+    tail: Sequence[str] = ()  # The rest of what was typed.
+    directory: WorkingDirectory = field(default_factory=WorkingDirectory)
+    id: str = field(default_factory=lambda: os.urandom(16).hex())  # The same in each of its plugin processes.
+    program: str = ""
     started: float = field(default_factory=time.time)
+
+    def has(self, *options: str) -> bool:
+        return any(option in self.options for option in options)
 
     def value(self, option: str, default: str = "") -> str:
         return self.options.get(option, [default])[-1]
@@ -41,33 +51,63 @@ class Command:
         asked = self.name in ("plan", "apply") and self.value("destroy") in _TRUE and not self.operands
         return asked or self.name == "destroy"
 
+    @property
+    def plan_file(self) -> Path | None:
+        """What may be the saved plan that it applies."""
+        return self.directory.path / self.operands[-1] if self.name == "apply" and self.operands else None
+
+
+def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> Command:
+    start = next((index for index, each in enumerate(arguments) if not each.startswith("-")), len(arguments))
+    words = arguments[start : start + 2]
+    if words and (words[0] not in _GROUPS or words[-1].startswith("-")):
+        words = words[:1]
+    name, head, tail = " ".join(words), arguments[: start + len(words)], arguments[start + len(words) :]
+    # Terraform puts what the environment adds before what is typed, and the last value wins.
+    added = [word for each in (arguments_variable(name), "TF_CLI_ARGS") for word in _split(each, environment)]
+    (options, operands), leading = _options([*added, *tail]), _options(arguments[:start])[0]
+    directory = WorkingDirectory(Path(*leading.get("chdir", [])[-1:]).resolve(), environment)
+    return Command(name, leading | options, operands, head, tail, directory)
+
 
 @cache
 def command_of(pid: int) -> Command:
+    """For a plugin, which starts in the folder that -chdir named. It has no name if the process cannot be read."""
     import psutil
 
     try:
         process = psutil.Process(pid)
-        started, words = process.create_time(), parse(process.cmdline()[1:], os.environ)
-        return Command(f"{pid}-{started}", process.exe(), *words, started)
-    except (psutil.Error, ValueError):
+        started, command = process.create_time(), parse(process.cmdline()[1:], os.environ)
+        return replace(
+            command, directory=WorkingDirectory(), id=f"{pid}-{started}", program=process.exe(), started=started
+        )
+    except (psutil.Error, UnreadableError):
         return Command()
 
 
-def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> tuple[str, dict[str, list[str]], list[str]]:
-    """The subcommand, its options and its operands. Terraform puts what the environment adds before what is typed."""
-    at = next((index for index, each in enumerate(arguments) if not each.startswith("-")), None)
-    if at is None:
-        return "", {}, []
-    name = arguments[at]
-    added = (shlex.split(environment.get(variable, "")) for variable in (f"TF_CLI_ARGS_{name}", "TF_CLI_ARGS"))
-    words = iter([*(word for each in added for word in each), *arguments[at + 1 :]])
+def arguments_variable(name: str) -> str:
+    return "TF_CLI_ARGS_" + name.replace(" ", "_").replace("-", "_")
+
+
+def _options(arguments: Sequence[str]) -> tuple[dict[str, list[str]], list[str]]:
+    """Terraform stops at the first operand. This goes on, since that may be the value of an option that we lack."""
     options: dict[str, list[str]] = {}
+    operands, words = [], iter(arguments)
     for word in words:
-        if word == "--" or not word.startswith("-"):
-            return name, options, [word, *words]
+        if word in ("-", "--") or not word.startswith("-"):
+            operands.append(word)
+            continue
         option, has_value, value = word.lstrip("-").partition("=")
         if not has_value:
             value = next(words, "") if option in _WITH_VALUE else "true"
         options.setdefault(option, []).append(value)
-    return name, options, []
+        if "--" in operands:
+            operands.append(word)
+    return options, operands
+
+
+def _split(variable: str, environment: Mapping[str, str]) -> list[str]:
+    try:
+        return shlex.split(environment.get(variable, ""))
+    except ValueError as failure:
+        raise UnreadableError(f"Cannot read {variable}: {failure}.") from None

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from gcefleet import SOURCE
 from gcefleet.cli.main import main
 from gcefleet.commands.install import mirror
 from tests.support.terraform import run_cli
@@ -17,7 +18,7 @@ from tests.terraform.plugin import toy
 CONFIGURATION = f"""
 terraform {{
   required_providers {{
-    toy = {{ source = "{mirror.SOURCE}" }}
+    toy = {{ source = "{SOURCE}" }}
   }}
 }}
 resource "toy_box" "a" {{ name = "a" }}
@@ -52,7 +53,7 @@ def plans(cli, project, env=None):
 
 def test_init_finds_the_default_folder(cli, plugin, project):
     output = install().output
-    assert f'google = {{ source = "{mirror.SOURCE}" }}' in output
+    assert f'google = {{ source = "{SOURCE}" }}' in output
     assert "provider_installation" not in output
     run_cli(cli, project, "init")
     assert plans(cli, project)
@@ -95,7 +96,7 @@ def test_a_plugin_that_is_gone_is_named(cli, plugin, project):
 
 def test_a_lone_shim_falls_back_to_path(plugin, tmp_path):
     shim = mirror.install(tmp_path / "mirror")
-    (tmp_path / "mirror" / mirror.SOURCE / mirror.RECORD).unlink()
+    (tmp_path / "mirror" / SOURCE / mirror.RECORD).unlink()
 
     def run(path):
         return subprocess.run([shim], env=os.environ | {"PATH": str(path)}, capture_output=True, text=True)
@@ -111,7 +112,7 @@ def test_the_plugin_is_found_when_its_folder_is_not_on_path(monkeypatch, tmp_pat
 
 def test_installing_again_moves_the_target(tmp_path):
     assert mirror.install(tmp_path, tmp_path / "old") == mirror.install(tmp_path, tmp_path / "new")
-    assert (tmp_path / mirror.SOURCE / mirror.RECORD).read_text() == f"{tmp_path / 'new'}\n"
+    assert (tmp_path / SOURCE / mirror.RECORD).read_text() == f"{tmp_path / 'new'}\n"
 
 
 def test_a_folder_that_cannot_be_written_is_one_clear_line(tmp_path):
@@ -124,7 +125,8 @@ def test_a_folder_that_cannot_be_written_is_one_clear_line(tmp_path):
 def test_installing_compiles_the_package_even_when_python_would_not(tmp_path):
     package = tmp_path / "gcefleet"
     (package / "commands/install").mkdir(parents=True)
-    for name in ("__init__.py", "commands/install/mirror.py", "commands/install/shim.sh"):
+    shutil.copytree(Path(mirror.__file__).parents[2] / "terraform", package / "terraform")
+    for name in ("__init__.py", "text.py", "commands/install/mirror.py", "commands/install/shim.sh"):
         shutil.copy(Path(mirror.__file__).parents[2] / name, package / name)
     code = "from gcefleet.commands.install.mirror import Path, install; install(Path('mirror'), Path('plugin'))"
     subprocess.run([sys.executable, "-B", "-c", code], cwd=tmp_path, check=True)

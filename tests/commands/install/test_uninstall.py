@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 from click.testing import CliRunner
 
@@ -37,16 +35,11 @@ def test_dir_removes_that_mirror_alone(tmp_path):
     assert tree(tmp_path) == before
 
 
-def test_installs_that_kept_no_list_are_removed(tmp_path):
-    for directory in (mirror.default_directory(), tmp_path / "mirror"):
-        shim = mirror.install(directory)
-        shutil.copytree(shim.parents[1], shim.parents[2] / "0.0.1")
-    record = mirror.record_for_user(mirror.find_plugin())
-    gcefleet("uninstall", "--dir", tmp_path / "mirror")
-    assert record.exists()
-    gcefleet("uninstall")
-    assert not any(tree(tmp_path).values())
-    assert not list(tmp_path.rglob("terraform.local"))
+def test_a_mirror_that_install_did_not_list_stays(tmp_path):
+    mirror.install(mirror.default_directory())
+    before = tree(tmp_path)
+    assert "Nothing to remove" in gcefleet("uninstall")
+    assert tree(tmp_path) == before
 
 
 def test_what_is_not_ours_survives(tmp_path):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from gcefleet.commands.install import mirror
+from gcefleet import SOURCE
 from tests.e2e.adoption.machine import Machine
 from tests.support.tools import ROOT
 
@@ -40,7 +40,7 @@ def test_demo_install_doctor_and_uninstall_work(installs, way, program, tmp_path
     assert plugin.resolve().is_relative_to((installs / way).resolve())
     assert way[-4:] in subprocess.check_output([plugin.with_name("python"), "--version"], text=True)
 
-    needs = f'terraform {{\n  required_providers {{\n    google = {{ source = "{mirror.SOURCE}" }}\n  }}\n}}\n'
+    needs = f'terraform {{\n  required_providers {{\n    google = {{ source = "{SOURCE}" }}\n  }}\n}}\n'
     (tmp_path / "main.tf").write_text(needs + 'resource "google_compute_network" "a" { name = "a" }\n')
     machine.run(tmp_path, "init")
     machine.run(tmp_path, "validate")

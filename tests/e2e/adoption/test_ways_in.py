@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from gcefleet import SOURCE
 from gcefleet.commands.install import mirror
 from tests.e2e.adoption.machine import REGISTRIES, Machine
 from tests.support.terraform import PROJECT, ZONE
@@ -74,7 +75,7 @@ def settle(machine, repository):
 
 
 def test_side_by_side_and_back(machine, repository, cloud):
-    official, both = f"{REGISTRIES[machine.cli]}/{OFFICIAL}", {"google": OFFICIAL, "gcefleet": mirror.SOURCE}
+    official, both = f"{REGISTRIES[machine.cli]}/{OFFICIAL}", {"google": OFFICIAL, "gcefleet": SOURCE}
     machine.add_official_provider()
     repository.write({"google": OFFICIAL}, vm("stays") + vm("moves"), vm("inner"))
     machine.run(repository.path, "init")
@@ -84,7 +85,7 @@ def test_side_by_side_and_back(machine, repository, cloud):
     repository.write(both, vm("stays") + vm("moves", "gcefleet"), vm("inner", "gcefleet"))
     machine.run(repository.path, "init")
     settle(machine, repository)
-    assert repository.owners() == {"stays": official, "moves": mirror.SOURCE, "inner": mirror.SOURCE}
+    assert repository.owners() == {"stays": official, "moves": SOURCE, "inner": SOURCE}
 
     repository.write(both, vm("stays") + vm("moves"), vm("inner"))
     settle(machine, repository)
@@ -105,10 +106,10 @@ def test_alone_and_back(machine, repository, cloud):
     machine.run(repository.path, "apply", "-auto-approve")
     before = cloud.vm_ids()
 
-    for old, new in ((OFFICIAL, mirror.SOURCE), (mirror.SOURCE, OFFICIAL)):
+    for old, new in ((OFFICIAL, SOURCE), (SOURCE, OFFICIAL)):
         repository.write({"google": new}, vm("outer"), vm("inner"))
         machine.run(repository.path, "state", "replace-provider", "-auto-approve", old, new)
-        address = new if new == mirror.SOURCE else f"{REGISTRIES[machine.cli]}/{new}"
+        address = new if new == SOURCE else f"{REGISTRIES[machine.cli]}/{new}"
         assert repository.owners() == {"outer": address, "inner": address}
         machine.run(repository.path, "init")
         assert old not in (repository.path / ".terraform.lock.hcl").read_text()
@@ -118,7 +119,7 @@ def test_alone_and_back(machine, repository, cloud):
 
 
 def test_one_lock_file_holds_on_another_machine(machine, repository, tmp_path):
-    repository.write({"google": mirror.SOURCE}, vm("outer"), vm("inner"))
+    repository.write({"google": SOURCE}, vm("outer"), vm("inner"))
     machine.run(repository.path, "init")
     machine.run(repository.path, "apply", "-auto-approve")
     clone = shutil.copytree(repository.path, tmp_path / "clone", ignore=shutil.ignore_patterns(".terraform"))
@@ -140,7 +141,7 @@ def test_a_lock_file_made_for_macos_holds_here(machine, repository, tmp_path, mo
     with monkeypatch.context() as patch:
         patch.setattr(platform, "system", lambda: "Darwin")
         mirror.install(tmp_path / "mac")
-    repository.write({"google": mirror.SOURCE}, "", "")
+    repository.write({"google": SOURCE}, "", "")
     machine.run(repository.path, "get")
     machine.run(repository.path, "providers", "lock", f"-fs-mirror={tmp_path / 'mac'}", "-platform=darwin_arm64")
     assert (repository.path / ".terraform.lock.hcl").read_text().count('"h1:') == 1

@@ -17,12 +17,26 @@ import sysconfig
 from importlib import resources
 from pathlib import Path
 
-from gcefleet import __version__
+from gcefleet import SOURCE, __version__
+from gcefleet.terraform import hcl
 
-SOURCE = "terraform.local/gcefleet/gcefleet"
 EXECUTABLE = "terraform-provider-gcefleet"
 RECORD = "plugin-path"
+CACHE_WARNING = (
+    "The plugin is in a cache, as under uvx or `pipx run`, and stops working when that is cleared. "
+    "Use `uv tool install` or `pipx install`, then run `gcefleet install` again."
+)
 
+_CLI_CONFIGURATION = """\
+provider_installation {{
+  filesystem_mirror {{
+    path    = {path}
+    include = ["{source}"]
+  }}
+  direct {{
+    exclude = ["{source}"]
+  }}
+}}"""
 _GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "i686": "386", "armv7l": "arm"}
 
 
@@ -74,6 +88,16 @@ def find_plugin() -> Path:
     if not found:
         raise InstallError(f"Cannot find {EXECUTABLE} in {folders[0]} or on PATH. Install gcefleet again.")
     return Path(found).absolute()
+
+
+def is_in_cache(plugin: Path) -> bool:
+    """uv tags each environment too, so only a tag above the environment counts."""
+    return any(os.path.isfile(folder / "CACHEDIR.TAG") for folder in list(plugin.parents)[2:])
+
+
+def cli_configuration(directory: Path) -> str:
+    """What makes `init` look there."""
+    return _CLI_CONFIGURATION.format(source=SOURCE, path=hcl.literal(str(directory)))
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""What `gcefleet install` wrote, and how `uninstall` takes it back. A file goes only if it is unchanged."""
+"""Installing for a user, the list of what that wrote, and taking it back. A file goes only if it is unchanged."""
 
 import json
 import os
@@ -9,9 +9,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from gcefleet import SOURCE
 from gcefleet.commands.install import mirror
 
 VERSION = 1
+
+_REQUIREMENT = f"""\
+Name it in your configuration, then run `terraform init` or `tofu init`:
+
+terraform {{
+  required_providers {{
+    google = {{ source = "{SOURCE}" }}
+  }}
+}}"""
 
 _LONGEST_FILE = 8192
 
@@ -27,7 +37,7 @@ class Receipt:
 
     @classmethod
     def read(cls) -> Self:
-        """Empty if there is none, as after an install that kept no list."""
+        """Empty if there is none."""
         try:
             stored = json.loads(cls.path().read_bytes())
             if stored["version"] > VERSION:
@@ -51,45 +61,54 @@ class Receipt:
         mirror.write(self.path(), text.encode() + b"\n", 0o644)
 
 
+def install(directory: Path) -> Iterator[tuple[bool, str]]:
+    """Installs for this user, and says what it did. True marks a warning."""
+    files, plugin = mirror.files(directory), mirror.find_plugin()
+    absent = [each for file in (*files, mirror.user_record()) for each in file.parents if not os.path.lexists(each)]
+    mirror.install(directory, plugin)
+    yield False, f"Installed {SOURCE} in {directory}"
+    try:
+        yield False, f"It starts {plugin}, as noted in {mirror.record_for_user(plugin)}"
+    except mirror.InstallError as failure:
+        yield True, f"{failure} The mirror works, but a copy of it needs {plugin.name} on PATH."
+    try:
+        receipt = Receipt.read()
+        receipt.add(directory, files, absent)
+        receipt.write()
+    except mirror.InstallError as failure:
+        yield True, f"{failure} The mirror works, but is not listed for `gcefleet uninstall`."
+    if mirror.is_in_cache(plugin):
+        yield True, mirror.CACHE_WARNING
+    yield False, "\n" + _REQUIREMENT
+    if directory != mirror.default_directory().resolve():
+        advice = "Terraform does not look in that folder unasked. Put this in ~/.terraformrc (for OpenTofu, ~/.tofurc):"
+        yield False, f"\n{advice}\n\n{mirror.cli_configuration(directory)}"
+
+
 def remove(directory: Path | None) -> Iterator[str]:
-    """Removes one mirror, or every known one, and says what it did."""
+    """Removes one listed mirror, or every one, and says what it did."""
     receipt = Receipt.read()
-    default = mirror.default_directory().resolve()
-    for each in [directory] if directory else dict.fromkeys([default, *receipt.mirrors]):
-        yield from _remove_mirror(each, receipt.mirrors.pop(each, []))
-
-    if receipt.mirrors or _files_in(default):  # Copies of those mirrors' shims still need the user's record.
+    for each in [each for each in receipt.mirrors if directory in (None, each)]:
+        files = list(filter(_is_ours, receipt.mirrors.pop(each)))
+        for file in files:
+            _delete(file)
         _prune(receipt.folders)
+        if files:
+            yield f"Removed {SOURCE} from {each}"
+        with suppress(OSError):
+            if any((each / SOURCE).iterdir()):
+                yield f"Kept what else is in {each / SOURCE}: it is behind a link, or install did not write it."
+
+    if receipt.mirrors:  # Copies of those mirrors' shims still need the user's record.
         receipt.folders = [folder for folder in receipt.folders if folder.exists()]
-        if Receipt.path().exists():
-            receipt.write()
-        return
-    record = mirror.user_record().parent.resolve() / mirror.RECORD
-    if _is_ours(record):
-        _delete(record)
-        yield f"Removed {record}"
-    if Receipt.path().exists():
+        receipt.write()
+    elif Receipt.path().exists():
+        record = mirror.user_record().parent.resolve() / mirror.RECORD
+        if _is_ours(record):
+            _delete(record)
+            yield f"Removed {record}"
         _delete(Receipt.path())
-    _prune([mirror.user_record().parent, *receipt.folders])
-
-
-def _remove_mirror(directory: Path, listed: list[Path]) -> Iterator[str]:
-    root = directory / mirror.SOURCE
-    files = {*_files_in(directory), *filter(_is_ours, listed)}
-    for file in files:
-        _delete(file)
-    if files:
-        # These folders are named after the provider, so they are ours even where no list says so.
-        _prune(folder for file in files for folder in file.parents if directory in folder.parents)
-        yield f"Removed {mirror.SOURCE} from {directory}"
-    with suppress(OSError):
-        if any(root.iterdir()):
-            yield f"Kept what else is in {root}: it is behind a link, or install did not write it."
-
-
-def _files_in(directory: Path) -> list[Path]:
-    root = directory / mirror.SOURCE
-    return list(filter(_is_ours, [root / mirror.RECORD, *root.glob(f"*/*/{mirror.EXECUTABLE}")]))
+        _prune(receipt.folders)
 
 
 def _is_ours(file: Path) -> bool:

@@ -7,7 +7,7 @@ from typing import IO, Any, Literal, TypeAlias
 
 import msgspec
 
-from gcefleet.terraform.plans.document import decoded
+from gcefleet.text import decode
 
 VERSION = 1
 
@@ -241,7 +241,7 @@ def read(stream: IO[bytes], provider: str | None = None) -> Side:
     content = stream.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise SchemaError(f"is larger than the limit of {MAX_BYTES // 2**20} MiB.")
-    text = decoded(content)
+    text = decode(content)
     if not text.strip():
         raise SchemaError(f"is empty. {_HOW}")
     try:

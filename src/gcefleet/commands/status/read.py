@@ -4,7 +4,6 @@ import asyncio
 import configparser
 import dataclasses
 import difflib
-import json
 import os
 import re
 from collections.abc import Awaitable, Callable
@@ -16,6 +15,7 @@ from urllib.parse import unquote
 
 from gcefleet import __version__
 from gcefleet.client import urls
+from gcefleet.client.authorizer import read_credentials
 from gcefleet.client.compute import Compute, Json, Params
 from gcefleet.client.errors import ApiError, ClientError, DeadlineError
 from gcefleet.client.settings import Settings
@@ -36,6 +36,7 @@ from gcefleet.compute.groups import preserved
 from gcefleet.compute.links import name_of, region_of, relative
 from gcefleet.provider.config import ProviderConfig, client_settings, with_environment
 from gcefleet.terraform.values import DiagnosticError
+from gcefleet.text import decode
 
 _NAME = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 _PROJECT = re.compile(r"[a-z0-9][-\w.:]{0,127}", re.ASCII | re.IGNORECASE)
@@ -134,10 +135,8 @@ def _project_in_files(settings: Settings) -> str:
 
 
 def _project_of_key(path_or_json: str) -> str:
-    text = path_or_json.removeprefix("\ufeff").strip()
-    with suppress(OSError, ValueError, AttributeError):  # The client says what is wrong with a key that it needs.
-        key = json.loads(text if text.startswith("{") else Path(os.path.expanduser(text)).read_bytes())
-        return str(key.get("project_id") or "")
+    with suppress(ClientError):  # The client says what is wrong with a key that it needs.
+        return str(read_credentials(path_or_json).get("project_id") or "")
     return ""
 
 
@@ -152,8 +151,7 @@ def _project_of_gcloud() -> str:
 
 def _text_of(file: Path) -> str:
     with suppress(OSError, ValueError):
-        content = file.read_bytes()
-        return content.decode(json.detect_encoding(content))
+        return decode(file.read_bytes())
     return ""
 
 

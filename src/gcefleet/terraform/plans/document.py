@@ -1,6 +1,5 @@
 """The parts of Terraform's JSON plan format that are read, and how a file is loaded. No message quotes the file."""
 
-import json
 import re
 from datetime import datetime
 from typing import Any, BinaryIO
@@ -9,6 +8,7 @@ import msgspec
 from msgspec import UNSET, Struct, field
 
 from gcefleet.terraform.values import Object
+from gcefleet.text import decode
 
 MAX_BYTES = 512 * 2**20
 TOO_DEEP = "is nested too deeply. The limit is 200 levels."
@@ -168,12 +168,7 @@ def _text(stream: BinaryIO) -> str:
         raise PlanError(f"is a binary plan. Convert it with {_SHOW} (or the same with `tofu`).")
     if content.startswith(b"\x1f\x8b"):
         raise PlanError("is compressed. Pipe it in through `gzip -dc`.")
-    return decoded(content)
-
-
-def decoded(content: bytes | bytearray) -> str:
-    """The text of a JSON file, in whichever encoding a shell saved it."""
-    return content.decode(json.detect_encoding(bytes(content[:4])), errors="replace")
+    return decode(content)
 
 
 def _require_plan(top: dict[str, msgspec.Raw]) -> None:

@@ -1,23 +1,24 @@
 """Finding a resource's block in the .tf files, when they are at hand. A plan names no file and no line."""
 
-import json
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from gcefleet.terraform import UnreadableError, hcl
+from gcefleet.terraform.directory import WorkingDirectory, module_files
 from gcefleet.terraform.plans.plan import Planned, SavedPlan, call_names
-
-_HEADER = re.compile(r'^[ \t]*(resource|data|module)((?:[ \t]+"?[\w-]+"?){1,2})[ \t]*\{', re.MULTILINE)
 
 
 class Source(NamedTuple):
     file: Path
-    line: int
-    text: str  # Up to the next such block.
+    block: hcl.Item
 
-    def has_dynamic(self, block: str) -> bool:
-        return bool(re.search(rf'\bdynamic\s+"?{block}\b', self.text))
+    @property
+    def line(self) -> int:
+        return self.block.line
+
+    def has_dynamic(self, name: str) -> bool:
+        return any(item.keys == ("dynamic", name) for item in self.block.walk())
 
 
 class Sources:
@@ -43,11 +44,12 @@ class Sources:
         if names not in self._blocks:
             found: dict[tuple[str, ...], Source] = {}
             self._blocks[names] = found
-            with suppress(OSError, ValueError, LookupError, TypeError):
-                folder = self._folder(names)
-                for file in sorted([*folder.glob("*.tofu"), *folder.glob("*.tf")], key=_is_override):
-                    if file.is_file():
-                        found |= _blocks(file) | found
+            with suppress(OSError, LookupError, UnreadableError):
+                for file, text in module_files(self._folder(names)).items():
+                    with suppress(UnreadableError):
+                        # JSON has no lines to point at, and does not set its dynamic blocks apart.
+                        for item in () if file.suffix == ".json" else hcl.parse_module(file, text):
+                            found.setdefault(item.keys, Source(file, item))
         return self._blocks[names]
 
     def _folder(self, names: tuple[str, ...]) -> Path:
@@ -55,20 +57,4 @@ class Sources:
             return self._root
         if self._is_local(names):
             return self._folder(names[:-1]) / self._plan.calls[names].source
-        manifest = json.loads((self._root / ".terraform/modules/modules.json").read_bytes())
-        return self._root / str({each["Key"]: each["Dir"] for each in manifest["Modules"]}[".".join(names)])
-
-
-def _is_override(file: Path) -> tuple[bool, str]:
-    return file.stem.endswith("override"), file.name
-
-
-def _blocks(file: Path) -> dict[tuple[str, ...], Source]:
-    text = file.read_text("utf-8-sig", errors="replace")
-    headers = list(_HEADER.finditer(text))
-    found, line, position = {}, 1, 0
-    for header, end in zip(headers, [*(each.start() for each in headers[1:]), len(text)], strict=False):
-        line += text.count("\n", position, header.start())
-        position = header.start()
-        found[header[1], *header[2].replace('"', "").split()] = Source(file, line, text[position:end])
-    return found
+        return WorkingDirectory(self._root).modules()[".".join(names)]

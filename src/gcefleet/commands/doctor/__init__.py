@@ -1,1 +1,0 @@
-"""gcefleet doctor: what stands between this machine and a working plan."""
