@@ -178,7 +178,7 @@ def tdx_takes_no_sole_tenancy(change: VmChange) -> Iterator[Fault]:
         yield Fault(in_scheduling(Scheduling.node_affinities), "Remove node_affinities from scheduling.")
 
 
-DISKS_RULES = RuleSet("Disks")
+DISK_RULES = RuleSet("Disks")
 
 _NO_SSD = TPUS | {"e2", "h3", "m2", "m4", "m4n", "n4", "n4a", "n4d", "t2a", "t2d", "x4", "x5"}
 _SSD_BY_TYPE = {"c3", "c3d", "c4", "c4a", "c4d", "c4n"}
@@ -201,7 +201,7 @@ _NOT_ON = {
 }
 
 
-@DISKS_RULES.rule("vm-error", Vm, Template)
+@DISK_RULES.rule("vm-error", Vm, Template)
 def local_ssd_machine_type(change: VmChange) -> Iterator[Fault]:
     """Local SSD needs a machine type that takes it."""
     vm = spec_of(change)
@@ -212,7 +212,7 @@ def local_ssd_machine_type(change: VmChange) -> Iterator[Fault]:
         yield Fault(_first_ssd(vm), advice)
 
 
-@DISKS_RULES.rule("vm-error", Vm, Template)
+@DISK_RULES.rule("vm-error", Vm, Template)
 def local_ssd_count(change: VmChange) -> Iterator[Fault]:
     """The number of Local SSDs must be one that the machine type takes."""
     vm = spec_of(change)
@@ -230,7 +230,7 @@ def local_ssd_count(change: VmChange) -> Iterator[Fault]:
         )
 
 
-@DISKS_RULES.rule("error", Template)
+@DISK_RULES.rule("error", Template)
 def local_ssd_must_be_scratch(change: Change[Template]) -> Iterator[Fault]:
     """A disk of type local-ssd must be a scratch disk."""
     for index, disk in enumerate(change.resource.disk):
@@ -238,7 +238,7 @@ def local_ssd_must_be_scratch(change: Change[Template]) -> Iterator[Fault]:
             yield Fault(("disk", index, "type"), 'Add type = "SCRATCH" to this disk.')
 
 
-@DISKS_RULES.rule("error", Vm)
+@DISK_RULES.rule("error", Vm)
 def titanium_ssd_cannot_be_kept(change: Change[Vm]) -> Iterator[Fault]:
     """The data on Titanium SSD cannot be kept through a stop."""
     vm, prior = change.resource, change.prior
@@ -250,7 +250,7 @@ def titanium_ssd_cannot_be_kept(change: Change[Vm]) -> Iterator[Fault]:
         yield Fault((Vm.local_ssd_on_stop.name,), advice)
 
 
-@DISKS_RULES.rule("vm-error", Vm, Template)
+@DISK_RULES.rule("vm-error", Vm, Template)
 def machine_needs_hyperdisk(change: VmChange) -> Iterator[Fault]:
     """The newer machine families take Hyperdisk, and no Persistent Disk."""
     vm = spec_of(change)
@@ -259,7 +259,7 @@ def machine_needs_hyperdisk(change: VmChange) -> Iterator[Fault]:
             yield Fault(path, f'This {vm.family.upper()} machine takes no pd-* disk. Use "hyperdisk-balanced".')
 
 
-@DISKS_RULES.rule("vm-error", Vm, Template)
+@DISK_RULES.rule("vm-error", Vm, Template)
 def disk_type_not_offered(change: VmChange) -> Iterator[Fault]:
     """A Persistent Disk must be of a type that the machine family takes."""
     vm = spec_of(change)

@@ -106,7 +106,7 @@ def ssd_recovery_timeout_range(change: VmChange) -> Iterator[Fault]:
         yield Fault(in_scheduling(Scheduling.local_ssd_recovery_timeout), advice)
 
 
-TIME_LIMITS_RULES = RuleSet("Time limits")
+TIME_LIMIT_RULES = RuleSet("Time limits")
 
 ACTION = in_scheduling(Scheduling.instance_termination_action)
 DURATION = in_scheduling(Scheduling.max_run_duration)
@@ -116,7 +116,7 @@ DAY = 86400
 _END = in_scheduling(Scheduling.termination_time)
 
 
-@TIME_LIMITS_RULES.rule("error", Vm, Template)
+@TIME_LIMIT_RULES.rule("error", Vm, Template)
 def termination_action_needs_cause(change: VmChange) -> Iterator[Fault]:
     """A termination action needs a time limit, or a provisioning model other than STANDARD."""
     vm = spec_of(change)
@@ -125,7 +125,7 @@ def termination_action_needs_cause(change: VmChange) -> Iterator[Fault]:
         yield Fault(ACTION, f"Remove instance_termination_action, or add {cause} to scheduling.")
 
 
-@TIME_LIMITS_RULES.rule("error", Vm, Template)
+@TIME_LIMIT_RULES.rule("error", Vm, Template)
 def time_limit_needs_action(change: VmChange) -> Iterator[Fault]:
     """A time limit needs a termination action, except on a Spot VM."""
     vm = spec_of(change)
@@ -133,7 +133,7 @@ def time_limit_needs_action(change: VmChange) -> Iterator[Fault]:
         yield Fault(ACTION, ADD_ACTION)
 
 
-@TIME_LIMITS_RULES.rule("error", Vm, Template)
+@TIME_LIMIT_RULES.rule("error", Vm, Template)
 def run_duration_range(change: VmChange) -> Iterator[Fault]:
     """A run duration is 30 seconds to 120 days."""
     vm = spec_of(change)
@@ -141,7 +141,7 @@ def run_duration_range(change: VmChange) -> Iterator[Fault]:
         yield Fault(DURATION, f"Set seconds to between 30 and {120 * DAY}, or remove max_run_duration.")
 
 
-@TIME_LIMITS_RULES.rule("warning", Vm, Template)
+@TIME_LIMIT_RULES.rule("warning", Vm, Template)
 def one_time_limit(change: VmChange) -> Iterator[Fault]:
     """A run duration and a termination time are alternatives."""
     scheduling = spec_of(change).scheduling
@@ -149,14 +149,14 @@ def one_time_limit(change: VmChange) -> Iterator[Fault]:
         yield Fault(_END, "Remove either max_run_duration or termination_time.")
 
 
-@TIME_LIMITS_RULES.rule("error", Vm, Template)
+@TIME_LIMIT_RULES.rule("error", Vm, Template)
 def termination_time_format(change: VmChange) -> Iterator[Fault]:
     """A termination time is an RFC 3339 timestamp."""
     if (text := spec_of(change).scheduling.termination_time) and not _moment(text):
         yield Fault(_END, 'Give a date, a time and an offset, as in termination_time = "2040-01-31T18:00:00Z".')
 
 
-@TIME_LIMITS_RULES.rule("error", Vm, Template)
+@TIME_LIMIT_RULES.rule("error", Vm, Template)
 def termination_time_in_future(change: VmChange) -> Iterator[Fault]:
     """A termination time must be in the future when it is set, and when the VM starts."""
     text, prior, vm = spec_of(change).scheduling.termination_time, change.prior, change.resource
@@ -168,7 +168,7 @@ def termination_time_in_future(change: VmChange) -> Iterator[Fault]:
         yield Fault(_END, "That time has passed. Set a later termination_time, or use max_run_duration instead.")
 
 
-@TIME_LIMITS_RULES.rule("error", Vm, Template)
+@TIME_LIMIT_RULES.rule("error", Vm, Template)
 def preemptible_takes_no_time_limit(change: VmChange) -> Iterator[Fault]:
     """A preemptible VM takes a time limit only as a Spot VM."""
     vm = spec_of(change)
@@ -177,7 +177,7 @@ def preemptible_takes_no_time_limit(change: VmChange) -> Iterator[Fault]:
         yield Fault(in_scheduling(Scheduling.preemptible), advice)
 
 
-@TIME_LIMITS_RULES.rule("error", Vm, Template)
+@TIME_LIMIT_RULES.rule("error", Vm, Template)
 def timed_stop_discards_local_ssd(change: VmChange) -> Iterator[Fault]:
     """A VM that stops at its time limit must discard its Local SSD data."""
     vm = spec_of(change)

@@ -16,7 +16,7 @@ from gcefleet.compute.rules.spec import NOT_ON_DEMAND, TPUS, Spec, VmChange, all
 from gcefleet.compute.templates.template import Template
 from gcefleet.model import NotYetKnownError
 
-RESERVATIONS_RULES = RuleSet("Reservations")
+RESERVATION_RULES = RuleSet("Reservations")
 
 _AFFINITY = ("reservation_affinity",)
 _SMALL_A3 = ("a3-highgpu-1g", "a3-highgpu-2g", "a3-highgpu-4g")
@@ -25,7 +25,7 @@ _NOT_RESERVABLE = (*NOT_ON_DEMAND, *_SMALL_A3, *(f"{family}-" for family in TPUS
 _ANY_PLATFORM = ("", "automatic", "any cpu platform")
 
 
-@RESERVATIONS_RULES.rule("error", Vm, Template)
+@RESERVATION_RULES.rule("error", Vm, Template)
 def reservation_bound_needs_reservation(change: VmChange) -> Iterator[Fault]:
     """A reservation-bound VM must name its reservation."""
     vm = spec_of(change)
@@ -34,7 +34,7 @@ def reservation_bound_needs_reservation(change: VmChange) -> Iterator[Fault]:
         yield Fault(_AFFINITY, advice)
 
 
-@RESERVATIONS_RULES.rule("warning", Vm, Template)
+@RESERVATION_RULES.rule("warning", Vm, Template)
 def reservation_bound_machine_type(change: VmChange) -> Iterator[Fault]:
     """RESERVATION_BOUND is offered only for A4X, A4, 8-GPU A3, H4D and TPU machines."""
     vm = spec_of(change)
@@ -42,7 +42,7 @@ def reservation_bound_machine_type(change: VmChange) -> Iterator[Fault]:
         yield Fault(("machine_type",), 'To consume an ordinary reservation, set provisioning_model = "STANDARD".')
 
 
-@RESERVATIONS_RULES.rule("warning", Vm, Template)
+@RESERVATION_RULES.rule("warning", Vm, Template)
 def reservation_bound_must_end(change: VmChange) -> Iterator[Fault]:
     """A reservation-bound VM should have a termination action, and should not migrate."""
     vm = spec_of(change)
@@ -53,7 +53,7 @@ def reservation_bound_must_end(change: VmChange) -> Iterator[Fault]:
             yield Fault(MAINTENANCE, SET_TERMINATE)
 
 
-@RESERVATIONS_RULES.rule("error", Vm, Template)
+@RESERVATION_RULES.rule("error", Vm, Template)
 def specific_reservation_needs_name(change: VmChange) -> Iterator[Fault]:
     """SPECIFIC_RESERVATION needs a key and the name of a reservation."""
     vm = spec_of(change)
@@ -62,7 +62,7 @@ def specific_reservation_needs_name(change: VmChange) -> Iterator[Fault]:
         yield Fault((*_AFFINITY, 0, "type"), advice)
 
 
-@RESERVATIONS_RULES.rule("vm-error", Vm, Template, Reservation, spans=True)
+@RESERVATION_RULES.rule("vm-error", Vm, Template, Reservation, spans=True)
 def named_reservation_must_be_specific(change: Change[Any]) -> Iterator[Fault]:
     """A VM can name only a reservation that has specific_reservation_required."""
 
@@ -75,7 +75,7 @@ def named_reservation_must_be_specific(change: Change[Any]) -> Iterator[Fault]:
     yield from from_either_side(change, Reservation, check, () if change.action == "create" else (Vm,))
 
 
-@RESERVATIONS_RULES.rule("warning", Vm, Template, Reservation, spans=True)
+@RESERVATION_RULES.rule("warning", Vm, Template, Reservation, spans=True)
 def vm_must_match_reservation(change: Change[Any]) -> Iterator[Fault]:
     """A VM must match the reservation that it names in zone, machine type, CPU platform, GPUs and Local SSD."""
 
@@ -86,14 +86,14 @@ def vm_must_match_reservation(change: Change[Any]) -> Iterator[Fault]:
     yield from from_either_side(change, Reservation, check)
 
 
-@RESERVATIONS_RULES.rule("warning", Reservation)
+@RESERVATION_RULES.rule("warning", Reservation)
 def reservation_size(change: Change[Reservation]) -> Iterator[Fault]:
     """A reservation holds at most 1,000 VMs."""
     if (reserved := change.resource.specific_reservation) and reserved.count > 1000:
         yield Fault(("specific_reservation", 0, "count"), "Set count = 1000, and reserve the rest in another.")
 
 
-@RESERVATIONS_RULES.rule("warning", Reservation)
+@RESERVATION_RULES.rule("warning", Reservation)
 def reservation_machine_type(change: Change[Reservation]) -> Iterator[Fault]:
     """An ordinary reservation cannot hold A4X, A4, A3 Ultra, A3 High with under 8 GPUs, or recent TPUs."""
     shape = (reserved := change.resource.specific_reservation) and reserved.instance_properties
