@@ -125,15 +125,6 @@ def _why_no_provider(command: Command, pins: dict[str, lock_file.Pin]) -> str:
     return f"{command.directory.path} is not initialised: it has no {lock_file.NAME}. Run `init` first."
 
 
-if __name__ == "__main__":
-    try:
-        main(Path(sys.argv[1]), sys.argv[2], sys.argv[3], sys.argv[4:])
-    except (RunError, UnreadableError, OSError) as failure:
-        sys.exit(f"Error: {inert(str(failure))}")
-    except KeyboardInterrupt:
-        sys.exit(128 + signal.SIGINT)
-
-
 def python(module: str, *arguments: object) -> list[str]:
     """-P keeps modules in the current folder from being imported."""
     return [sys.executable, "-P", "-m", module, *map(str, arguments)]
@@ -147,3 +138,12 @@ def write_script(path: Path, *lines: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("\n".join(["#!/bin/sh", *lines, ""]), "utf-8", "surrogateescape")
     path.chmod(0o700)
+
+
+if __name__ == "__main__":
+    try:
+        main(Path(sys.argv[1]), sys.argv[2], sys.argv[3], sys.argv[4:])
+    except (RunError, UnreadableError, OSError) as failure:
+        sys.exit(f"Error: {inert(str(failure))}")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
