@@ -14,8 +14,8 @@ def modules_after(code):
 
 
 def test_each_type_is_listed_under_its_own_name():
-    for catalogue in (RESOURCES, DATA_SOURCES):
-        assert list(catalogue) == [declared.terraform for declared in catalogue.values()]
+    for catalog in (RESOURCES, DATA_SOURCES):
+        assert list(catalog) == [declared.terraform for declared in catalog.values()]
 
 
 def test_asking_for_one_type_loads_no_other():

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from gcefleet.terraform.plugin import handshake, transport
 from gcefleet.terraform.plugin import protocol_pb2 as pb
-from gcefleet.terraform.plugin.client import Client, HungUpError
 from gcefleet.terraform.plugin.handshake import HOST_NAME, new_key_pair
 from gcefleet.terraform.plugin.server import socket_parent
+from gcefleet.terraform.plugin.transport import Client, HungUpError
 
 EXIT_SECONDS = 1  # Terraform allows us two.
 
