@@ -7,8 +7,6 @@ import json
 import logging
 import os
 import socket
-import subprocess
-import time
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -24,41 +22,12 @@ from gcefleet.compute.resource import Managed
 from gcefleet.model import Json
 from gcefleet.model.private import Private
 from gcefleet.model.schema import upgrade
-from gcefleet.terraform import UnreadableError
 from gcefleet.terraform.command import Command, command_of
-from gcefleet.terraform.directory import Backend, WorkingDirectory
+from gcefleet.terraform.directory import WorkingDirectory
+from gcefleet.terraform.state import StoredState
 from gcefleet.terraform.values import DiagnosticError
 from gcefleet.text import decode
 
-PULL_SECONDS = 60
-READS_OF_A_CHANGING_FILE = 50
-
-# What says where a backend keeps state, first the setting that is the same for nobody else. Others may be secret, or
-# change with each login. A backend that is not here, or that lacks that setting, is told apart by machine and folder.
-_LOCATIONS = {
-    "gcs": ("bucket", "prefix"),
-    "s3": ("bucket", "key", "workspace_key_prefix", "endpoint", "endpoints"),
-    "azurerm": ("storage_account_name", "container_name", "key"),
-    "oss": ("bucket", "prefix", "key"),
-    "cos": ("bucket", "prefix", "key"),
-    "oci": ("namespace", "bucket", "key", "workspace_key_prefix"),
-    "cloud": ("organization", "hostname", "workspaces"),
-    "remote": ("organization", "hostname", "workspaces"),
-    "http": ("address",),
-    "consul": ("address", "datacenter", "path"),
-    "pg": ("conn_str", "schema_name", "table_name"),
-    "kubernetes": ("host", "namespace", "secret_suffix"),
-}
-_VARIABLES = {
-    ("http", "address"): "TF_HTTP_ADDRESS",
-    ("consul", "address"): "CONSUL_HTTP_ADDR",
-    ("pg", "conn_str"): "PG_CONN_STR",
-    ("pg", "schema_name"): "PG_SCHEMA_NAME",
-    ("kubernetes", "host"): "KUBE_HOST",
-    ("kubernetes", "namespace"): "KUBE_NAMESPACE",
-    ("cloud", "organization"): "TF_CLOUD_ORGANIZATION",
-    ("cloud", "hostname"): "TF_CLOUD_HOSTNAME",
-}
 _JOURNAL_NAMES = ("bucket", "prefix", "key", "path", "container_name", "organization", "workspaces", "secret_suffix")
 
 log = logging.getLogger(__name__)
@@ -72,11 +41,6 @@ class Holder(NamedTuple):
     creates_first: bool
     deposed: bool
     needs: list[str]  # Addresses, without their keys.
-
-
-class _Document(msgspec.Struct):
-    lineage: str = ""
-    resources: list[msgspec.Raw] | None = None  # None where OpenTofu has encrypted them.
 
 
 class State:
@@ -94,13 +58,17 @@ class State:
 
     @property
     def saves_at_once(self) -> bool:
-        return bool(self._pid and self._file)
+        return bool(self._pid and self._stored.file)
 
     @cached_property
     def name(self) -> str:
         if self._is_in_memory:
             return self.run
-        location = [self._backend.settings.get(name) for name in _JOURNAL_NAMES] if self._backend.is_declared else []
+        location = (
+            [self._stored.backend.settings.get(name) for name in _JOURNAL_NAMES]
+            if self._stored.backend.is_declared
+            else []
+        )
         return _digest(self.command.options.get("state", []), location) if self._pid else ""
 
     @cached_property
@@ -109,10 +77,10 @@ class State:
         known_as: list[object]
         if self._is_in_memory:
             known_as = [self.run]
-        elif self._file is None:
+        elif self._stored.file is None:
             known_as = [self._remote_location()]
         else:
-            place, stored = [socket.gethostname(), str(self._file)], _parsed(self._file) or _parsed(self._backup)
+            place, stored = [socket.gethostname(), str(self._stored.file)], self._stored.glance()
             known_as = [place]
             if stored and stored.lineage:
                 known_as.insert(0, [place, stored.lineage])
@@ -149,32 +117,18 @@ class State:
         return self.command.name == "test"
 
     @cached_property
-    def _backend(self) -> Backend:
-        with suppress(UnreadableError):
-            return self.command.directory.backend
-        return Backend()
-
-    @cached_property
-    def _file(self) -> Path | None:
-        if self._backend.type != "local":
-            return None
-        return self.command.directory.state_file(self._backend, self.command.value("state")).resolve()
-
-    @property
-    def _backup(self) -> Path | None:
-        """The state as this command found it, if it has begun to write. It empties the file before each write."""
-        backup = Path(f"{self._file}.backup")
-        with suppress(OSError):
-            if backup.stat().st_mtime >= self.command.started:
-                return backup
-        return None
+    def _stored(self) -> StoredState:
+        return StoredState(self.command)
 
     def _remote_location(self) -> list[object]:
-        kind, settings, _ = self._backend
-        names = _LOCATIONS.get(kind, ("",))
-        values = [settings.get(name) or os.environ.get(_VARIABLES.get((kind, name), "")) for name in names]
-        location: list[object] = [kind, self.command.directory.workspace, *map(_without_login, values)]
-        if not values[0] or (kind in ("cloud", "remote") and not settings.get("workspaces")):
+        """A backend that does not say where it keeps the state is told apart by machine and folder."""
+        values, is_unique = self._stored.location()
+        location: list[object] = [
+            self._stored.backend.type,
+            self.command.directory.workspace,
+            *map(_without_login, values),
+        ]
+        if not is_unique:
             return [location, socket.gethostname(), str(Path.cwd())]
         is_here = any(is_loopback(each if "//" in each else f"//{each}") for each in values if isinstance(each, str))
         return [location, socket.gethostname()] if is_here else location
@@ -184,46 +138,11 @@ class State:
         """By key, as they were when this was first asked. None if the state cannot be read."""
         if self._is_in_memory:
             return {}
-        stored = self._read_file(self._file) if self._file else None
-        if stored is None or stored.resources is None:
-            stored = self._pull()
+        resources = self._stored.resources()
         try:
-            return None if stored is None or stored.resources is None else _by_key(stored.resources)
+            return None if resources is None else _by_key(resources)
         except (ValueError, LookupError, TypeError, DiagnosticError) as failure:
             log.warning("The state cannot be read: %s", type(failure).__name__)
-            return None
-
-    def _read_file(self, file: Path) -> _Document | None:
-        for attempt in range(READS_OF_A_CHANGING_FILE):
-            if stored := _parsed(file) or _parsed(self._backup):
-                return stored
-            if not file.exists() or (attempt > 1 and not file.stat().st_size):
-                return _Document(resources=[])
-            time.sleep(0.1)
-        return None
-
-    def _pull(self) -> _Document | None:
-        """It takes no lock, and starts no provider."""
-        if self.command.name not in ("plan", "apply", "destroy", "refresh") or self.command.value("state"):
-            return None
-        environment = {
-            name: value for name, value in os.environ.items() if not name.startswith(("TF_CLI_ARGS", "TF_LOG"))
-        }
-        # OpenTofu may need variables to decrypt the state. Terraform takes none here.
-        variables = ("var-file", "var") if "tofu" in Path(self.command.program).name else ()
-        options = [f"-{name}={value}" for name in variables for value in self.command.options.get(name, ())]
-        try:
-            done = subprocess.run(
-                [self.command.program, "state", "pull", *options],
-                env=environment | {"CHECKPOINT_DISABLE": "1"},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=PULL_SECONDS,
-                check=True,
-            )
-            return msgspec.json.decode(done.stdout.strip() or b'{"resources":[]}', type=_Document)
-        except (OSError, subprocess.SubprocessError, msgspec.DecodeError) as failure:
-            log.warning("The state cannot be pulled: %s", type(failure).__name__)
             return None
 
 
@@ -263,12 +182,6 @@ def _holder(block: Json, instance: Json) -> Holder:
         "deposed" in instance,
         instance.get("dependencies", []),
     )
-
-
-def _parsed(file: Path | None) -> _Document | None:
-    with suppress(OSError, msgspec.DecodeError):
-        return msgspec.json.decode(file.read_bytes(), type=_Document) if file else None
-    return None
 
 
 def _without_login(value: Any) -> Any:

@@ -153,17 +153,7 @@ def _danger(command: Command, real: str | None) -> str | None:
 def _real_state(directory: WorkingDirectory) -> str | None:
     if directory.backend.type != "local":
         return f"in the {directory.backend.type!r} backend"
-    return next((f"in {file}" for file in directory.state_files() if _holds_something(file)), None)
-
-
-def _holds_something(file: Path) -> bool:
-    try:
-        state = json.loads(file.read_bytes().strip() or '{"resources": []}')
-        return bool(state["resources"] or state.get("outputs"))
-    except FileNotFoundError:
-        return False
-    except (OSError, ValueError, LookupError, TypeError):
-        return True  # Encrypted, old or damaged.
+    return f"in {file}" if (file := directory.file_with_state()) else None
 
 
 def start_state(file: Path, lineage: str | None = None) -> None:

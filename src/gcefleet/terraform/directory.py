@@ -49,10 +49,11 @@ class WorkingDirectory:
             return self.path / (given or backend.settings.get("path") or _STATE)
         return self.path / (given or self._workspaces(backend) / self.workspace / _STATE)
 
-    def state_files(self) -> list[Path]:
-        """Each that may hold local state, of any workspace."""
+    def file_with_state(self) -> Path | None:
+        """A local state of any workspace that holds something, or may."""
         named = self.path / (self.backend.settings.get("path") or _STATE)
-        return [self.path / _STATE, named, *self._workspaces(self.backend).glob(f"*/{_STATE}")]
+        files = [self.path / _STATE, named, *self._workspaces(self.backend).glob(f"*/{_STATE}")]
+        return next(filter(_holds_something, files), None)
 
     def modules(self) -> dict[str, Path]:
         """The folder of each that `init` installed, by the dotted names of its calls. The root's key is empty."""
@@ -72,6 +73,16 @@ def module_files(folder: Path) -> dict[Path, str]:
     files = [file for pattern in _SOURCES for file in folder.glob(pattern) if not file.name.startswith(".")]
     files.sort(key=lambda file: (file.name.removesuffix(".json").rpartition(".")[0].endswith("override"), file.name))
     return {file: decode(file.read_bytes()) for file in files if file.is_file()}
+
+
+def _holds_something(file: Path) -> bool:
+    try:
+        state = json.loads(file.read_bytes().strip() or '{"resources": []}')
+        return bool(state["resources"] or state.get("outputs"))
+    except FileNotFoundError:
+        return False
+    except (OSError, ValueError, LookupError, TypeError):
+        return True  # Encrypted, old or damaged.
 
 
 def _text(path: Path) -> str:
