@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import msgspec
 
 from gcefleet.commands.planned import Converter, provider_place
+from gcefleet.commands.secrets import HIDDEN, Secrets
 from gcefleet.compute.catalog import RESOURCES
 from gcefleet.compute.images import DiskImage, ImageName, candidates
 from gcefleet.compute.instances.fields import Vm
@@ -27,7 +28,6 @@ from gcefleet.model.fields import Scalar
 from gcefleet.provider.request import version_for
 from gcefleet.terraform.plans.plan import Planned, SavedPlan
 from gcefleet.terraform.plans.references import Constants, Links, inside
-from gcefleet.terraform.plans.secrets import HIDDEN, Secrets
 from gcefleet.terraform.values import UNKNOWN, Path
 
 # A request is built twice, with different stand-ins for those values, and only what both have in common is kept. So a

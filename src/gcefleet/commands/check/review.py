@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from gcefleet.commands.check.report import Disrupted, Found, Report
 from gcefleet.commands.planned import Converter, undeclared
+from gcefleet.commands.secrets import Secrets
 from gcefleet.compute.catalog import RESOURCES
 from gcefleet.compute.change import Change, Fleet, references
 from gcefleet.compute.disruption import Disruption, anything, is_spared, total
@@ -19,7 +20,6 @@ from gcefleet.compute.rules.check import Finding, findings
 from gcefleet.compute.rules.preview import preview
 from gcefleet.terraform.plans.plan import Planned, SavedPlan
 from gcefleet.terraform.plans.references import Constants, Links
-from gcefleet.terraform.plans.secrets import Secrets
 from gcefleet.terraform.plans.sources import Sources
 from gcefleet.terraform.values import Key, Path
 

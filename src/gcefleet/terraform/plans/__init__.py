@@ -1,1 +1,1 @@
-"""Reading what `terraform show -json` says of a plan, whichever Google provider made it."""
+"""Reading what `terraform show -json` says of a plan, whichever provider made it."""
