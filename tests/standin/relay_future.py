@@ -7,8 +7,8 @@ import sys
 from gcefleet.provider.provider import FleetProvider
 from gcefleet.terraform.plugin import messages, transport
 from gcefleet.terraform.plugin import protocol_pb2 as pb
+from gcefleet.terraform.plugin.http2 import Reply
 from gcefleet.terraform.plugin.server import serve_routes
-from gcefleet.terraform.plugin.transport import Reply
 
 OURS = FleetProvider().schema()
 
@@ -43,7 +43,7 @@ class Future:
             print("panic: the future is bleak", file=sys.stderr, flush=True)
             os._exit(2)
         if method == "Stream":
-            return Reply(transport.HEADERS, transport.framed(request), (), lambda: self._rest(request))
+            return Reply(transport.HEADERS, transport.framed(request), b"", lambda: self._rest(request))
         if method == "Refuse":
             return transport.failure("not today")
         self._go_on.set() if method == "Stop" else None

@@ -13,7 +13,8 @@ from gcefleet.client.urls import recorder_in
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.plugin import transport
 from gcefleet.terraform.plugin.child import Child, ChildError
-from gcefleet.terraform.plugin.transport import Client, HungUpError, Reply, ReplyStream
+from gcefleet.terraform.plugin.http2 import Reply
+from gcefleet.terraform.plugin.transport import Client, ClientStream, HungUpError
 
 # Whatever names a credential, an identity or another host.
 _REAL_WORLD = re.compile(
@@ -165,20 +166,20 @@ class Official:
             await client.call(SERVICE + "GetSchema", transport.framed(b"")).whole()  # Old ones set themselves up in it.
         return client
 
-    async def _call(self, path: str, body: bytes) -> ReplyStream:
+    async def _call(self, path: str, body: bytes) -> ClientStream:
         self._connection = self._connection or asyncio.create_task(self._connect())
         try:
             return (await asyncio.shield(self._connection)).call(path, body)
         except HungUpError:
             raise await self._start().ending() from None
 
-    async def _whole(self, call: ReplyStream) -> Reply:
+    async def _whole(self, call: ClientStream) -> Reply:
         try:
             return await call.whole()
         except HungUpError:
             raise await self._start().ending() from None
 
-    async def _prepared_call(self, path: str, body: bytes) -> ReplyStream:
+    async def _prepared_call(self, path: str, body: bytes) -> ClientStream:
         if not self.is_needed:
             self._launch.keep(_NEEDED)
         if self._configuration is not None:

@@ -14,8 +14,8 @@ from gcefleet.standin.routing import Kind, Route, Routing, Shape, beyond, learn,
 from gcefleet.terraform.plugin import messages, transport
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.plugin.child import ChildError
+from gcefleet.terraform.plugin.http2 import Handler, Reply
 from gcefleet.terraform.plugin.service import Decoder, ProviderService
-from gcefleet.terraform.plugin.transport import Handler, Reply
 from gcefleet.terraform.values import Diagnostic, Path, error, warning
 
 log = logging.getLogger(__name__)

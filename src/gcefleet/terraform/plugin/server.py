@@ -14,9 +14,10 @@ from pathlib import Path
 from gcefleet.terraform.plugin import handshake
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.plugin.handshake import new_key_pair
+from gcefleet.terraform.plugin.http2 import Handler, Routes
 from gcefleet.terraform.plugin.interface import Provider
 from gcefleet.terraform.plugin.service import ProviderService
-from gcefleet.terraform.plugin.transport import Handler, Routes, Server, unary
+from gcefleet.terraform.plugin.transport import Server, unary
 
 PARENT_CHECK_SECONDS = 0.5
 ALLOCATIONS_PER_COLLECTION = 50_000  # Values hold no cycles, and Python's 700 would scan a large one over and over.

@@ -11,8 +11,9 @@ from google.protobuf.message import Message
 
 from gcefleet.terraform.plugin import messages
 from gcefleet.terraform.plugin import protocol_pb2 as pb
+from gcefleet.terraform.plugin.http2 import Handler
 from gcefleet.terraform.plugin.interface import Provider, Stored, calling_module
-from gcefleet.terraform.plugin.transport import Handler, unary
+from gcefleet.terraform.plugin.transport import unary
 from gcefleet.terraform.values import (
     Diagnostic,
     DiagnosticError,
