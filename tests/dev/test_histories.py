@@ -30,7 +30,7 @@ UNDONE = {
     "a named disk goes with its member": (preserved, "spare", nothing, 17, "announced by the plan"),
     "a lost disk is not counted": (disruption, "disruptions", lambda _: iter(()), 1, "announced by check"),
     "an unknown replaces": (unknowns, "taken_as_unchanged", lambda _, config, *__: (config, []), 0, "has a cause"),
-    "a killed create is not looked for": (create, "named", nothing, 0, "applies"),
+    "a killed create is not looked for": (create, "_find_named", nothing, 0, "applies"),
     "a replaced disk stays detached": (disk, "restore", nothing, 69, "converges"),
     "a size takes named members": (size, "_told_apart", lambda _, __, members: ({}, members), 0, "converges"),
 }

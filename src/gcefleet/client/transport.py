@@ -2,14 +2,21 @@
 
 import io
 import os
+import ssl
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import aiohttp
 from yarl import URL
 
 from gcefleet.client import network
 from gcefleet.client.errors import TransportError
+
+# On import, aiohttp loads the system's certificates twice, for contexts that we never use. That is half of its time.
+try:
+    ssl.SSLContext.set_default_verify_paths = lambda self: None  # type: ignore[method-assign]
+    import aiohttp
+finally:
+    del ssl.SSLContext.set_default_verify_paths  # The method is inherited, so this brings it back.
 
 CONNECT_SECONDS = 10
 
@@ -26,7 +33,8 @@ class Transport:
         self._origin = URL(endpoint).origin()
         self._proxy = network.proxy_for(endpoint)  # aiohttp would proxy loopback too, and read .netrc.
         # No limit on connections, since each wait for an operation holds one for up to two minutes.
-        connector = aiohttp.TCPConnector(limit=0, ssl=network.tls_context() if self._origin.scheme == "https" else True)
+        uses_tls = self._origin.scheme == "https" or self._proxy
+        connector = aiohttp.TCPConnector(limit=0, ssl=network.tls_context() if uses_tls else True)
         self._session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
         self._session._retry_connection = False  # Or aiohttp would repeat a dropped DELETE or PUT on its own.
 
