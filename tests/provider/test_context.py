@@ -47,8 +47,9 @@ def test_only_a_real_lifecycle_block_counts(name, text, expected):
     assert answers(context_of(text, name)) == expected
 
 
-def test_a_file_that_cannot_be_parsed_lifts_no_refusal():
-    assert answers(context_of(f'resource "{TYPE}" "a" {{\n{LIFECYCLE}\n')) == (False, False, True)
+def test_a_file_that_cannot_be_parsed_may_hold_what_it_mentions():
+    assert answers(context_of(f'resource "{TYPE}" "a" {{\n{LIFECYCLE}\n')) == (False, True, True)
+    assert context_of(f'data "{TYPE}" "a" {{').looks_up(TYPE)
 
 
 @pytest.mark.parametrize(("mark", "found"), [("", True), ("# ", False)])

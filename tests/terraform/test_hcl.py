@@ -23,6 +23,7 @@ SETTINGS = {
     'a = "100%{ _0"': [Item(("a",), '"100%{ _0"')],
     'a = <<E\n} "\nE\nb = "x"': [Item(("a",), '<<E\n} "\nE\n'), B],
     '/* " */ b = "x" // "': [B],
+    'b = "x",': [B],
     'a : "x"': None,
     'a = ["x" "y"]': None,
     'a = "x\nb = "y': None,
@@ -105,3 +106,12 @@ def test_a_module_in_json_has_the_same_blocks():
     assert hcl.parse_module(Path("main.tf.json"), json.dumps(document)) == hcl.parse_module(
         Path("main.tf"), 'resource "one" "a" {\n lifecycle { b = "x" }\n}'
     )
+
+
+def test_a_repeated_key_in_json_hides_no_block():
+    text = '{"resource": {"one": {"a": {}}, "one": {"b": {}}}, "resource": [{"two": {"c": {}}}]}'
+    assert [each.keys[2] for each in hcl.parse_module(Path("main.tf.json"), text)] == ["a", "b", "c"]
+
+
+def test_an_exponent_may_follow_any_operator():
+    assert len(hcl.parse_module(Path("main.tf"), "a = [-1e3, 2*1e3]\nb = a?1e3:2")) == 2

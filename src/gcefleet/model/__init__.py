@@ -1,4 +1,4 @@
-"""The vocabulary in which resources are declared. Schema, request, state and diff all walk these declarations."""
+"""How resources are declared. Schema, request, state and diff all walk these declarations."""
 
 from gcefleet.model.blocks import Block, Many, One, SetOf
 from gcefleet.model.codec import Codec, Json, Place

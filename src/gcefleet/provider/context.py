@@ -41,7 +41,7 @@ class PlanContext:
 
     def may_replace(self, resource: Managed) -> bool:
         """Whether Terraform may replace it though its plan does not ask for that."""
-        return bool(self.unresolved(resource)) or resource.terraform in (self._triggered or ())
+        return bool(self.unresolved(resource)) or self._triggered is None or resource.terraform in self._triggered
 
     def never_creates_first(self) -> bool:
         """create_before_destroy spreads to whatever a resource refers to, so any mention of it may count."""
@@ -81,10 +81,12 @@ class PlanContext:
         return any(re.search(r"\balias\b|google-beta|\bproviders?\s*=", text) for text in self._sources.values())
 
     def looks_up(self, type_name: str) -> bool:
-        """Whether the configuration has a data source of that type."""
+        """Whether the configuration has a data source of that type, or may."""
         if type_name not in self._looked_up:
-            blocks = self._blocks(rf'\bdata\W+{type_name}\b|"data"\s*:') or ()
-            self._looked_up[type_name] = any(block.keys[:2] == ("data", type_name) for block in blocks)
+            blocks = self._blocks(rf'\bdata\W+{type_name}\b|"data"\s*:')
+            self._looked_up[type_name] = blocks is None or any(
+                block.keys[:2] == ("data", type_name) for block in blocks
+            )
         return self._looked_up[type_name]
 
     def _addresses(self, resource: Managed) -> list[str]:

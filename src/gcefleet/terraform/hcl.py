@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gcefleet.terraform import UnreadableError
 from gcefleet.text import decode
@@ -30,8 +30,8 @@ _LITERAL = re.compile(
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 # HCL 1 allows a comma after an item, and an equals sign before a block. Those inside a list stay.
-_OPTIONAL = re.compile(r"(\[[^][]*\]) | =(?=\s*\{) | ,(?=\s*+(?:\}|(?:_\d+\s*)++[={]))", re.VERBOSE)
-_BARE_EXPONENT = re.compile(r"(?<=[\s=(\[,:])(\d+)(?=[eE][+-]?\d+\b)")  # The grammar takes 1.0e3, but not 1e3.
+_OPTIONAL = re.compile(r"(\[[^][]*\]) | =(?=\s*\{) | ,(?=\s*+(?:\}|\Z|(?:_\d+\s*)++[={]))", re.VERBOSE)
+_BARE_EXPONENT = re.compile(r"(?<![\w.])(\d+)(?=[eE][+-]?\d+\b)")  # The grammar takes 1.0e3, but not 1e3.
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ def read_settings(path: Path) -> list[Item]:
         if len(data) > LARGEST_SETTINGS:
             raise ValueError("it is larger than 1 MiB")
         text = decode(data, "strict")
-        return _from_json(json.loads(text), _SETTINGS_LABELS) if text.lstrip().startswith("{") else _parse_hcl1(text)
+        return _from_json(_JSON.decode(text), _SETTINGS_LABELS) if text.lstrip().startswith("{") else _parse_hcl1(text)
     except OSError as failure:
         raise UnreadableError(f"Cannot read {path}: {failure.strerror}.") from None
     except RecursionError:
@@ -74,7 +74,7 @@ def parse_module(path: Path, text: str) -> list[Item]:
     """One file of a module."""
     try:
         if path.suffix == ".json":
-            return _from_json(dict(json.loads(text)), _MODULE_LABELS)
+            return _from_json(dict(_JSON.decode(text)), _MODULE_LABELS)
         return _parse(_BARE_EXPONENT.sub(r"\1.0", text))
     except (ValueError, TypeError, RecursionError):
         raise UnreadableError(f"Cannot read {path}: it is not valid HCL.") from None
@@ -149,6 +149,19 @@ def _parse_hcl1(text: str) -> list[Item]:
 
     masked = _OPTIONAL.sub(lambda found: found[1] or " ", _LITERAL.sub(mask, f"{text}\n"))
     return _parse(masked, lambda part: re.sub(r"_(\d+)", lambda found: literals[int(found[1])], part))
+
+
+def _with_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Terraform reads every block under a key that is repeated."""
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found and isinstance(value, dict | list):
+            value = [each for part in (found[key], value) for each in (part if isinstance(part, list) else [part])]
+        found[key] = value
+    return found
+
+
+_JSON = json.JSONDecoder(object_pairs_hook=_with_repeats)
 
 
 def _from_json(document: dict[str, object], labels: Mapping[str, int], keys: tuple[str, ...] = ()) -> list[Item]:

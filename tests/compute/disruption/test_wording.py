@@ -91,7 +91,7 @@ def test_a_large_group_is_not_listed(driver, cloud, emulator):
     assert not cloud.calls("listManagedInstances")
 
 
-def test_configs_share_one_census_and_usually_note_nothing_of_it(driver, cloud, emulator):
+def test_configs_share_one_listing_and_usually_keep_nothing_of_it(driver, cloud, emulator):
     site = Site(driver, cloud, regional=False)
     site.group()
     singles = [site.single(name) for name in "abc"]

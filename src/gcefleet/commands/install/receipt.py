@@ -49,7 +49,7 @@ class Receipt:
         except OSError as failure:
             raise mirror.InstallError(f"Cannot read {cls.path()}: {failure.strerror}.") from None
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-            raise mirror.InstallError(f"{cls.path()} is damaged. Delete it.") from None
+            raise mirror.InstallError(f"{cls.path()} is damaged. Delete it, and run `gcefleet install`.") from None
 
     def add(self, directory: Path, files: Iterable[Path], folders: Iterable[Path]) -> None:
         self.mirrors[directory] = sorted({*self.mirrors.get(directory, ()), *(file.resolve() for file in files)})

@@ -100,25 +100,32 @@ def _address_moves(was: PreservedState, now: PreservedState) -> Iterator[bool | 
     """True for each that surely moves, and None for each that may."""
     old, new = _addresses(was), _addresses(now)
     for nic in old.keys() | new.keys():
-        if old.get(nic) != new.get(nic):
+        if not _is_same(old.get(nic), new.get(nic)):
             yield None if new.get(nic) is UNKNOWN and old.get(nic) else True
         elif nic not in new:
             yield None  # Google chose the address, and it is no longer kept.
 
 
 def _addresses(state: PreservedState) -> dict[str, Any]:
-    links = {ip.interface_name: ip.ip_address and ip.ip_address[Address.address] for ip in state.internal_ip}
-    return {nic: name_of(link) or None if isinstance(link, str) else link for nic, link in links.items()}
+    return {ip.interface_name: (ip.ip_address and ip.ip_address[Address.address]) or None for ip in state.internal_ip}
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """Of two links, of which either may be a bare name, absent or unknown."""
+    if not (isinstance(one, str) and isinstance(other, str)):
+        return one is other
+    spelling = relative if "projects/" in one and "projects/" in other else name_of
+    return spelling(one) == spelling(other)
 
 
 def _boot_disk_moves(
     was: PreservedState, now: PreservedState, boot_devices: Collection[str] | None
 ) -> Iterator[bool | None]:
     """Likewise. Any device may be the boot disk if `boot_devices` is None."""
-    sources = {disk.device_name: name_of(disk.source) for disk in was.disk}
+    sources = {disk.device_name: disk.source for disk in was.disk}
     for disk in now.disk:
         device, source = disk.device_name, disk[PreservedDisk.source]
-        if source is not UNKNOWN and name_of(source) == sources.get(device):
+        if _is_same(source, sources.get(device)):
             continue
         if boot_devices is None:
             yield None

@@ -265,7 +265,7 @@ class ExcludedResources:
         """Takes a resource that the recording shows to exist, and says whether it is older."""
         if link in self.older and link not in self._made:
             return True
-        if link in self._made or not links_in(link) or self._reason(link) or self._is_catalogued(link):
+        if link in self._made or not links_in(link) or self._reason(link) or self._is_in_catalog(link):
             return False
         created = moment((document or {}).get("creationTimestamp") or (document or {}).get("insertTime"))
         if self._world.store.find(Link(link)) or _BORN_WITH_A_PROJECT.search(link):
@@ -279,5 +279,5 @@ class ExcludedResources:
         """Whether it comes with a new project, which an old one may have changed or deleted."""
         return bool(_BORN_WITH_A_PROJECT.search(link)) and link not in self._made
 
-    def _is_catalogued(self, link: str) -> bool:
+    def _is_in_catalog(self, link: str) -> bool:
         return bool(_IN_THE_CATALOG.search(link)) or Link(link).project in self._world.catalog.image_families
