@@ -77,8 +77,9 @@ class Planner:
 
     def plan(self, before: Managed | None, config: Managed, private: Private) -> Planned:
         if before and (self._refreshed_types or not self._context.is_apply()):
-            for paths in (self._so_far.removed, self._so_far.created):
-                paths.update(self._context.replaced_by_other_blocks())
+            replaced = self._context.replaced_by_other_blocks()
+            self._so_far.removed.update(replaced)
+            self._so_far.created.update(replaced)
         planned = plan_resource(before, config, self._defaults, private, self._so_far)
         if before is None:
             said = self._plan_new(config, planned, private)
@@ -125,8 +126,8 @@ class Planner:
 
     def _without_consent(self, old: Managed, refusals: Sequence[Diagnostic]) -> Iterator[Diagnostic]:
         """-replace is consent, where we can tell that it names this resource."""
+        doubt = "\n\n-replace counts only for an address that the state shows. Apply any `moved` block first."
         for each in () if refusals and self._context.replaces(old) else refusals:
-            doubt = "\n\n-replace counts only for an address that the state shows. Apply any `moved` block first."
             yield each._replace(detail=each.detail + doubt * bool(self._context.unresolved(old)))
 
     def _keep(self, resource: Managed, private: Private, *, is_planned: bool) -> None:
