@@ -94,8 +94,8 @@ class StateFile:
         # The server's thread need not be the one that opens the file.
         database = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
         self._database = cleanup.enter_context(closing(database))
-        # A commit reaches the operating system at once, and the disk in good order but later.
-        for setting in ("locking_mode = EXCLUSIVE", "journal_mode = WAL", "synchronous = NORMAL"):
+        # A commit is on disk before its call is answered. macOS needs fullfsync for that.
+        for setting in ("locking_mode = EXCLUSIVE", "journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"):
             database.execute(f"PRAGMA {setting}")
         with database:
             database.execute("BEGIN EXCLUSIVE")
