@@ -113,10 +113,37 @@ def test_a_newer_file_is_refused(path):
 def test_a_newer_file_is_refused_without_replaying_the_log_that_a_kill_left(path, tmp_path):
     (killed := tmp_path / "killed").mkdir()
     with closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.executescript("PRAGMA journal_mode = WAL; PRAGMA user_version = 2")
         for suffix in ("", "-wal"):
             (killed / f"state{suffix}").write_bytes(path.with_name(path.name + suffix).read_bytes())
     assert "format 2" in refusal(killed / "state")
+
+
+def test_no_acknowledged_write_depends_on_what_a_kill_leaves_beside_the_file(tmp_path):
+    with command(tmp_path / "state") as api:
+        for number in range(3):
+            api.call("POST", f"{ZONE}/instances", vm_body(f"vm-{number}"))
+    for left in tmp_path.glob("state-*"):
+        left.write_bytes(bytes(left.stat().st_size))
+    with BackgroundEmulator(state=tmp_path / "state") as emulator, Client(emulator) as api:
+        assert len(api.names(f"{ZONE}/instances")) == 3
+
+
+@pytest.mark.parametrize(("mode", "left"), [("DELETE", "-journal"), ("WAL", "-wal")])
+def test_a_write_that_a_kill_broke_off_is_undone(path, tmp_path, mode, left):
+    """The first release kept a write-ahead log, which then holds every write."""
+    (killed := tmp_path / "killed").mkdir()
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.executescript(
+            f"CREATE TABLE kept AS SELECT * FROM world; DELETE FROM world; PRAGMA journal_mode = {mode};"
+            "INSERT INTO world SELECT * FROM kept; DROP TABLE kept;"
+            "PRAGMA cache_size = 1; BEGIN; UPDATE world SET data = zeroblob(9000)"
+        )
+        for suffix in ("", left):
+            (killed / f"state{suffix}").write_bytes(path.with_name(path.name + suffix).read_bytes())
+    with BackgroundEmulator(state=killed / "state") as emulator, Client(emulator) as api:
+        assert api.names(f"{ZONE}/instances") == ["vm"]
+    assert [each.name for each in killed.iterdir()] == ["state"]
 
 
 @pytest.mark.parametrize(

@@ -94,8 +94,9 @@ class StateFile:
         # The server's thread need not be the one that opens the file.
         database = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
         self._database = cleanup.enter_context(closing(database))
-        # A commit is on disk before its call is answered. macOS needs fullfsync for that.
-        for setting in ("locking_mode = EXCLUSIVE", "journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"):
+        # A commit is on disk before its call is answered; macOS needs fullfsync for that. It is in the file itself,
+        # under the checksum, because SQLite passes over the damaged part of a write-ahead log without a word.
+        for setting in ("locking_mode = EXCLUSIVE", "journal_mode = DELETE", "synchronous = FULL", "fullfsync = ON"):
             database.execute(f"PRAGMA {setting}")
         with database:
             database.execute("BEGIN EXCLUSIVE")
@@ -137,10 +138,11 @@ def _inspect(path: Path) -> list[Stored] | None:
                 raise _RefusedError(_FOREIGN)
             return None
         address = f"{path.as_uri()}?immutable=1"
-        if (log := Path(f"{path}-wal")).exists():
-            # Left by a kill. SQLite would move it into the file, even one that is then refused, so it gets a copy.
+        if left := [suffix for suffix in ("-journal", "-wal") if Path(f"{path}{suffix}").exists()]:
+            # Left by a kill. SQLite would apply it to the file, even one that is then refused, so it gets a copy.
             copy = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "state")
-            shutil.copyfile(log, f"{copy}-wal")
+            for suffix in left:
+                shutil.copyfile(f"{path}{suffix}", f"{copy}{suffix}")
             shutil.copyfile(path, copy)
             address = copy.as_uri()
         try:
