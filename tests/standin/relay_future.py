@@ -69,4 +69,4 @@ class Future:
 
 
 if __name__ == "__main__":
-    sys.exit(serve_routes(Future, lambda: asyncio.sleep(0)))
+    sys.exit(serve_routes(Future, lambda _: asyncio.sleep(0)))

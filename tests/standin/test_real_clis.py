@@ -5,7 +5,9 @@ import os
 import pty
 import shutil
 import subprocess
+import time
 
+import psutil
 import pytest
 
 from tests.support import tools
@@ -148,3 +150,26 @@ def test_a_version_manager_that_searches_the_path_finds_the_real_program(user):
     manager.write_text(f'#!/bin/sh\nPATH=$(echo "$PATH" | sed "s|{user.bin}:||"); command -v terraform || true')
     manager.chmod(0o755)
     assert "gcefleet-run-" not in user.run("--", "terraform", "version").stdout
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("victim", ["terraform", "plugin"])
+def test_nothing_outlives_a_kill(user, emulator, victim):
+    prepare(user, "terraform", emulator.endpoint)
+    user.call("terraform", "init")
+    with (user.folder / "main.tf").open("a") as file:
+        file.write('resource "google_compute_address" "a" {\n name = "a"\n region = "us-central1"\n')
+        file.write(' provisioner "local-exec" { command = "touch held; while [ -e held ]; do sleep 0.1; done" }\n}')
+    with user.start("--", "terraform", "apply", "-auto-approve", stdout=subprocess.DEVNULL) as run:
+        while not (user.folder / "held").exists():
+            assert run.poll() is None
+            time.sleep(0.05)
+        below = psutil.Process(run.pid).children(recursive=True)
+        lines = {each: " ".join(each.cmdline()) for each in below if each.name() not in ("sh", "sleep")}
+        (socket,) = user.temp.glob("gcefleet-run-*/*/resident")
+        assert socket.parent.stat().st_mode & 0o077 == 0
+        word = "standin/client.py" if victim == "plugin" else "terraform apply"
+        next(each for each, line in lines.items() if word in line and "gcefleet " not in line).kill()
+        (user.folder / "held").unlink()
+    psutil.wait_procs(lines, 30, lambda _: None)
+    assert [line for each, line in lines.items() if each.is_running() and each.status() != "zombie"] == []

@@ -26,6 +26,7 @@ def isolated(folder):
             "GCE_METADATA_HOST": address,
             "GCE_METADATA_IP": address,
             "CLOUDSDK_CONFIG": folder / "gcloud",
+            "XDG_CACHE_HOME": folder / "cache",
             "XDG_DATA_HOME": folder / "data",
             "CHECKPOINT_DISABLE": "1",
             "TF_CLI_CONFIG_FILE": folder / "empty.tfrc",

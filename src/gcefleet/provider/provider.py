@@ -1,7 +1,6 @@
 """Terraform's requests, answered from the declarations."""
 
 import asyncio
-import os
 from collections.abc import Coroutine, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
@@ -48,7 +47,6 @@ _PROVIDER_META = Schema(Body([Attribute("module_name", "string", optional=True)]
 
 class FleetProvider:
     def __init__(self, terraform_pid: int | None = None, *, standing_in: bool = False) -> None:
-        self._terraform_pid = terraform_pid
         self._standing_in = standing_in
         self._state = State(terraform_pid)
         self._journal = Journal(None, self._state)
@@ -211,9 +209,9 @@ class FleetProvider:
         for task in self._running:
             task.cancel()
 
-    async def close(self) -> None:
+    async def close(self, abandoned: bool = False) -> None:
         # After a second Ctrl-C, Terraform ends its plugins as usual but may not save what they returned.
-        self._journal.close(orderly=not self._stopped and self._terraform_pid in (None, os.getppid()))
+        self._journal.close(orderly=not (self._stopped or abandoned))
         if "_compute" in vars(self):
             await self._compute.close()
 

@@ -9,8 +9,16 @@ from pathlib import Path
 from typing import NoReturn
 
 from gcefleet import SOURCE
-from gcefleet.standin import RunError, state_guard
-from gcefleet.standin.overrides import OFFICIAL_SOURCES, PrivateConfig, binary, executable_in, executable_name, restore
+from gcefleet.standin import RunError, resident, state_guard
+from gcefleet.standin.overrides import (
+    OFFICIAL_SOURCES,
+    Binary,
+    PrivateConfig,
+    binary,
+    executable_in,
+    executable_name,
+    restore,
+)
 from gcefleet.terraform import UnreadableError, lock_file
 from gcefleet.terraform.command import Command, parse
 from gcefleet.terraform.directory import module_files
@@ -80,9 +88,12 @@ def _configure(command: Command, environment: dict[str, str], run_folder: Path, 
         config.take_from(mirror, SOURCE)
     else:
         pins = lock_file.pins(command.directory.path)
-        for source in OFFICIAL_SOURCES:
+        sources = [source for source in OFFICIAL_SOURCES if source in pins or source in config.overrides]
+        launch = resident.start(private) if sources else []  # It imports while the binaries are checked.
+        for source in sources:
             if found := _official_binary(source, pins, command, config):
-                overrides[source] = _stand_in(private, run_folder, source, found, command.directory.path)
+                plugin = [*launch, *map(str, found)]
+                overrides[source] = _stand_in(private, run_folder, source, plugin, command.directory.path)
         if mirror.exists() and (SOURCE in pins or _names_own_source(command)):
             overrides[SOURCE] = run_folder / "plugins" / SOURCE
         # A wrapper may also visit folders that have nothing to do with Google.
@@ -93,20 +104,21 @@ def _configure(command: Command, environment: dict[str, str], run_folder: Path, 
 
 def _official_binary(
     source: str, pins: dict[str, lock_file.Pin], command: Command, config: PrivateConfig
-) -> Path | None:
+) -> Binary | None:
     if source in config.overrides:
-        return executable_in(command.directory.path / config.overrides[source], source)
+        own = executable_in(command.directory.path / config.overrides[source], source)
+        return Binary(own) if own else None
     # A lock file that both CLIs have used may pin a source that this one never installed.
     twins = [each for each in pins if each.partition("/")[2] == source.partition("/")[2]]
     installed = [each for each in twins if (command.directory.data / "providers" / each).exists()]
-    if source not in pins or (source not in installed and (installed or command.name not in _NEED_PROVIDERS)):
+    if source not in installed and (installed or command.name not in _NEED_PROVIDERS):
         return None
     return binary(pins[source], command.directory.data)
 
 
-def _stand_in(private: Path, run_folder: Path, source: str, official: Path, folder: Path) -> Path:
+def _stand_in(private: Path, run_folder: Path, source: str, plugin: list[str], folder: Path) -> Path:
     name = executable_name(source)
-    here = f"[ . -ef {shlex.quote(str(folder))} ] && {exec_line(python('gcefleet.standin', official))}"
+    here = f"[ . -ef {shlex.quote(str(folder))} ] && {exec_line(plugin)}"
     elsewhere = exec_line([str(run_folder / "plugins" / source / name)])  # For a Terraform that a provisioner runs.
     write_script(private / source / name, here, elsewhere)
     return private / source

@@ -23,7 +23,7 @@ def main(run_folder: Path, source: str) -> None:
     here = WorkingDirectory()  # A plugin starts in the folder that -chdir named.
     if not (pin := lock_file.pins(here.path).get(source)):
         raise RunError(f"{source} is not in {here.path / lock_file.NAME}. Run `init` without `gcefleet run`.")
-    become(python("gcefleet.standin", binary(pin, here.data)), dict(os.environ))
+    become(python("gcefleet.standin", *binary(pin, here.data)), dict(os.environ))
 
 
 if __name__ == "__main__":

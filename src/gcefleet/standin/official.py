@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from gcefleet.client.urls import recorder_in
+from gcefleet.standin.schemas import SchemaCache, Schemas
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.plugin import transport
 from gcefleet.terraform.plugin.child import Child, ChildError
@@ -24,13 +25,13 @@ _REAL_WORLD = re.compile(
 )
 
 SERVICE = "/tfplugin5.Provider/"
-PINNED = "pinned"  # The part of its schema that every launch needs.
 _NEEDED = "needed"  # Some launch of this command has forwarded a call.
 
 
 class Launch:
-    def __init__(self, binary: Path, environment: Mapping[str, str]) -> None:
+    def __init__(self, binary: Path, environment: Mapping[str, str], checksum: str = "") -> None:
         self.binary, self._environment = binary, environment
+        self.cache = SchemaCache(binary, checksum, environment)
         self.sealed = environment.get("GCEFLEET_SEALED") == "1"
         self.forward_all = environment.get("GCEFLEET_FORWARD_ALL") == "1"
         self.recorder = recorder_in(environment)
@@ -118,7 +119,7 @@ class Official:
         return self._launch.forward_all or self._launch.recall(_NEEDED) is not None
 
     def start_if_expected(self) -> None:
-        if self.is_needed or self._launch.recall(PINNED) is None:
+        if self.is_needed or self._launch.cache.schemas is None:
             with suppress(ChildError):  # The first call tries again, and has someone to tell.
                 self._start()
 
@@ -128,6 +129,16 @@ class Official:
     async def ask(self, method: str, request: bytes = b"") -> Reply:
         """For calls that need no configuration, and do not show that the user has a forwarded type."""
         return await self._whole(await self._call(SERVICE + method, transport.framed(request)))
+
+    async def schemas(self) -> Schemas:
+        if known := self._launch.cache.schemas:
+            return known
+        whole = await self.ask("GetSchema")
+        if whole.trailers != transport.OK:
+            raise ChildError("gave no schema")
+        reply = await self.ask("GetResourceIdentitySchemas")  # Older versions do not know the call.
+        identities = transport.unframed(reply.body) if reply.trailers == transport.OK else b""
+        return self._launch.cache.keep(transport.unframed(whole.body), identities)
 
     async def forward(self, path: str, body: bytes) -> Reply:
         return await self._whole(await self._prepared_call(path, body))
@@ -161,8 +172,8 @@ class Official:
 
     async def _connect(self) -> Client:
         client = await self._start().connect()
-        pinned = self._launch.recall(PINNED)
-        if pinned and not pb.SchemaResponse.FromString(pinned).capabilities.get_provider_schema_optional:
+        schemas = self._launch.cache.schemas
+        if schemas and not schemas.index.capabilities.get_provider_schema_optional:
             await client.call(SERVICE + "GetSchema", transport.framed(b"")).whole()  # Old ones set themselves up in it.
         return client
 

@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from gcefleet.standin import RunError
 from gcefleet.terraform import cli_config, hcl, lock_file
@@ -18,16 +19,21 @@ OFFICIAL_SOURCES = tuple(
 _USERS_OWN = "GCEFLEET_USERS_CLI_CONFIG_FILE"
 
 
-def binary(pin: Pin, data: Path) -> Path:
+class Binary(NamedTuple):
+    path: Path
+    checksum: str = ""  # Of its package. A user's own override has none.
+
+
+def binary(pin: Pin, data: Path) -> Binary:
     """Terraform does not check the package of a provider that is overridden, so this does."""
     release = data / "providers" / pin.source / pin.version
     native = "arm64" if platform.machine() in ("arm64", "aarch64") else "amd64"
     packages = sorted(release.glob(f"{platform.system().lower()}_*"), key=lambda each: not each.name.endswith(native))
     if not packages or not (found := executable_in(packages[0], pin.source)):
         raise RunError(f"The lock file pins {pin.source} {pin.version}, which is not in {data}. Run `init` first.")
-    if not pin.admits(lock_file.digests_of(packages[0])):
+    if not pin.admits(digests := lock_file.digests_of(packages[0])):
         raise RunError(f"{packages[0]} matches no checksum in the lock file, so it is not run. Run `init` again.")
-    return found
+    return Binary(found, lock_file.checksum(digests))
 
 
 def executable_in(package: Path, source: str) -> Path | None:

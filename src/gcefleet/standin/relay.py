@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 from gcefleet.provider.provider import FleetProvider
 from gcefleet.standin import provider_block
 from gcefleet.standin.official import SERVICE, Launch, Official
-from gcefleet.standin.routing import Kind, Route, Routing, Shape, beyond, learn, pack, reshape, unpack
+from gcefleet.standin.routing import Kind, Route, Routing, Shape, beyond, pack, reshape, unpack
 from gcefleet.terraform.plugin import messages, transport
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.plugin.child import ChildError
@@ -49,12 +49,12 @@ class Relay:
     def get(self, path: str, /) -> Handler | None:
         return partial(self._answer, path) if path.startswith("/tfplugin5.") else self._control.get(path)
 
-    async def close(self) -> None:
-        await asyncio.gather(self._provider.close(), self._official.close())
+    async def close(self, abandoned: bool) -> None:
+        await asyncio.gather(self._provider.close(abandoned), self._official.close())
 
     async def _answer(self, path: str, body: bytes) -> Reply:
         try:
-            self._learning = self._learning or asyncio.create_task(learn(self._launch, self._official, self._provider))
+            self._learning = self._learning or asyncio.create_task(self._learn())
             routing = await asyncio.shield(self._learning)
             if answer := self._answers.get(path.removeprefix(SERVICE)):
                 return await answer(routing, transport.unframed(body))
@@ -64,6 +64,9 @@ class Relay:
         except Exception as error:
             log.exception("A call failed")
             return transport.failure(f"This is a bug in gcefleet ({type(error).__name__}). TF_LOG=DEBUG shows where.")
+
+    async def _learn(self) -> Routing:
+        return Routing(self._launch, await self._official.schemas(), self._provider)
 
     async def _schema(self, routing: Routing, _request: bytes) -> Reply:
         return transport.success(routing.schema())

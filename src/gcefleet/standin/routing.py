@@ -5,11 +5,12 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
 
-from gcefleet.standin.official import PINNED, Launch, Official
-from gcefleet.terraform.plugin import messages, transport
+from gcefleet.standin.official import Launch
+from gcefleet.standin.schemas import Schemas
+from gcefleet.terraform.plugin import messages
 from gcefleet.terraform.plugin import protocol_pb2 as pb
-from gcefleet.terraform.plugin.child import ChildError
 from gcefleet.terraform.plugin.interface import Provider
+from gcefleet.terraform.plugin.service import CAPABILITIES
 from gcefleet.terraform.values import Path
 
 # Terraform's JSON notation for types. A nested block is a member like any other, wrapped in ["block", ...].
@@ -20,7 +21,6 @@ _COLLECTIONS = {pb.NestedBlock.LIST: "list", pb.NestedBlock.SET: "set"}
 Kind: TypeAlias = Literal["resources", "data_sources"]
 KINDS: tuple[Kind, ...] = ("resources", "data_sources")
 
-_WHOLE, _MERGED, _IDENTITIES = "whole schema", "merged schema", "identities"
 _NAMED_MISFITS = 3
 
 
@@ -94,12 +94,11 @@ class Route(NamedTuple):
 
 
 class Routing:
-    def __init__(self, launch: Launch, provider: Provider) -> None:
-        """Needs what `learn` keeps."""
-        self._launch = launch
+    def __init__(self, launch: Launch, schemas: Schemas, provider: Provider) -> None:
+        self._launch, self._whole = launch, schemas.whole
         self._ours, self._our_identities = provider.schema(), provider.identity_schemas()
-        self._pinned = pb.SchemaResponse.FromString(launch.recall(PINNED) or b"")
-        self._identities = pb.IdentitySchemasResponse.FromString(launch.recall(_IDENTITIES) or b"")
+        self._pinned = schemas.index
+        self._identities = schemas.identities
         self._routes: dict[tuple[Kind, str], Route] = {}
         self.provider_block = shape_of(self._pinned.provider.body)
 
@@ -113,21 +112,15 @@ class Routing:
         return name in self._identities.schemas or name not in self._pinned.resources
 
     def schema(self) -> bytes:
-        if (merged := self._launch.recall(_MERGED)) is None:
-            self._launch.keep(_MERGED, merged := self._merge())
-        return merged
-
-    def _merge(self) -> bytes:
-        whole = pb.SchemaResponse.FromString(self._launch.recall(_WHOLE) or b"")
-        whole.capabilities.plan_destroy = whole.capabilities.get_provider_schema_optional = True
+        """In protobuf, a later entry of a map takes the place of an earlier one."""
+        ours = pb.SchemaIndex(capabilities=CAPABILITIES)
         for kind in KINDS:
-            theirs = _types(whole, kind)
             for name in self._served(kind):
-                ours = messages.schema(getattr(self._ours, kind)[name])
-                if name in theirs:  # Terraform refuses a state whose version is above the provider's.
-                    ours.version = theirs[name].version
-                theirs[name].CopyFrom(ours)
-        return whole.SerializeToString()
+                schema = messages.schema(getattr(self._ours, kind)[name])
+                if theirs := _types(self._pinned, kind).get(name):  # Terraform refuses a state of a higher version.
+                    schema.version = pb.Schema.FromString(theirs).version
+                _types(ours, kind)[name] = schema.SerializeToString()
+        return self._whole + ours.SerializeToString()
 
     def identity_schemas(self) -> bytes:
         added = {
@@ -153,7 +146,7 @@ class Routing:
         own = messages.schema(getattr(self._ours, kind)[name])
         if name not in _types(self._pinned, kind):
             return Route(True, shape_of(own.body))
-        pinned = _types(self._pinned, kind)[name]
+        pinned = pb.Schema.FromString(_types(self._pinned, kind)[name])
         ours, theirs = shape_of(own.body), shape_of(pinned.body)
         obstacle = ""
         if found := sorted(misfits(theirs, ours)):
@@ -175,23 +168,5 @@ class Routing:
         return theirs.version <= ours.version and ours_has == theirs_has
 
 
-async def learn(launch: Launch, official: Official, provider: Provider) -> Routing:
-    """Asks the official binary for its schemas, unless an earlier launch of this command has."""
-    if launch.recall(PINNED) is None:
-        reply = await official.ask("GetSchema")
-        if reply.trailers != transport.OK:
-            raise ChildError("gave no schema")
-        launch.keep(_WHOLE, content := transport.unframed(reply.body))
-        reply = await official.ask("GetResourceIdentitySchemas")  # Older versions do not know the call.
-        launch.keep(_IDENTITIES, transport.unframed(reply.body) if reply.trailers == transport.OK else b"")
-        whole, ours = pb.SchemaResponse.FromString(content), provider.schema()
-        pinned = pb.SchemaResponse(provider=whole.provider, capabilities=whole.capabilities)
-        for kind in KINDS:
-            for name in filter(_types(whole, kind).__contains__, getattr(ours, kind)):
-                _types(pinned, kind)[name].CopyFrom(_types(whole, kind)[name])
-        launch.keep(PINNED, pinned.SerializeToString())
-    return Routing(launch, provider)
-
-
-def _types(schema: pb.SchemaResponse, kind: Kind) -> MutableMapping[str, pb.Schema]:
+def _types(schema: pb.SchemaIndex, kind: Kind) -> MutableMapping[str, bytes]:
     return schema.resources if kind == "resources" else schema.data_sources

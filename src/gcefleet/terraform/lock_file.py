@@ -18,9 +18,13 @@ class Pin(NamedTuple):
     hashes: list[str]
 
     def admits(self, digests: Mapping[str, str]) -> bool:
-        """Whether a package of files with these names and SHA-256 digests passes. An h1 hash is Go's dirhash."""
-        listing = os.fsencode("".join(f"{digests[name]}  {name}\n" for name in sorted(digests)))
-        return not self.hashes or f"h1:{base64.b64encode(hashlib.sha256(listing).digest()).decode()}" in self.hashes
+        return not self.hashes or checksum(digests) in self.hashes
+
+
+def checksum(digests: Mapping[str, str]) -> str:
+    """Of a package of files with these names and SHA-256 digests. An h1 hash is Go's dirhash."""
+    listing = os.fsencode("".join(f"{digests[name]}  {name}\n" for name in sorted(digests)))
+    return f"h1:{base64.b64encode(hashlib.sha256(listing).digest()).decode()}"
 
 
 def pins(folder: Path) -> dict[str, Pin]:

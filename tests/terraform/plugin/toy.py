@@ -116,7 +116,7 @@ class Toy:
     def stop(self):
         self.stopped.set()
 
-    async def close(self):
+    async def close(self, abandoned):
         print("toy closed", file=sys.stderr)
 
     async def wait_for_crowd(self, size):

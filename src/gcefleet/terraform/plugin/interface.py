@@ -59,5 +59,5 @@ class Provider(Protocol):
     def stop(self) -> None:
         """Ctrl-C: calls in flight should return soon, with whatever they have made."""
 
-    async def close(self) -> None:
-        """The process is about to exit."""
+    async def close(self, abandoned: bool = False) -> None:
+        """The process is about to exit. It is `abandoned` if Terraform has died."""

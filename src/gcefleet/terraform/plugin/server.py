@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import TypeAlias
 
 from gcefleet.terraform.plugin import handshake
 from gcefleet.terraform.plugin import protocol_pb2 as pb
@@ -18,6 +19,8 @@ from gcefleet.terraform.plugin.http2 import Handler, Routes
 from gcefleet.terraform.plugin.interface import Provider
 from gcefleet.terraform.plugin.service import ProviderService
 from gcefleet.terraform.plugin.transport import Server, unary
+
+Close: TypeAlias = Callable[[bool], Awaitable[None]]
 
 PARENT_CHECK_SECONDS = 0.5
 ALLOCATIONS_PER_COLLECTION = 50_000  # Values hold no cycles, and Python's 700 would scan a large one over and over.
@@ -31,8 +34,14 @@ def serve(provider: Provider) -> int:
     return serve_routes(lambda control: ProviderService(provider).routes() | control, provider.close)
 
 
-def serve_routes(routes: Callable[[dict[str, Handler]], Routes], close: Callable[[], Awaitable[None]]) -> int:
-    """`routes` adds the plugin's own routes to those that control the process."""
+def serve_routes(
+    routes: Callable[[dict[str, Handler]], Routes], close: Close, has_left: Callable[[], bool] | None = None
+) -> int:
+    """`routes` adds the plugin's own routes to those that control the process.
+
+    A killed Terraform says no goodbye. Without `has_left`, the plugin notices by getting another parent.
+    """
+    parent = os.getppid()
     if refusal := handshake.refusal(os.environ):
         print(refusal, file=sys.stderr)
         return 1
@@ -43,17 +52,17 @@ def serve_routes(routes: Callable[[dict[str, Handler]], Routes], close: Callable
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     gc.enable()
     with tempfile.TemporaryDirectory(prefix="gcefleet-", dir=socket_parent()) as folder:
-        asyncio.run(_serve(routes, close, Path(folder)))
+        asyncio.run(_serve(routes, close, has_left or (lambda: os.getppid() != parent), Path(folder)))
     gc.freeze()  # Shortens the exit, which Terraform awaits.
     return 0
 
 
 async def _serve(
-    routes: Callable[[dict[str, Handler]], Routes], close: Callable[[], Awaitable[None]], folder: Path
+    routes: Callable[[dict[str, Handler]], Routes], close: Close, has_left: Callable[[], bool], folder: Path
 ) -> None:
     finished = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, finished.set)
-    _watch_parent(os.getppid(), finished)
+    _watch(has_left, finished)
 
     server = Server(routes(ControlService(finished.set).routes()))
     context, certificate = _security(folder)
@@ -64,7 +73,7 @@ async def _serve(
         await finished.wait()
     finally:
         server.close()
-        await close()
+        await close(has_left())
 
 
 def _security(folder: Path) -> tuple[ssl.SSLContext | None, bytes]:
@@ -81,12 +90,11 @@ def socket_parent() -> str:
     return preferred if usable else "/tmp"
 
 
-def _watch_parent(parent: int, finished: asyncio.Event) -> None:
-    """A killed Terraform says no goodbye. Its orphans notice by getting another parent."""
-    if os.getppid() == parent:
-        asyncio.get_running_loop().call_later(PARENT_CHECK_SECONDS, _watch_parent, parent, finished)
-    else:
+def _watch(has_left: Callable[[], bool], finished: asyncio.Event) -> None:
+    if has_left():
         finished.set()
+    else:
+        asyncio.get_running_loop().call_later(PARENT_CHECK_SECONDS, _watch, has_left, finished)
 
 
 class ControlService:
