@@ -120,6 +120,7 @@ class Attribute(NamedTuple):
     computed: bool = False
     sensitive: bool = False
     deprecated: bool = False
+    write_only: bool = False
 
 
 class NestedBlock(NamedTuple):

@@ -194,6 +194,7 @@ def _attribute(source: Attribute) -> pb.Attribute:
         computed=source.computed,
         sensitive=source.sensitive,
         deprecated=source.deprecated,
+        write_only=source.write_only,
     )
 
 

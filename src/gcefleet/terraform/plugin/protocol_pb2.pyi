@@ -91,7 +91,7 @@ class Body(_message.Message):
     def __init__(self, attributes: _Optional[_Iterable[_Union[Attribute, _Mapping]]] = ..., blocks: _Optional[_Iterable[_Union[NestedBlock, _Mapping]]] = ..., description: _Optional[str] = ...) -> None: ...
 
 class Attribute(_message.Message):
-    __slots__ = ("name", "type", "description", "required", "optional", "computed", "sensitive", "deprecated")
+    __slots__ = ("name", "type", "description", "required", "optional", "computed", "sensitive", "deprecated", "write_only")
     NAME_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
@@ -100,6 +100,7 @@ class Attribute(_message.Message):
     COMPUTED_FIELD_NUMBER: _ClassVar[int]
     SENSITIVE_FIELD_NUMBER: _ClassVar[int]
     DEPRECATED_FIELD_NUMBER: _ClassVar[int]
+    WRITE_ONLY_FIELD_NUMBER: _ClassVar[int]
     name: str
     type: bytes
     description: str
@@ -108,7 +109,8 @@ class Attribute(_message.Message):
     computed: bool
     sensitive: bool
     deprecated: bool
-    def __init__(self, name: _Optional[str] = ..., type: _Optional[bytes] = ..., description: _Optional[str] = ..., required: _Optional[bool] = ..., optional: _Optional[bool] = ..., computed: _Optional[bool] = ..., sensitive: _Optional[bool] = ..., deprecated: _Optional[bool] = ...) -> None: ...
+    write_only: bool
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[bytes] = ..., description: _Optional[str] = ..., required: _Optional[bool] = ..., optional: _Optional[bool] = ..., computed: _Optional[bool] = ..., sensitive: _Optional[bool] = ..., deprecated: _Optional[bool] = ..., write_only: _Optional[bool] = ...) -> None: ...
 
 class NestedBlock(_message.Message):
     __slots__ = ("name", "body", "nesting", "min_items", "max_items")
