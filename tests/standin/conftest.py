@@ -45,3 +45,10 @@ class User:
 @pytest.fixture
 def user(tmp_path):
     return User(tmp_path)
+
+
+@pytest.fixture
+def project(user, cli, emulator):
+    from tests.standin.project import Project
+
+    return Project(user, cli, emulator)

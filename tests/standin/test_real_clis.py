@@ -67,7 +67,7 @@ def test_stands_in_and_leaves_a_way_back(user, cli, emulator):
     assert OURS in by_path.stdout
     user.call(cli, "plan", "-detailed-exitcode")
     user.run("--", cli, "plan", "-destroy", "-out=saved")
-    assert "1 destroyed" in user.call(cli, "apply", "saved").stdout
+    assert "1 destroyed" in user.run("--", cli, "apply", "saved").stdout
     assert lock.read_bytes() == usual
 
 

@@ -7,13 +7,13 @@ import pytest
 from grpclib.client import UnaryStreamMethod
 from grpclib.exceptions import GRPCError
 
+from gcefleet.standin.fit import pack, unpack
 from gcefleet.standin.official import Launch
-from gcefleet.standin.routing import unpack
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.plugin.interface import Stored
 from tests.standin import relay_future
 from tests.support import tools
-from tests.support.plugin_client import PluginClient
+from tests.support.plugin_client import PluginClient, complete
 from tests.support.plugin_process import PATIENCE_SECONDS
 
 SERVICE = "/tfplugin5.Provider/"
@@ -72,17 +72,24 @@ def test_a_stream_arrives_as_it_is_sent_and_stop_reaches_its_sender(relay):
     assert relay.run(listen()) == [message, message]
 
 
-@pytest.mark.parametrize(
-    ("kind", "reason"),
-    [("address", "colour"), ("firewall", "allow"), ("network", "state format"), ("target_pool", "identity")],
-)
-def test_a_type_that_has_outgrown_ours_is_forwarded_and_named_once(relay, folder, kind, reason):
-    name = f"google_compute_{kind}"
+def test_a_type_whose_state_has_outgrown_ours_is_forwarded_and_named_once(relay, folder):
+    name = "google_compute_network"
     (told,) = relay.validate_resource(name, {"name": "a"})
     assert (told.severity, told.summary) == ("warning", f"gcefleet forwards {name}")
-    assert reason in told.detail
+    assert "state format" in told.detail
     assert pb.TypeName.FromString((folder / "ValidateResourceTypeConfig").read_bytes()).type_name == name
     assert relay.validate_resource(name, {"name": "b"}) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "given"), [("address", {"colour": "red"}), ("firewall", {"network": "n", "allow": {"protocol": "tcp"}})]
+)
+def test_an_argument_that_we_lack_or_have_in_another_form_is_validated_by_the_other(relay, folder, kind, given):
+    name, config = f"google_compute_{kind}", {"name": "NOT A NAME"} | given
+    request = pb.ConfigRequest(type_name=name, config=pack(complete(relay.schema().resources[name].body, {}) | config))
+    assert not relay.call(SERVICE + "ValidateResourceTypeConfig", request, pb.Diagnostics).diagnostics
+    assert pb.TypeName.FromString((folder / "ValidateResourceTypeConfig").read_bytes()).type_name == name
+    assert "error" in [each.severity for each in relay.validate_resource(name, {"name": "NOT A NAME"})]
 
 
 @pytest.mark.parametrize(("name", "is_ours"), [(DISK, True), (ADDRESS, False)])
@@ -124,7 +131,7 @@ def test_a_later_launch_starts_the_official_binary_only_for_a_forwarded_call(tmp
         assert later.plan(DISK, Stored(None), {"name": "a"}, {"name": "a"}).stored.state["project"] == "p"
         assert psutil.Process(later.process.pid).children() == []
 
-        later.plan(ADDRESS, Stored(None), {"name": "a"}, {"name": "a"})
+        later.plan(ADDRESS, Stored(None), *[{"name": "a", "colour": "red"}] * 2)
         assert configured(tmp_path)["compute_custom_endpoint"] == "http://127.0.0.1:9/compute/beta/"
         assert b"hidden" not in (tmp_path / "Configure").read_bytes()
 

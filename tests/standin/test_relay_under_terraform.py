@@ -45,18 +45,6 @@ resource "google_compute_instance" "a" {
   }
 }
 """
-SUBNETWORKS = """
-resource "google_compute_network" "a" {
-  name                    = "a"
-  auto_create_subnetworks = false
-}
-resource "google_compute_subnetwork" "a" {
-  count         = 2
-  name          = "a${count.index}"
-  network       = google_compute_network.a.id
-  ip_cidr_range = "10.${count.index}.0.0/24"
-}
-"""
 
 
 @pytest.fixture
@@ -89,17 +77,6 @@ def test_both_sides_apply_and_the_way_back_plans_nothing(relayed, emulator, cli,
     reachable = f'access_token = "t"\ncompute_custom_endpoint = "{emulator.endpoint}"'
     workspace.write(MIXED.replace('credentials = "/no/such/key.json"', reachable))
     assert workspace.plan().actions == {}
-
-
-def test_a_type_that_does_not_fit_is_forwarded_and_named_once(relayed, cli):
-    workspace = relayed(cli, "5.42.0")
-    workspace.write(SUBNETWORKS)
-    (told,) = workspace.apply().warnings
-    assert told.summary == "gcefleet forwards google_compute_subnetwork"
-    assert "5.42.0" in told.detail
-    assert "secondary_ip_range" in told.detail
-    assert "deletion_policy" not in workspace.state()["google_compute_subnetwork.a[1]"]
-    assert "deletion_policy" in workspace.state()["google_compute_network.a"]
 
 
 def test_a_plan_names_what_the_pinned_version_lacks(relayed, cli):

@@ -25,9 +25,10 @@ def official():
 
 
 def cases():
-    forwarded = {"5.42.0": ("instance", "instance_from_template", "subnetwork"), "6.49.2": ("subnetwork",)}
+    """test_versions.py has the types whose attributes differ from ours."""
+    differing = {"5.42.0": ("instance", "instance_from_template", "subnetwork"), "6.49.2": ("subnetwork",)}
     return [
-        (version, name) for version in forwarded for name in SAMPLES if SAMPLES[name].kind not in forwarded[version]
+        (version, name) for version in differing for name in SAMPLES if SAMPLES[name].kind not in differing[version]
     ]
 
 

@@ -28,7 +28,8 @@ def run(
 
     from gcefleet.commands.cassettes.format import CassetteError
     from gcefleet.standin import RunError
-    from gcefleet.standin.launcher import CommandError, Mode, end_as, launch
+    from gcefleet.standin.launcher import CommandError, Mode, launch
+    from gcefleet.standin.process import end_as
     from gcefleet.terraform import UnreadableError
 
     if scenario and not emulator:

@@ -11,8 +11,8 @@ from gcefleet import SOURCE, __version__
 from gcefleet.commands.cassettes import format as cassette
 from gcefleet.commands.install import mirror
 from gcefleet.standin import RunError, state_guard
-from gcefleet.standin.intercept import exec_line, write_script
 from gcefleet.standin.launcher import sealed
+from gcefleet.standin.process import exec_line, write_script
 
 
 @contextmanager

@@ -14,7 +14,7 @@ class LazyMap(Mapping[str, V]):
     """Makes each value once, on first use. A name for which `make` gives None is not in the mapping."""
 
     def __init__(self, names: Collection[str], make: Callable[[str], V | None]) -> None:
-        self._names = names
+        self.names = names
         self._make = make
         self._made: dict[str, V | None] = {}
 
@@ -27,13 +27,13 @@ class LazyMap(Mapping[str, V]):
         return isinstance(name, str) and self._find(name) is not None
 
     def __iter__(self) -> Iterator[str]:
-        return (name for name in self._names if name in self)
+        return (name for name in self.names if name in self)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
     def _find(self, name: str) -> V | None:
-        if name not in self._made and name in self._names:
+        if name not in self._made and name in self.names:
             self._made[name] = self._make(name)
         return self._made.get(name)
 
@@ -88,5 +88,5 @@ def load(place: str) -> Any:
     return getattr(import_module(f"gcefleet.compute.{module}"), name)
 
 
-RESOURCES: Mapping[str, type[Managed]] = LazyMap(_RESOURCES, lambda name: load(_RESOURCES[name]))
-DATA_SOURCES: Mapping[str, type[DataSource]] = LazyMap(_DATA_SOURCES, lambda name: load(_DATA_SOURCES[name]))
+RESOURCES: LazyMap[type[Managed]] = LazyMap(_RESOURCES, lambda name: load(_RESOURCES[name]))
+DATA_SOURCES: LazyMap[type[DataSource]] = LazyMap(_DATA_SOURCES, lambda name: load(_DATA_SOURCES[name]))

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from gcefleet.compute.change import Change
 from gcefleet.compute.links import name_of
 from gcefleet.compute.resource import Collected, Managed
-from gcefleet.model import Defaults, NotYetKnownError, Plan, SoFar
+from gcefleet.model import Defaults, Json, NotYetKnownError, Plan, SoFar
+from gcefleet.model.diff import differences
 from gcefleet.model.plan import Planned, plan_resource
 from gcefleet.model.private import Private
 from gcefleet.provider.context import PlanContext
 from gcefleet.provider.in_use import InUse
 from gcefleet.provider.review import Review, change_of
-from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, error, is_known, show, warning
+from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Object, Path, error, is_known, show, warning
 
 if TYPE_CHECKING:
     from gcefleet.compute.groups.conflicts import Conflicts
@@ -54,6 +55,15 @@ class Existing(NamedTuple):
     is_planned: bool  # As kept. One that is tainted has only been refreshed.
 
 
+class Foreign(NamedTuple):
+    """What the official provider has planned for a resource, in our shape."""
+
+    state: Object | None
+    replacing: list[Path]
+    undeclared: tuple[Json, Json]  # See Change.
+    is_informed: bool  # Whether our own read has filled the private state.
+
+
 class Planner:
     def __init__(self, defaults: Defaults, review: Review, context: PlanContext | None = None) -> None:
         self._defaults, self._review, self._context = defaults, review, context or PlanContext()
@@ -75,14 +85,19 @@ class Planner:
         self._refreshed_types.add(resource.terraform)
         self._keep(resource, private, is_planned=False)
 
-    def plan(self, before: Managed | None, config: Managed, private: Private) -> Planned:
+    def plan(
+        self, before: Managed | None, config: Managed, private: Private, foreign: Foreign | None = None
+    ) -> Planned:
         if before and (self._refreshed_types or not self._context.is_apply()):
             replaced = self._context.replaced_by_other_blocks()
             self._so_far.removed.update(replaced)
             self._so_far.created.update(replaced)
-        planned = plan_resource(before, config, self._defaults, private, self._so_far)
+        if foreign:
+            planned = self._as_planned(before, config, private, foreign)
+        else:
+            planned = plan_resource(before, config, self._defaults, private, self._so_far)
         if before is None:
-            said = self._plan_new(config, planned, private)
+            said = self._plan_new(_of(foreign, change_of(None, config, planned, private)), config, planned)
         elif planned.replacing and not self._refreshed_types and self._context.is_apply():
             said = [_changed_since_the_plan(before, planned)]
         elif planned.replacing or self._context.replaces(before):
@@ -90,12 +105,28 @@ class Planner:
             self._kept[before.terraform, before.id].pop(_first_key(before), None)
             forced = planned if planned.replacing else planned._replace(replacing=[("id",)], diagnostics=[])
             said = [*forced.diagnostics, *self._without_consent(before, planned.unless_named)]
-            said = self._reviewed(change_of(before, config, forced, private), said)
+            said = self._reviewed(_of(foreign, change_of(before, config, forced, private)), said)
         else:
             self._keep(before, private, is_planned=True)
             said = [*planned.diagnostics, *self._obstacles(before, planned), *self._caution(before, private)]
-            said = self._reviewed(change_of(before, config, planned, private), said)
+            said = self._reviewed(_of(foreign, change_of(before, config, planned, private)), said)
         return planned._replace(diagnostics=said)
+
+    def _as_planned(self, before: Managed | None, config: Managed, private: Private, foreign: Foreign) -> Planned:
+        assert foreign.state is not None
+        after = type(config)(foreign.state)
+        if before is None:
+            with suppress(DiagnosticError):
+                after.locate(config, self._defaults)  # That provider leaves the place unknown.
+            return Planned(after.raw, [], [])
+        if not foreign.replacing:
+            is_same = not any(differences(before, after)) and foreign.undeclared[0] == foreign.undeclared[1]
+            return Planned(before.raw if is_same else after.raw, [], [])
+        with suppress(DiagnosticError, NotYetKnownError):  # Our own plan tells the delete what to spare.
+            plan_resource(before, config, self._defaults, private, self._so_far)
+        plan = Plan(before, config, self._defaults, private, self._so_far)
+        said = list(after.review_replacement(plan, foreign.replacing))
+        return Planned(after.raw, foreign.replacing, said, unless_named=plan.unless_named)
 
     def destroys(self, resource: Managed) -> bool:
         return (resource.id, _first_key(resource)) in self._destroyed
@@ -103,13 +134,13 @@ class Planner:
     def has_refreshed(self, resource: Managed) -> bool:
         return _first_key(resource) in self._kept[resource.terraform, resource.id]
 
-    def plan_destroy(self, before: Managed, private: Private) -> list[Diagnostic]:
+    def plan_destroy(self, before: Managed, private: Private, foreign: Foreign | None = None) -> list[Diagnostic]:
         self._kept[before.terraform, before.id].pop(_first_key(before), None)
         self._destroyed.add((before.id, _first_key(before)))
-        return self._reviewed(Change("delete", before, None, private), [])
+        return self._reviewed(_of(foreign, Change("delete", before, None, private)), [])
 
-    def _plan_new(self, config: Managed, planned: Planned, private: Private) -> list[Diagnostic]:
-        change, new = change_of(None, config, planned, private), type(config)(planned.state)
+    def _plan_new(self, change: Change[Managed], config: Managed, planned: Planned) -> list[Diagnostic]:
+        new = type(config)(planned.state)
         if isinstance(new, Collected):
             if not self._context.looks_up(new.terraform):  # Or an unknown link may well come from that, unchanged.
                 self._so_far.collections.add(new.collection)
@@ -246,6 +277,12 @@ class Planner:
             self._context.tell_other_blocks(old.path())
             self._so_far.created.add(old.path())  # Its own plan cannot say so while its zone is unknown.
         return []
+
+
+def _of(foreign: Foreign | None, change: Change[Managed]) -> Change[Managed]:
+    if foreign:
+        change.is_official, change.is_saved, change.undeclared = True, not foreign.is_informed, foreign.undeclared
+    return change
 
 
 def _may_take_its_place(old: Managed, new: Managed) -> bool:

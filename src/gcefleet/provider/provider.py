@@ -21,7 +21,7 @@ from gcefleet.provider.config import redirected
 from gcefleet.provider.context import PlanContext
 from gcefleet.provider.lifecycle import Lifecycle
 from gcefleet.provider.orphans import Orphans
-from gcefleet.provider.planning import Planner
+from gcefleet.provider.planning import Foreign, Planner
 from gcefleet.provider.review import Review
 from gcefleet.provider.state import State, journal_path
 from gcefleet.provider.tainted import Resumption
@@ -148,6 +148,37 @@ class FleetProvider:
             diagnostics = [*diagnostics, *await self._left_beside(resource(planned.state))]
         stored = Stored(planned.state, private.write(prior.private), prior.identity if before else None)
         return Outcome(stored, diagnostics, planned.replacing)
+
+    def saw(self, type_name: str, current: Stored) -> None:
+        """In the place of a read, for a resource that only the official provider can read."""
+        resource = _served(RESOURCES, type_name)(current.state)
+        self._planner.refreshed(resource, resource.private_type.read(current.private))
+
+    def review(self, type_name: str, prior: Stored, config: Object | None, foreign: Foreign) -> Outcome:
+        """Holds the official provider's plan against our rules and guards. The outcome has only private state."""
+        resource = _served(RESOURCES, type_name)
+        before, private = (
+            None if prior.state is None else resource(prior.state),
+            resource.private_type.read(prior.private),
+        )
+        if config is not None:
+            private = private if before else resource.private_type(on_replace=private.on_replace)
+            said = self._planner.plan(before, resource(config), private, foreign).diagnostics
+            said = [] if self._state.command.destroys else said
+        else:
+            said = self._planner.plan_destroy(before, private, foreign) if before else []
+        return Outcome(Stored(None, private.write(prior.private)), said)
+
+    async def before_foreign_delete(self, type_name: str, prior: Stored) -> Outcome:
+        """Our guards. The official provider is to go on only if the outcome has a state and no error."""
+        resource = _served(RESOURCES, type_name)
+        private = resource.private_type.read(prior.private)
+        if private.keep is not None:
+            return await self.apply(type_name, prior.state, Stored(None, prior.private), None)
+        lifecycle = self._lifecycle(private)
+        return await self._run(
+            lifecycle, lifecycle.delete(resource((prior.state or {}) | private.drift)), prior.private
+        )
 
     async def _plan_destroy(self, stored: Managed, private: Private, blob: bytes) -> Outcome:
         """Terraform 1.11 plans this before the refresh, and gives the delete the resource as it was before that."""

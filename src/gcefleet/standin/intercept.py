@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from gcefleet import SOURCE
-from gcefleet.standin import RunError, resident, state_guard
+from gcefleet.standin import FORWARD_ALL, RunError, resident, state_guard
 from gcefleet.standin.overrides import (
     OFFICIAL_SOURCES,
     Binary,
@@ -19,8 +19,9 @@ from gcefleet.standin.overrides import (
     executable_name,
     restore,
 )
+from gcefleet.standin.process import Witness, become, end_as, exec_line, supervise, write_script
 from gcefleet.terraform import UnreadableError, lock_file
-from gcefleet.terraform.command import Command, parse
+from gcefleet.terraform.command import Command, arguments_variable, parse
 from gcefleet.terraform.directory import module_files
 from gcefleet.text import inert
 
@@ -40,14 +41,40 @@ def main(run_folder: Path, caller: str, program: str, arguments: list[str]) -> N
         else:
             state_guard.check_real(command)
         _check_runs_here(command, environment)
-        _configure(command, environment, run_folder, Path(program).name, strict=caller == "user")
+        stands_in = _configure(command, environment, run_folder, Path(program).name, strict=caller == "user")
+        if stands_in and command.name == "plan" and command.value("out") and environment.get(FORWARD_ALL) != "1":
+            _save_plan([program, *arguments], environment, command.directory.path / command.value("out"))
+        if command.plan_file:
+            arguments = _with_plan_unmarked(command.plan_file, command.operands[-1], arguments, environment, run_folder)
     become([program, *arguments], environment)
 
 
-def become(command: list[str], environment: dict[str, str]) -> NoReturn:
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, which the program would inherit.
-        signal.signal(number, signal.SIG_DFL)
-    os.execvpe(command[0], command, environment)
+def _save_plan(line: list[str], environment: dict[str, str], plan: Path) -> NoReturn:
+    status = supervise(line, environment, Witness())
+    if status in (0, 2):
+        from gcefleet.standin import saved_plans
+
+        try:
+            saved_plans.mark(plan.resolve())
+        except OSError as failure:
+            plan.unlink()
+            raise RunError(f"Cannot finish saving {plan}: {failure.strerror}.") from None
+    end_as(status)
+
+
+def _with_plan_unmarked(
+    plan: Path, word: str, arguments: list[str], environment: dict[str, str], run_folder: Path
+) -> list[str]:
+    from gcefleet.standin import saved_plans
+
+    if not (copy := saved_plans.unmarked(plan, Path(tempfile.mkdtemp(dir=run_folder)))):
+        return arguments
+    if word in arguments:
+        last = max(index for index, each in enumerate(arguments) if each == word)
+        return [*arguments[:last], str(copy), *arguments[last + 1 :]]
+    for name in filter(environment.__contains__, (arguments_variable("apply"), "TF_CLI_ARGS")):
+        environment[name] = shlex.join(str(copy) if each == word else each for each in shlex.split(environment[name]))
+    return arguments
 
 
 def _users_environment(run_folder: Path, program: str) -> dict[str, str]:
@@ -75,12 +102,12 @@ def _check_runs_here(command: Command, environment: dict[str, str]) -> None:
         )
 
 
-def _configure(command: Command, environment: dict[str, str], run_folder: Path, name: str, *, strict: bool) -> None:
-    """`init` gets no overrides, since some releases leave an overridden provider out of the lock file."""
+def _configure(command: Command, environment: dict[str, str], run_folder: Path, name: str, *, strict: bool) -> bool:
+    """Whether we stand in. `init` gets no overrides, since some releases leave those providers out of the lock file."""
     mirror = run_folder / "mirror"
     installs = command.name == "init" and mirror.exists()
     if not (installs or command.name in _USE_PROVIDERS or command.name.startswith("state ")):
-        return
+        return False
     config = PrivateConfig(environment, tofu="tofu" in name, folder=command.directory.path)
     private = Path(tempfile.mkdtemp(prefix="gcefleet-stands-in-", dir=run_folder))
     overrides = {}
@@ -90,6 +117,8 @@ def _configure(command: Command, environment: dict[str, str], run_folder: Path, 
         pins = lock_file.pins(command.directory.path)
         sources = [source for source in OFFICIAL_SOURCES if source in pins or source in config.overrides]
         launch = resident.start(private) if sources else []  # It imports while the binaries are checked.
+        if sources and command.plan_file:
+            launch = [*_settings_for(command.plan_file, environment), *launch]
         for source in sources:
             if found := _official_binary(source, pins, command, config):
                 plugin = [*launch, *map(str, found)]
@@ -100,6 +129,22 @@ def _configure(command: Command, environment: dict[str, str], run_folder: Path, 
         if not overrides and strict and command.name in _NEED_PROVIDERS:
             raise RunError(_why_no_provider(command, pins))
     config.use(private / "cli.tfrc", overrides, environment)
+    return not overrides.keys().isdisjoint(OFFICIAL_SOURCES)
+
+
+def _settings_for(plan: Path, environment: dict[str, str]) -> list[str]:
+    """What goes before the plugin's command. In the environment, it would also reach a provisioner's Terraform."""
+    from gcefleet.standin import saved_plans
+
+    is_theirs = saved_plans.is_for_official(
+        plan, forwards_all=environment.get(FORWARD_ALL) == "1", is_marked_if_ours=True
+    )
+    if is_theirs:
+        warning = (
+            f"Warning: {inert(str(plan))} was saved without `gcefleet run`, so the official provider applies all of it."
+        )
+        print(warning, file=sys.stderr)
+    return ["/usr/bin/env", f"{FORWARD_ALL}=1"] if is_theirs else []
 
 
 def _official_binary(
@@ -135,21 +180,6 @@ def _why_no_provider(command: Command, pins: dict[str, lock_file.Pin]) -> str:
         lock = command.directory.path / lock_file.NAME
         return f"Neither hashicorp/google nor hashicorp/google-beta is in {lock}. If you use one, run `init` again."
     return f"{command.directory.path} is not initialised: it has no {lock_file.NAME}. Run `init` first."
-
-
-def python(module: str, *arguments: object) -> list[str]:
-    """-P keeps modules in the current folder from being imported."""
-    return [sys.executable, "-P", "-m", module, *map(str, arguments)]
-
-
-def exec_line(command: list[str]) -> str:
-    return f'exec {shlex.join(command)} "$@"'
-
-
-def write_script(path: Path, *lines: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("\n".join(["#!/bin/sh", *lines, ""]), "utf-8", "surrogateescape")
-    path.chmod(0o700)
 
 
 if __name__ == "__main__":

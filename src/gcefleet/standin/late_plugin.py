@@ -5,17 +5,18 @@ import sys
 from pathlib import Path
 
 from gcefleet import SOURCE
-from gcefleet.standin import RunError, state_guard
-from gcefleet.standin.intercept import become, python
+from gcefleet.standin import FORWARD_ALL, RunError, state_guard
 from gcefleet.standin.overrides import binary, executable_name
+from gcefleet.standin.process import become, python
 from gcefleet.terraform import UnreadableError, lock_file
 from gcefleet.terraform.command import command_of
 from gcefleet.terraform.directory import WorkingDirectory
 
 
 def main(run_folder: Path, source: str) -> None:
+    command = command_of(os.getppid())
     if os.environ.get(state_guard.VARIABLE):
-        if not (command := command_of(os.getppid())).name:
+        if not command.name:
             raise RunError("Cannot tell whether this command saves a plan. Call it through PATH.")
         state_guard.check_unguarded(command, run_folder)
     if source == SOURCE:
@@ -23,6 +24,11 @@ def main(run_folder: Path, source: str) -> None:
     here = WorkingDirectory()  # A plugin starts in the folder that -chdir named.
     if not (pin := lock_file.pins(here.path).get(source)):
         raise RunError(f"{source} is not in {here.path / lock_file.NAME}. Run `init` without `gcefleet run`.")
+    if command.plan_file:
+        from gcefleet.standin.saved_plans import is_for_official
+
+        if is_for_official(command.plan_file, forwards_all=os.environ.get(FORWARD_ALL) == "1", is_marked_if_ours=False):
+            os.environ[FORWARD_ALL] = "1"
     become(python("gcefleet.standin", *binary(pin, here.data)), dict(os.environ))
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from gcefleet.client.urls import recorder_in
+from gcefleet.standin import FORWARD_ALL
 from gcefleet.standin.schemas import SchemaCache, Schemas
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.plugin import transport
@@ -33,7 +34,7 @@ class Launch:
         self.binary, self._environment = binary, environment
         self.cache = SchemaCache(binary, checksum, environment)
         self.sealed = environment.get("GCEFLEET_SEALED") == "1"
-        self.forward_all = environment.get("GCEFLEET_FORWARD_ALL") == "1"
+        self.forward_all = environment.get(FORWARD_ALL) == "1"
         self.recorder = recorder_in(environment)
         self.is_beta = "google-beta" in binary.name
         found = re.search(r"_v?(\d+\.\d+\.\d+)", binary.name) or re.fullmatch(
@@ -87,8 +88,17 @@ class Launch:
                 draft.write_bytes(content)
                 draft.replace(file)
 
+    def post(self, topic: str, line: bytes) -> None:
+        """For later launches. Those of several provider blocks may post at once."""
+        if file := self._file(topic):
+            with file.open("ab") as board:
+                board.write(line + b"\n")
+
+    def posted(self, topic: str) -> list[bytes]:
+        return (self.recall(topic) or b"").splitlines()
+
     def is_first(self, event: str) -> bool:
-        """True once in a command, even among launches that run side by side."""
+        """True once, even among launches that run side by side."""
         if event in self._kept:
             return False
         self._kept[event] = b""

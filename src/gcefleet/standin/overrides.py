@@ -36,6 +36,11 @@ def binary(pin: Pin, data: Path) -> Binary:
     return Binary(found, lock_file.checksum(digests))
 
 
+def is_official_source(provider: str) -> bool:
+    """For the address of a provider block, as states and plans have it."""
+    return provider.partition('provider["')[2].partition('"')[0] in OFFICIAL_SOURCES
+
+
 def executable_in(package: Path, source: str) -> Path | None:
     name = executable_name(source)
     named = (each for each in package.glob(f"{name}*") if each.name.removeprefix(name)[:1] in ("", "_", "."))

@@ -1,13 +1,14 @@
 """The pinned version's provider block, as each side is to get it."""
 
 import os
+from functools import cache
 from typing import Any
 
 from gcefleet.client.settings import DEFAULT_UNIVERSE
 from gcefleet.client.urls import through_recorder
 from gcefleet.provider.config import provider_schema
+from gcefleet.standin.fit import Fit, Members, conformed, members_of
 from gcefleet.standin.official import Launch
-from gcefleet.standin.routing import Shape, misfits, reshape, shape_of
 from gcefleet.terraform.plugin import messages
 
 DUMMY_TOKEN = "gcefleet-emulator"
@@ -23,10 +24,10 @@ _IDENTITY = (
 )  # Parts of the names that a sealed run clears.
 
 
-def redirected(block: dict[str, Any], shape: Shape, launch: Launch) -> dict[str, Any]:
+def redirected(block: dict[str, Any], members: Members, launch: Launch) -> dict[str, Any]:
     changes: dict[str, Any] = {}
     if launch.sealed:
-        for name in shape[1]:
+        for name in members:
             if name.endswith(_ENDPOINT):  # The official provider demands a path that ends in a version.
                 changes[name] = f"{launch.origin}/{name.removesuffix(_ENDPOINT)}/v1/"
             elif any(part in name for part in _IDENTITY):
@@ -34,8 +35,7 @@ def redirected(block: dict[str, Any], shape: Shape, launch: Launch) -> dict[str,
         changes["access_token"] = DUMMY_TOKEN
     if launch.endpoint:
         changes[_COMPUTE] = launch.endpoint
-    result: dict[str, Any] = reshape(block | changes, shape)
-    return result
+    return conformed(block | changes, members)
 
 
 def recorded(block: dict[str, Any], launch: Launch) -> dict[str, Any]:
@@ -49,23 +49,24 @@ def recorded(block: dict[str, Any], launch: Launch) -> dict[str, Any]:
 
 
 def for_us(block: dict[str, Any], launch: Launch) -> dict[str, Any]:
-    ours: dict[str, Any] = reshape(block, _our_shape())
+    ours = conformed(block, _our_members())
     if block.get(_ATTRIBUTION) is None and (launch.is_before(6) or _ATTRIBUTION not in block):
         ours[_ATTRIBUTION] = False  # The label became the default in 6.0.
     return ours
 
 
-def not_honoured(block: dict[str, Any], shape: Shape) -> list[str]:
+def not_honoured(block: dict[str, Any], members: Members) -> list[str]:
     """The arguments in use that would mean something else to us, or nothing."""
-    ours = _our_shape()[1]
-    return [
-        name
-        for name, value in block.items()
-        if value not in (None, [], {}, "")
-        and not name.endswith(_ENDPOINT)  # We call no other service.
-        and any(misfits(shape[1][name], ours.get(name), (name,)))
-    ]
+    fit = Fit(members, _our_members(), lambda _: False)
+    found = (
+        (*level.path, name)[0]
+        for level, own, _ in fit.walk(block)
+        for name in level.unknown
+        if own.get(name) not in (None, [], {}, "") and not name.endswith(_ENDPOINT)  # We call no other service.
+    )
+    return list(dict.fromkeys(found))
 
 
-def _our_shape() -> Shape:
-    return shape_of(messages.schema(provider_schema()).body)
+@cache
+def _our_members() -> Members:
+    return members_of(messages.schema(provider_schema()).body)

@@ -2,23 +2,52 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from itertools import takewhile
 from typing import Any, NamedTuple, Self
 
 from gcefleet.provider.provider import FleetProvider
 from gcefleet.standin import provider_block
+from gcefleet.standin.fit import pack, unpack
+from gcefleet.standin.forwarding import CallError, Forwarding, values_in
+from gcefleet.standin.notices import Notices
 from gcefleet.standin.official import SERVICE, Launch, Official
-from gcefleet.standin.routing import Kind, Route, Routing, Shape, beyond, pack, reshape, unpack
+from gcefleet.standin.records import StoredRecords
+from gcefleet.standin.resources import Resources, unchanged
+from gcefleet.standin.routing import DATA, Route, Routing
+from gcefleet.terraform.command import Command, command_of
 from gcefleet.terraform.plugin import messages, transport
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.plugin.child import ChildError
 from gcefleet.terraform.plugin.http2 import Handler, Reply
 from gcefleet.terraform.plugin.service import Decoder, ProviderService
-from gcefleet.terraform.values import Diagnostic, Path, error, warning
+from gcefleet.terraform.values import Diagnostic, DiagnosticError
 
 log = logging.getLogger(__name__)
+
+
+class _TypedCall(NamedTuple):
+    answer: Callable[[Resources, Route, Any], Awaitable[Any]]
+    request: Any
+    failed: Callable[[Any], Any]  # The response that goes with an error.
+    prefix: str = ""
+
+
+_TYPED_CALLS = {
+    "ValidateResourceTypeConfig": _TypedCall(Resources.validate, pb.ConfigRequest, lambda _: pb.Diagnostics()),
+    "UpgradeResourceState": _TypedCall(Resources.upgrade, pb.UpgradeRequest, lambda _: pb.ValueResponse()),
+    "UpgradeResourceIdentity": _TypedCall(
+        Resources.upgrade_identity, pb.UpgradeRequest, lambda _: pb.UpgradeIdentityResponse()
+    ),
+    "ReadResource": _TypedCall(
+        Resources.read, pb.ReadRequest, lambda request: pb.ReadResponse(state=request.state, private=request.private)
+    ),
+    "PlanResourceChange": _TypedCall(Resources.plan, pb.PlanRequest, lambda _: pb.PlanResponse()),
+    "ApplyResourceChange": _TypedCall(Resources.apply, pb.ApplyRequest, unchanged),
+    "ImportResourceState": _TypedCall(Resources.import_, pb.ImportRequest, lambda _: pb.ImportResponse()),
+    "ValidateDataSourceConfig": _TypedCall(Resources.validate, pb.ConfigRequest, lambda _: pb.Diagnostics(), DATA),
+    "ReadDataSource": _TypedCall(Resources.read_data_source, pb.ConfigRequest, lambda _: pb.ValueResponse(), DATA),
+}
 
 
 class Relay:
@@ -26,11 +55,15 @@ class Relay:
         self._launch, self._official = launch, official
         if launch.sealed:
             launch.seal_own_environment()
+        self._command = command_of(terraform_pid) if terraform_pid else Command()
         self._provider = FleetProvider(terraform_pid, standing_in=True)
         self._own = ProviderService(self._provider).routes()
+        self._notices, self._forwarding = Notices(launch, self._command), Forwarding(launch, official, self._command)
+        self._resources = Resources(
+            self._provider, self._own, self._forwarding, self._notices, StoredRecords(self._command)
+        )
         self._control: dict[str, Handler] = {}
         self._learning: asyncio.Task[Routing] | None = None
-        self._not_honoured: list[str] = []
         self._answers: dict[str, Callable[[Routing, bytes], Awaitable[Reply]]] = {
             "GetSchema": self._schema,
             "GetResourceIdentitySchemas": self._identity_schemas,
@@ -39,6 +72,7 @@ class Relay:
             "Configure": self._configure,
             "ListResource": self._list,
             "MoveResourceState": self._move,
+            "GenerateResourceConfig": self._generate,
             "Stop": self._stop,
         } | {method: partial(self._typed, method) for method in _TYPED_CALLS}
 
@@ -59,6 +93,8 @@ class Relay:
             if answer := self._answers.get(path.removeprefix(SERVICE)):
                 return await answer(routing, transport.unframed(body))
             return await self._official.stream(path, body)
+        except CallError as error:
+            return error.reply
         except ChildError as error:
             return self._official.failure(error)
         except Exception as error:
@@ -66,7 +102,7 @@ class Relay:
             return transport.failure(f"This is a bug in gcefleet ({type(error).__name__}). TF_LOG=DEBUG shows where.")
 
     async def _learn(self) -> Routing:
-        return Routing(self._launch, await self._official.schemas(), self._provider)
+        return Routing(self._launch, await self._official.schemas(), self._provider, self._command)
 
     async def _schema(self, routing: Routing, _request: bytes) -> Reply:
         return transport.success(routing.schema())
@@ -79,7 +115,7 @@ class Relay:
 
     async def _validate_block(self, routing: Routing, message: bytes) -> Reply:
         request = pb.ValidateProviderRequest.FromString(message)
-        unchanged = pb.ValueResponse(value=request.config).SerializeToString()
+        as_given = pb.ValueResponse(value=request.config).SerializeToString()
         block = self._redirect(request.config, routing)
         # Obstacles come first, so that our provider sees the block: a destroy may give it nothing else to go by.
         if self._obstacles(block, routing) or self._official.is_needed:
@@ -87,69 +123,58 @@ class Relay:
         else:
             request.config.CopyFrom(pack(provider_block.for_us(block, self._launch)))
             reply = await self._serve("PrepareProviderConfig", request.SerializeToString())
-        return _extended(reply, unchanged)
+        return _extended(reply, as_given)
 
     async def _configure(self, routing: Routing, message: bytes) -> Reply:
         request = pb.ConfigureRequest.FromString(message)
         block = self._redirect(request.config, routing)
         theirs = request.SerializeToString()
-        self._not_honoured = self._obstacles(block, routing)
+        self._resources.not_honoured = not_honoured = self._obstacles(block, routing)
         if self._launch.forward_all:
             return await self._forward("Configure", theirs)
-        if self._not_honoured:
-            told = _telling(pb.Diagnostics, _warnings_for_block(self._not_honoured, self._launch))
-            return _extended(await self._forward("Configure", theirs), told)
         request.config.CopyFrom(pack(provider_block.for_us(block, self._launch)))
         reply = await self._serve("Configure", request.SerializeToString())
+        if not_honoured:  # Ours then only reviews plans, for which it needs the block's defaults.
+            return _extended(await self._forward("Configure", theirs), _telling(self._notices.of_block(not_honoured)))
         if self._official.is_needed and reply.trailers == transport.OK:
             return _extended(await self._forward("Configure", theirs), transport.unframed(reply.body))
         self._official.configure_later(theirs)
         return reply
 
     async def _stop(self, _routing: Routing, request: bytes) -> Reply:
+        self._resources.is_stopped = True
         ours = await self._serve("Stop", request)
         return await self._official.stop() or ours
 
     async def _list(self, routing: Routing, request: bytes) -> Reply:
         """The official provider lists, and Terraform reads the results by the schema that we gave it."""
-        route = routing.route("resources", pb.TypeName.FromString(request).type_name)
+        route = routing.route(pb.TypeName.FromString(request).type_name)
         reply = await self._official.stream(SERVICE + "ListResource", transport.framed(request))
-        if not route.served:
-            return reply
-        return _edited_stream(reply, lambda event: _reshaped(pb.ListEvent.FromString(event), route.ours))
+        return _edited_stream(reply, lambda event: _as_shown(pb.ListEvent.FromString(event), route)) if route else reply
 
     async def _move(self, routing: Routing, request: bytes) -> Reply:
-        route = routing.route("resources", pb.MoveRequest.FromString(request).target_type_name)
+        route = routing.route(pb.MoveRequest.FromString(request).target_type_name)
         reply = await self._forward("MoveResourceState", request)
-        if not route.served:
-            return reply
-        return _edited(reply, lambda moved: _reshaped(pb.ValueResponse.FromString(moved), route.ours))
+        return _edited(reply, lambda moved: _as_shown(pb.ValueResponse.FromString(moved), route)) if route else reply
 
-    async def _typed(self, method: str, routing: Routing, request: bytes) -> Reply:
-        call, name = _TYPED_CALLS[method], pb.TypeName.FromString(request).type_name
-        route = routing.route(call.kind, name)
-        if not route.served:
-            reply = await self._forward(method, request)
-        elif self._not_honoured or SERVICE + method not in self._own:
-            return await self._translate(method, route, call.request.FromString(request))
-        else:
-            reply = await self._serve(method, request)
-            if call.kind == "resources" and not routing.has_identity(name):
-                reply = _edited(reply, lambda message: _without_identity(call.response.FromString(message)))
-        if route.ours and call.response is pb.Diagnostics:
-            config = unpack(call.request.FromString(request).config)
-            shown = name if call.kind == "resources" else f"data.{name}"
-            return _extended(reply, _telling(call.response, _warnings_for_type(shown, route, config, self._launch)))
-        return reply
+    async def _generate(self, routing: Routing, message: bytes) -> Reply:
+        request, method = pb.ConfigRequest.FromString(message), "GenerateResourceConfig"
+        if not (route := routing.route(request.type_name)):
+            return await self._forward(method, message)
+        response = await self._forwarding.call(method, route, request, pb.ValueResponse)
+        return transport.success(response.SerializeToString())
 
-    async def _translate(self, method: str, route: Route, request: Any) -> Reply:
-        """Forwards a type for which Terraform holds our schema, which it asked for before the provider block."""
-        response = _TYPED_CALLS[method].response
-        config = unpack(request.config) if self._not_honoured and hasattr(request, "config") else None
-        if refused := _unforwardable(request.type_name, route, config, self._not_honoured, self._launch):
-            return transport.success(_telling(response, refused))
-        reply = await self._forward(method, _reshaped(request, route.theirs))
-        return _edited(reply, lambda message: _reshaped(response.FromString(message), route.ours))
+    async def _typed(self, method: str, routing: Routing, message: bytes) -> Reply:
+        call = _TYPED_CALLS[method]
+        request = call.request.FromString(message)
+        if not (route := routing.route(call.prefix + request.type_name)):
+            return await self._forward(method, message)
+        try:
+            response = await call.answer(self._resources, route, request)
+        except DiagnosticError as failure:
+            response = call.failed(request)
+            response.diagnostics.extend(messages.diagnostics([failure.diagnostic]))
+        return transport.success(response.SerializeToString())
 
     def _obstacles(self, block: dict[str, Any], routing: Routing) -> list[str]:
         """A value that we refuse may be one that a later version allows, so the official provider is its judge."""
@@ -176,43 +201,13 @@ class Relay:
         return await self._official.forward(SERVICE + method, transport.framed(request))
 
 
-def _telling(response: Any, found: Iterable[Diagnostic]) -> bytes:
-    return bytes(response(diagnostics=messages.diagnostics(found)).SerializeToString())
+def _telling(found: Iterable[Diagnostic]) -> bytes:
+    return pb.Diagnostics(diagnostics=messages.diagnostics(found)).SerializeToString()
 
 
-class _TypedCall(NamedTuple):
-    kind: Kind
-    request: Any
-    response: Any
-
-
-_TYPED_CALLS = {
-    "ValidateResourceTypeConfig": _TypedCall("resources", pb.ConfigRequest, pb.Diagnostics),
-    "UpgradeResourceState": _TypedCall("resources", pb.UpgradeRequest, pb.ValueResponse),
-    "UpgradeResourceIdentity": _TypedCall("resources", pb.UpgradeRequest, pb.UpgradeIdentityResponse),
-    "ReadResource": _TypedCall("resources", pb.ReadRequest, pb.ReadResponse),
-    "PlanResourceChange": _TypedCall("resources", pb.PlanRequest, pb.PlanResponse),
-    "ApplyResourceChange": _TypedCall("resources", pb.ApplyRequest, pb.ApplyResponse),
-    "ImportResourceState": _TypedCall("resources", pb.ImportRequest, pb.ImportResponse),
-    "GenerateResourceConfig": _TypedCall("resources", pb.ConfigRequest, pb.ValueResponse),
-    "ValidateDataSourceConfig": _TypedCall("data_sources", pb.ConfigRequest, pb.Diagnostics),
-    "ReadDataSource": _TypedCall("data_sources", pb.ConfigRequest, pb.ValueResponse),
-}
-
-
-def _reshaped(message: Any, shape: Shape) -> bytes:
-    """Fields that our messages do not name stay as they are."""
-    for holder in _holders(message):
-        for field, value in holder.ListFields():
-            if isinstance(value, pb.DynamicValue) and field.name != "provider_meta":
-                value.CopyFrom(pack(reshape(unpack(value), shape)))
-    return bytes(message.SerializeToString())
-
-
-def _without_identity(message: Any) -> bytes:
-    for holder in _holders(message):
-        if "identity" in holder.DESCRIPTOR.fields_by_name:
-            holder.ClearField("identity")
+def _as_shown(message: Any, route: Route) -> bytes:
+    for value in values_in(message):
+        value.CopyFrom(pack(route.fit.from_theirs(unpack(value))))
     return bytes(message.SerializeToString())
 
 
@@ -233,36 +228,3 @@ def _edited_stream(part: Reply, edit: Callable[[bytes], bytes], begun: bytes = b
 
     body, more = b"".join(transport.framed(edit(each)) for each in whole), part.more
     return part._replace(body=body, more=(lambda: following(more)) if more else None)
-
-
-def _holders(message: Any) -> list[Any]:
-    return list(message.resources) if isinstance(message, pb.ImportResponse) else [message]
-
-
-def _warnings_for_type(name: str, route: Route, config: Any, launch: Launch) -> Iterator[Diagnostic]:
-    """Each is said once in a command."""
-    if route.obstacle:
-        if launch.is_first(f"forwarded {name}"):
-            yield warning(f"gcefleet forwards {name}", f"{launch.title} handles this type, since {route.obstacle}.")
-        return
-    for path in [()] if route.theirs is None else beyond(config, route.theirs):
-        if launch.is_first(f"needed by {(used := _dotted(name, path))}"):
-            detail = f"{launch.title} lacks it, so this configuration works only under `gcefleet run`."
-            yield warning(f"{used} needs gcefleet", detail, tuple(takewhile(lambda step: isinstance(step, str), path)))
-
-
-def _warnings_for_block(arguments: list[str], launch: Launch) -> Iterator[Diagnostic]:
-    if arguments and launch.is_first(f"block {arguments}"):
-        detail = f"gcefleet cannot honour {', '.join(arguments)}, so {launch.title} handles all of its resources."
-        yield warning("gcefleet forwards everything of this provider block", detail)
-
-
-def _unforwardable(name: str, route: Route, config: Any, arguments: list[str], launch: Launch) -> list[Diagnostic]:
-    """Left out in silence, a setting would be planned and never sent."""
-    detail = f"{launch.title} lacks it, and gcefleet cannot honour {', '.join(arguments)} in the provider block."
-    paths = [()] if route.theirs is None else beyond(config, route.theirs)
-    return [error(f"{_dotted(name, path)} cannot be used with this provider block", detail) for path in paths]
-
-
-def _dotted(name: str, path: Path) -> str:
-    return ".".join([name, *(step for step in path if isinstance(step, str))])

@@ -1,172 +1,146 @@
-"""Which types we serve beside the pinned version, the schema that Terraform sees, and values in either form."""
+"""Which of our types we serve beside the pinned version, and the schema that Terraform is shown."""
 
-from collections.abc import Iterator, MutableMapping
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterator, MutableMapping
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import msgspec
 
+from gcefleet.compute.catalog import DATA_SOURCES, RESOURCES
+from gcefleet.standin.fit import Fit, Members, members_of
 from gcefleet.standin.official import Launch
 from gcefleet.standin.schemas import Schemas
+from gcefleet.standin.usage import Usage, Use
+from gcefleet.terraform.command import Command
+from gcefleet.terraform.mentions import Names
 from gcefleet.terraform.plugin import messages
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.plugin.interface import Provider
 from gcefleet.terraform.plugin.service import CAPABILITIES
-from gcefleet.terraform.values import Path
 
-# Terraform's JSON notation for types. A nested block is a member like any other, wrapped in ["block", ...].
-Shape: TypeAlias = Any
+DATA = "data."  # Before the name of a data source, as in a reference.
 
-_COLLECTIONS = {pb.NestedBlock.LIST: "list", pb.NestedBlock.SET: "set"}
-
-Kind: TypeAlias = Literal["resources", "data_sources"]
-KINDS: tuple[Kind, ...] = ("resources", "data_sources")
-
-_NAMED_MISFITS = 3
-
-
-def shape_of(body: pb.Body) -> Shape:
-    members = {each.name: msgspec.json.decode(each.type) for each in body.attributes}
-    for block in body.blocks:
-        element, collection = shape_of(block.body), _COLLECTIONS.get(block.nesting)
-        single = block.nesting == pb.NestedBlock.SINGLE
-        members[block.name] = ["block", element if single else [collection or "map", element]]
-    return ["object", members]
-
-
-def misfits(theirs: Shape, ours: Shape, path: tuple[str, ...] = ()) -> Iterator[str]:
-    """What `ours` lacks of `theirs`, or has with another type or nesting."""
-    if ours is None or isinstance(theirs, str) or isinstance(ours, str) or theirs[0] != ours[0] or theirs[0] == "tuple":
-        if theirs != ours:
-            yield ".".join(path)
-    elif theirs[0] == "object":
-        for name, member in theirs[1].items():
-            yield from misfits(member, ours[1].get(name), (*path, name))
-    else:
-        yield from misfits(theirs[1], ours[1], path)
-
-
-def unpack(value: pb.DynamicValue) -> Any:
-    """Unknowns stay as msgpack extensions, so that packing gives them back unchanged."""
-    return msgspec.msgpack.decode(value.msgpack) if value.msgpack else msgspec.json.decode(value.json or b"null")
-
-
-def pack(value: Any) -> pb.DynamicValue:
-    return pb.DynamicValue(msgpack=msgspec.msgpack.encode(value))
-
-
-def reshape(value: Any, shape: Shape) -> Any:
-    """Drops the members that the shape lacks, and adds empty ones for those that the value lacks."""
-    if isinstance(shape, str):
-        return value
-    kind, inner = shape[:2]
-    if kind == "block":
-        return [] if value is None and inner[0] in _COLLECTIONS.values() else reshape(value, inner)
-    if kind == "object" and isinstance(value, dict):
-        return {name: reshape(value.get(name), member) for name, member in inner.items()}
-    if kind in _COLLECTIONS.values() and isinstance(value, list):
-        return [reshape(element, inner) for element in value]
-    return value
-
-
-def beyond(value: Any, shape: Shape, path: Path = ()) -> Iterator[Path]:
-    """Where a configuration sets something that the shape lacks."""
-    if isinstance(shape, str):
-        return
-    kind, inner = shape[:2]
-    if kind == "block":
-        yield from beyond(value, inner, path)
-    elif kind == "object" and isinstance(value, dict):
-        for name, member in value.items():
-            if name in inner:
-                yield from beyond(member, inner[name], (*path, name))
-            elif member is not None and member != []:
-                yield (*path, name)
-    elif isinstance(value, list):
-        for index, element in enumerate(value):
-            yield from beyond(element, inner, (*path, index))
+# Terraform stores an identity's version as soon as a provider declares one, and 7.33.0 would refuse that state.
+LATER_IDENTITIES = {"google_compute_instance": ("project", "zone", "name")}
+_NAMED_OUTPUTS = 3
 
 
 class Route(NamedTuple):
-    served: bool
-    ours: Shape = None
-    theirs: Shape = None  # None if the pinned version lacks the type.
-    obstacle: str = ""  # Why a type of ours is forwarded.
+    """For a type of ours."""
+
+    name: str
+    fit: Fit
+    use: Use
+    is_pinned: bool = True  # Whether the pinned version has the type.
+    obstacle: str = ""  # Why every resource of the type is forwarded.
+    is_newer: bool = False  # Its state has a format that we cannot read.
+    identity: Literal["ours", "later", "theirs", "none"] = "ours"
 
 
 class Routing:
-    def __init__(self, launch: Launch, schemas: Schemas, provider: Provider) -> None:
-        self._launch, self._whole = launch, schemas.whole
+    def __init__(self, launch: Launch, schemas: Schemas, provider: Provider, command: Command) -> None:
+        self._launch, self._schemas, self._command = launch, schemas, command
         self._ours, self._our_identities = provider.schema(), provider.identity_schemas()
-        self._pinned = schemas.index
-        self._identities = schemas.identities
-        self._routes: dict[tuple[Kind, str], Route] = {}
-        self.provider_block = shape_of(self._pinned.provider.body)
+        self._routes: dict[str, Route | None] = {}
+        self.provider_block = members_of(schemas.index.provider.body)
 
-    def route(self, kind: Kind, name: str) -> Route:
-        if (kind, name) not in self._routes:
-            self._routes[kind, name] = self._decide(kind, name)
-        return self._routes[kind, name]
-
-    def has_identity(self, name: str) -> bool:
-        """State gets no identity that the pinned version could not read."""
-        return name in self._identities.schemas or name not in self._pinned.resources
+    def route(self, name: str) -> Route | None:
+        if name not in self._routes:
+            is_ours = name.removeprefix(DATA) in (DATA_SOURCES if name.startswith(DATA) else RESOURCES)
+            self._routes[name] = self._decide(name) if is_ours and not self._launch.forward_all else None
+        return self._routes[name]
 
     def schema(self) -> bytes:
         """In protobuf, a later entry of a map takes the place of an earlier one."""
-        ours = pb.SchemaIndex(capabilities=CAPABILITIES)
-        for kind in KINDS:
-            for name in self._served(kind):
-                schema = messages.schema(getattr(self._ours, kind)[name])
-                if theirs := _types(self._pinned, kind).get(name):  # Terraform refuses a state of a higher version.
-                    schema.version = pb.Schema.FromString(theirs).version
-                _types(ours, kind)[name] = schema.SerializeToString()
-        return self._whole + ours.SerializeToString()
+        changed = pb.SchemaIndex(capabilities=CAPABILITIES)
+        for name in self._names():
+            if (pinned := self._pinned(name)) is None:
+                _types(changed, name)[name.removeprefix(DATA)] = self._own(name).SerializeToString()
+            elif name in self._uses and (route := self.route(name)):
+                body = route.fit.shown_body(pinned.body, self._own(name).body)
+                shown = pb.Schema(version=pinned.version, body=body)
+                _types(changed, name)[name.removeprefix(DATA)] = shown.SerializeToString()
+        return self._schemas.whole + changed.SerializeToString()
 
     def identity_schemas(self) -> bytes:
         added = {
             name: messages.identity_schema(self._our_identities[name])
-            for name in self._served("resources")
-            if name not in self._pinned.resources and name in self._our_identities
+            for name in self._added()
+            if name in self._our_identities
         }
-        return self._identities.SerializeToString() + pb.IdentitySchemasResponse(schemas=added).SerializeToString()
+        return b"".join(
+            each.SerializeToString() for each in (self._schemas.identities, pb.IdentitySchemasResponse(schemas=added))
+        )
 
     def added_metadata(self) -> bytes:
-        resources, data_sources = (
-            [pb.TypeName(type_name=name) for name in self._served(kind) if name not in _types(self._pinned, kind)]
-            for kind in KINDS
-        )
-        return pb.MetadataResponse(resources=resources, data_sources=data_sources).SerializeToString()
+        metadata = pb.MetadataResponse()
+        for name in self._added():
+            listed = metadata.data_sources if name.startswith(DATA) else metadata.resources
+            listed.add(type_name=name.removeprefix(DATA))
+        return metadata.SerializeToString()
 
-    def _served(self, kind: Kind) -> list[str]:
-        return [name for name in getattr(self._ours, kind) if self.route(kind, name).served]
+    @cached_property
+    def _uses(self) -> dict[str, Use]:
+        """Worked out once in a command, since Terraform keeps its first schema even if a file is edited meanwhile."""
+        topic = f"uses in {self._command.id}"
+        if (kept := self._launch.recall(topic)) is not None:
+            return msgspec.msgpack.decode(kept, type=dict[str, Use])
+        usage = Usage(self._command, is_beta=self._launch.is_beta)
+        concerned = (name for name in self._names() if self._is_pinned(name) and usage.may_concern(name))
+        uses = {name: usage.of(name, self._fit(name, lambda _: False)) for name in concerned}
+        self._launch.keep(topic, msgspec.msgpack.encode(uses))
+        return uses
 
-    def _decide(self, kind: Kind, name: str) -> Route:
-        if self._launch.forward_all or name not in getattr(self._ours, kind):
-            return Route(served=False)
-        own = messages.schema(getattr(self._ours, kind)[name])
-        if name not in _types(self._pinned, kind):
-            return Route(True, shape_of(own.body))
-        pinned = pb.Schema.FromString(_types(self._pinned, kind)[name])
-        ours, theirs = shape_of(own.body), shape_of(pinned.body)
-        obstacle = ""
-        if found := sorted(misfits(theirs, ours)):
-            more = f" and {len(found) - _NAMED_MISFITS} more" if len(found) > _NAMED_MISFITS else ""
-            obstacle = f"gcefleet lacks {', '.join(found[:_NAMED_MISFITS])}{more} in that form"
-        elif kind == "resources" and pinned.version > own.version:
-            obstacle = "its state format is newer than gcefleet's"
-        elif kind == "resources" and not self._identity_fits(name):
-            obstacle = "its resource identity differs from gcefleet's"
-        return Route(not obstacle, ours, theirs, obstacle)
+    def _decide(self, name: str) -> Route:
+        if (pinned := self._pinned(name)) is None:
+            return Route(name, Fit({}, {}, bool), Use(), is_pinned=False)
+        use = self._uses.get(name) or Use()
+        is_newer = not name.startswith(DATA) and pinned.version > RESOURCES[name].schema_version
+        obstacle = "its state format is newer than gcefleet's" if is_newer else ""
+        if use.named:
+            outputs = ", ".join(map(".".join, use.named[:_NAMED_OUTPUTS]))
+            obstacle = f"the configuration refers to {outputs}, which gcefleet does not know"
+        fit = self._fit(name, use.shown.__contains__)
+        return Route(name, fit, use, obstacle=obstacle, is_newer=is_newer, identity=self._identity(name))
 
-    def _identity_fits(self, name: str) -> bool:
-        if name not in self._identities.schemas:
-            return True
-        if name not in self._our_identities:
-            return False
-        ours, theirs = messages.identity_schema(self._our_identities[name]), self._identities.schemas[name]
-        ours_has, theirs_has = ({(each.name, each.type) for each in side.attributes} for side in (ours, theirs))
-        return theirs.version <= ours.version and ours_has == theirs_has
+    def _identity(self, name: str) -> Literal["ours", "later", "theirs", "none"]:
+        if name not in self._schemas.identities.schemas:
+            return "none"
+        pinned = self._schemas.identities.schemas[name]
+        form = pinned.version, {(each.name, each.type) for each in pinned.attributes}
+        if name in self._our_identities:
+            own = messages.identity_schema(self._our_identities[name])
+            return "ours" if form == (own.version, {(each.name, each.type) for each in own.attributes}) else "theirs"
+        return "later" if form == (1, {(each, b'"string"') for each in LATER_IDENTITIES.get(name, ())}) else "theirs"
+
+    def _fit(self, name: str, shows: Callable[[Names], bool]) -> Fit:
+        pinned = self._pinned(name)
+        assert pinned is not None
+        return Fit(members_of(pinned.body), self._own_members(name), shows)
+
+    def _own_members(self, name: str) -> Members:
+        return members_of(self._own(name).body, None if name.startswith(DATA) else RESOURCES[name])
+
+    def _own(self, name: str) -> pb.Schema:
+        schemas = self._ours.data_sources if name.startswith(DATA) else self._ours.resources
+        return messages.schema(schemas[name.removeprefix(DATA)])
+
+    def _is_pinned(self, name: str) -> bool:
+        return name.removeprefix(DATA) in _types(self._schemas.index, name)
+
+    def _pinned(self, name: str) -> pb.Schema | None:
+        found = _types(self._schemas.index, name).get(name.removeprefix(DATA))
+        return None if found is None else pb.Schema.FromString(found)
+
+    def _names(self) -> Iterator[str]:
+        """Without importing the types."""
+        if not self._launch.forward_all:
+            yield from RESOURCES.names
+            yield from (DATA + name for name in DATA_SOURCES.names)
+
+    def _added(self) -> list[str]:
+        return [name for name in self._names() if not self._is_pinned(name)]
 
 
-def _types(schema: pb.SchemaIndex, kind: Kind) -> MutableMapping[str, bytes]:
-    return schema.resources if kind == "resources" else schema.data_sources
+def _types(schema: pb.SchemaIndex, name: str) -> MutableMapping[str, bytes]:
+    return schema.data_sources if name.startswith(DATA) else schema.resources

@@ -11,8 +11,6 @@ import json
 import os
 import re
 import shlex
-import zipfile
-import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +19,7 @@ from gcefleet.standin import RunError
 from gcefleet.terraform import UnreadableError
 from gcefleet.terraform.command import Command, arguments_variable
 from gcefleet.terraform.directory import WorkingDirectory
+from gcefleet.terraform.plans import archive
 
 VARIABLE = "GCEFLEET_THROW_AWAY_STATE"
 REPLAY = "replay"  # Its value under --replay.
@@ -38,7 +37,6 @@ _ADVICE = "Use `test`, which keeps its state in memory, or a copy of the configu
 
 _PREFIX = "gcefleet-throw-away-"
 _LINEAGE = re.compile(rf'"lineage":\s*"({_PREFIX}\w+)"'.encode())
-_LARGEST_PLAN = 256 << 20
 
 
 def tripwires(environment: Mapping[str, str]) -> dict[str, str]:
@@ -164,19 +162,10 @@ def start_state(file: Path, lineage: str | None = None) -> None:
 
 
 def throw_away_lineage(plan: Path) -> str | None:
-    found = _LINEAGE.search(_part(plan, "tfstate", 4096))
+    found = _LINEAGE.search(archive.part(plan, archive.STATE, 4096))
     return found[1].decode() if found else None
 
 
 def is_for_remote_state(plan: Path) -> bool:
-    changes = _part(plan, "tfplan", _LARGEST_PLAN)
+    changes = archive.part(plan, archive.CHANGES)
     return bool(changes) and b"\n\x05local\x12" not in changes  # The backend's type, in protobuf.
-
-
-def _part(plan: Path, name: str, most: int) -> bytes:
-    """Nothing, if it is no plan that we can read. Terraform will say what is wrong with it."""
-    with suppress(OSError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
-        if plan.is_file():
-            with zipfile.ZipFile(plan) as archive, archive.open(name) as part:
-                return part.read(most)
-    return b""

@@ -15,7 +15,7 @@ from gcefleet.terraform import UnreadableError
 from gcefleet.text import decode
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+    from tree_sitter import Language, Node, Parser, Query
 
 LARGEST_SETTINGS = 1 << 20
 
@@ -31,6 +31,7 @@ _LITERAL = re.compile(
 )
 # HCL 1 allows a comma after an item, and an equals sign before a block. Those inside a list stay.
 _OPTIONAL = re.compile(r"(\[[^][]*\]) | =(?=\s*\{) | ,(?=\s*+(?:\}|\Z|(?:_\d+\s*)++[={]))", re.VERBOSE)
+_WORD = re.compile(rb"[\w-]+")
 _BARE_EXPONENT = re.compile(r"(?<![\w.])(\d+)(?=[eE][+-]?\d+\b)")  # The grammar takes 1.0e3, but not 1e3.
 
 
@@ -70,12 +71,12 @@ def read_settings(path: Path) -> list[Item]:
         raise UnreadableError(f"Cannot read {path}: {failure}.") from None
 
 
-def parse_module(path: Path, text: str) -> list[Item]:
-    """One file of a module."""
+def parse_module(path: Path, text: str, *, code_only: bool = False) -> list[Item]:
+    """One file of a module. `code_only` blanks comments and the plain text in strings, unless that is one word."""
     try:
         if path.suffix == ".json":
             return _from_json(dict(_JSON.decode(text)), _MODULE_LABELS)
-        return _parse(_BARE_EXPONENT.sub(r"\1.0", text))
+        return _parse(_BARE_EXPONENT.sub(r"\1.0", text), code_only=code_only)
     except (ValueError, TypeError, RecursionError):
         raise UnreadableError(f"Cannot read {path}: it is not valid HCL.") from None
 
@@ -105,15 +106,22 @@ def literal(value: object) -> str:
 
 
 @cache
-def _parser() -> "Parser":
+def _language() -> "Language":
     import tree_sitter_hcl
-    from tree_sitter import Language, Parser
+    from tree_sitter import Language
 
-    return Parser(Language(tree_sitter_hcl.language()))
+    return Language(tree_sitter_hcl.language())
 
 
-def _parse(text: str, restore: Callable[[str], str] = str) -> list[Item]:
-    source = f"{text}\n".encode()
+@cache
+def _parser() -> "Parser":
+    from tree_sitter import Parser
+
+    return Parser(_language())
+
+
+def _parse(text: str, restore: Callable[[str], str] = str, *, code_only: bool = False) -> list[Item]:
+    source = bytearray(f"{text}\n".encode())
 
     def written(node: "Node") -> str:
         return restore(source[node.start_byte : node.end_byte].decode())
@@ -128,10 +136,26 @@ def _parse(text: str, restore: Callable[[str], str] = str) -> list[Item]:
                 value = list(items(node)) if node.type == "block" else written(parts[-1])
                 yield Item(keys, value, node.start_point[0] + 1)
 
-    root = _parser().parse(source).root_node
+    root = _parser().parse(bytes(source)).root_node
     if root.has_error or any(each.type == "object" for each in root.children):
         raise ValueError("it is not valid HCL")
+    for node in _prose(root) if code_only else ():
+        if not _WORD.fullmatch(source, node.start_byte, node.end_byte):
+            source[node.start_byte : node.end_byte] = b" " * (node.end_byte - node.start_byte)
     return list(items(root))
+
+
+def _prose(root: "Node") -> "list[Node]":
+    from tree_sitter import QueryCursor
+
+    return QueryCursor(_prose_query()).captures(root).get("prose", [])
+
+
+@cache
+def _prose_query() -> "Query":
+    from tree_sitter import Query
+
+    return Query(_language(), "[(comment) (template_literal)] @prose")
 
 
 def _parse_hcl1(text: str) -> list[Item]:

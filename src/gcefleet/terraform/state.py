@@ -17,6 +17,7 @@ from gcefleet.terraform.directory import Backend
 
 PULL_SECONDS = 60
 READS_OF_A_CHANGING_FILE = 50
+_USE_STATE = ("plan", "apply", "destroy", "refresh", "import", "show", "state show", "console", "graph")
 
 # What says where a backend keeps state, first the setting that is the same for nobody else. Others may be secret, or
 # change with each login.
@@ -108,7 +109,7 @@ class StoredState:
 
     def _pull(self) -> Document | None:
         """It takes no lock, and starts no provider."""
-        if self._command.name not in ("plan", "apply", "destroy", "refresh") or self._command.value("state"):
+        if self._command.name not in _USE_STATE or self._command.value("state"):
             return None
         environment = {
             name: value for name, value in os.environ.items() if not name.startswith(("TF_CLI_ARGS", "TF_LOG"))
@@ -129,6 +130,12 @@ class StoredState:
         except (OSError, subprocess.SubprocessError, msgspec.DecodeError) as failure:
             log.warning("The state cannot be pulled: %s", type(failure).__name__)
             return None
+
+
+def resources_in(state: bytes) -> list[msgspec.Raw] | None:
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(state, type=Document).resources
+    return None
 
 
 def _parsed(file: Path | None) -> Document | None:

@@ -130,7 +130,9 @@ class Fleets:
         now = None if is_rehearsal else self._plan.document.timestamp
         change = Change(each.action, before, after, address=each.address, creates_first=each.creates_first, now=now)
         change.is_saved, change.is_stale = True, not (each.is_listed or each.is_data)
-        change.is_official = _is_official(each, change.resource)
+        change.is_official = each.address not in self._plan.served and _is_official(each, change.resource)
+        if isinstance(before, PerInstanceConfig) and (status := self._plan.served.get(each.address)):
+            before.status = status
         if each.action == "update" or change.resource.collection == "instanceTemplates":
             kind, values = type(change.resource), each.values
             was = undeclared(kind, values.before)

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 from gcefleet.terraform.plans.document import (
@@ -27,6 +27,10 @@ ModulePath: TypeAlias = tuple[tuple[str, InstanceKey], ...]  # The name and key 
 _INDEX = r'\[(\d{1,18}|"(?:[^"\\]|\\.)*")\]'
 _STEP = re.compile(rf"([^.\[\]]+)|{_INDEX}")
 _CALL = re.compile(rf"module\.([^.\[\]]+)(?:{_INDEX})?")
+
+# Under `gcefleet run` a plan has the official provider's shape. So it lists this attribute, which cannot exist, as
+# relevant for each resource that gcefleet planned. The status of a per-instance config may follow it.
+SERVED = ("id", "served")
 
 # What is forgotten stays as it is in the cloud.
 _ACTIONS: dict[tuple[str, ...], Action] = {
@@ -111,6 +115,12 @@ class SavedPlan:
             self.resources += self._unlisted(document.prior_state.values.root_module, listed)
             if destroyed := {each.address: each for each in self.resources if each.action == "delete"}:
                 _refresh(destroyed, document.prior_state.values.root_module)
+
+    @cached_property
+    def served(self) -> dict[str, str]:
+        """The status, or nothing, by address."""
+        paths = ((each.resource, each.attribute or []) for each in self.document.relevant_attributes or ())
+        return {address: "".join(map(str, path[2:])) for address, path in paths if tuple(path[:2]) == SERVED}
 
     def deferred(self) -> list[Planned]:
         """The changes that Terraform put off, since something that they need is not known yet."""

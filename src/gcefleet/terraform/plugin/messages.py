@@ -130,6 +130,13 @@ def path(steps: Path) -> pb.Path:
     return pb.Path(steps=map(_step, steps))
 
 
+def steps(source: pb.Path) -> Path:
+    return tuple(
+        Key(each.key) if each.HasField("key") else each.index if each.HasField("index") else each.attribute
+        for each in source.steps
+    )
+
+
 def diagnostics(found: Iterable[Diagnostic]) -> list[pb.Diagnostic]:
     return [
         pb.Diagnostic(

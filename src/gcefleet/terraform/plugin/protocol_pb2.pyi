@@ -437,6 +437,53 @@ class ListEvent(_message.Message):
     state: DynamicValue
     def __init__(self, state: _Optional[_Union[DynamicValue, _Mapping]] = ...) -> None: ...
 
+class SavedPlan(_message.Message):
+    __slots__ = ("changes", "relevant")
+    class Action(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        NOOP: _ClassVar[SavedPlan.Action]
+        CREATE: _ClassVar[SavedPlan.Action]
+        UPDATE: _ClassVar[SavedPlan.Action]
+        DELETE: _ClassVar[SavedPlan.Action]
+        DELETE_THEN_CREATE: _ClassVar[SavedPlan.Action]
+        CREATE_THEN_DELETE: _ClassVar[SavedPlan.Action]
+    NOOP: SavedPlan.Action
+    CREATE: SavedPlan.Action
+    UPDATE: SavedPlan.Action
+    DELETE: SavedPlan.Action
+    DELETE_THEN_CREATE: SavedPlan.Action
+    CREATE_THEN_DELETE: SavedPlan.Action
+    class Change(_message.Message):
+        __slots__ = ("action", "values")
+        ACTION_FIELD_NUMBER: _ClassVar[int]
+        VALUES_FIELD_NUMBER: _ClassVar[int]
+        action: SavedPlan.Action
+        values: _containers.RepeatedCompositeFieldContainer[DynamicValue]
+        def __init__(self, action: _Optional[_Union[SavedPlan.Action, str]] = ..., values: _Optional[_Iterable[_Union[DynamicValue, _Mapping]]] = ...) -> None: ...
+    class Resource(_message.Message):
+        __slots__ = ("address", "provider", "change", "private")
+        ADDRESS_FIELD_NUMBER: _ClassVar[int]
+        PROVIDER_FIELD_NUMBER: _ClassVar[int]
+        CHANGE_FIELD_NUMBER: _ClassVar[int]
+        PRIVATE_FIELD_NUMBER: _ClassVar[int]
+        address: str
+        provider: str
+        change: SavedPlan.Change
+        private: bytes
+        def __init__(self, address: _Optional[str] = ..., provider: _Optional[str] = ..., change: _Optional[_Union[SavedPlan.Change, _Mapping]] = ..., private: _Optional[bytes] = ...) -> None: ...
+    class Relevant(_message.Message):
+        __slots__ = ("address", "path")
+        ADDRESS_FIELD_NUMBER: _ClassVar[int]
+        PATH_FIELD_NUMBER: _ClassVar[int]
+        address: str
+        path: Path
+        def __init__(self, address: _Optional[str] = ..., path: _Optional[_Union[Path, _Mapping]] = ...) -> None: ...
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    RELEVANT_FIELD_NUMBER: _ClassVar[int]
+    changes: _containers.RepeatedCompositeFieldContainer[SavedPlan.Resource]
+    relevant: _containers.RepeatedCompositeFieldContainer[SavedPlan.Relevant]
+    def __init__(self, changes: _Optional[_Iterable[_Union[SavedPlan.Resource, _Mapping]]] = ..., relevant: _Optional[_Iterable[_Union[SavedPlan.Relevant, _Mapping]]] = ...) -> None: ...
+
 class Output(_message.Message):
     __slots__ = ("data",)
     DATA_FIELD_NUMBER: _ClassVar[int]

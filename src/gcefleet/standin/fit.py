@@ -1,0 +1,342 @@
+"""How a type of ours differs from the pinned version's, and values in the form that each party expects.
+
+Terraform is shown the pinned version's attributes, and those of our additions that the configuration uses. Our provider
+gets all of its own, and the official one all of its own. Values are as msgpack has them, and are changed in place.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import msgspec
+
+from gcefleet.compute.resource import Managed
+from gcefleet.model import Block
+from gcefleet.model.blocks import Nested
+from gcefleet.terraform.mentions import Names
+from gcefleet.terraform.plugin import protocol_pb2 as pb
+from gcefleet.terraform.values import Object
+
+Members: TypeAlias = Mapping[str, "Member"]
+Maybe: TypeAlias = Object | None
+
+UNKNOWN = msgspec.msgpack.Ext(0, b"\0")
+_NESTINGS = {pb.NestedBlock.SINGLE: "single", pb.NestedBlock.LIST: "list", pb.NestedBlock.SET: "set"}
+_ZEROS = {"string": "", "number": 0, "bool": False, "list": [], "set": [], "map": {}}
+
+
+def unpack(value: pb.DynamicValue) -> Any:
+    """Unknowns stay as msgpack extensions, so that packing gives them back unchanged."""
+    return msgspec.msgpack.decode(value.msgpack) if value.msgpack else msgspec.json.decode(value.json or b"null")
+
+
+def pack(value: Any) -> pb.DynamicValue:
+    return pb.DynamicValue(msgpack=msgspec.msgpack.encode(value))
+
+
+def copy(value: Any) -> Any:
+    return msgspec.msgpack.decode(msgspec.msgpack.encode(value))
+
+
+def is_known(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return all(map(is_known, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, msgspec.msgpack.Ext)
+
+
+def essence(value: Any) -> Any:
+    """Equal for values that differ only in order, or in null against zero."""
+    if isinstance(value, dict):
+        return sorted((name, inner) for name, each in value.items() if (inner := essence(each))) or None
+    if isinstance(value, list):
+        return sorted(map(essence, value), key=repr) or None
+    return UNKNOWN.data if isinstance(value, msgspec.msgpack.Ext) else value or None
+
+
+class Member(NamedTuple):
+    """An attribute or a nested block."""
+
+    type: Any  # In Terraform's JSON notation. For one that holds objects, only "single", "list" or "set".
+    members: Members | None = None
+    is_block: bool = False
+    required: bool = False
+    settable: bool = True
+    computed: bool = False
+    most: int = 0
+    default: Any = None  # Only ours are known.
+
+    def unset(self) -> Any:
+        return [] if self.is_block and self.type in ("list", "set") else None
+
+    def is_set(self, value: Any) -> bool:
+        return value is not None and value != self.unset()
+
+    def zero(self) -> Any:
+        return _ZEROS.get(self.type if isinstance(self.type, str) else self.type[0])
+
+
+def members_of(body: pb.Body, declared: type[Block] | None = None) -> Members:
+    fields = {field.name: field for field in declared.fields} if declared else {}
+    found = {}
+    for each in body.attributes:
+        flags = Member(None, required=each.required, settable=each.required or each.optional, computed=each.computed)
+        found[each.name] = _typed(flags, msgspec.json.decode(each.type))
+    for block in body.blocks:
+        field = fields.get(block.name)
+        inner = members_of(block.body, field.block if isinstance(field, Nested) else None)
+        found[block.name] = Member(
+            _NESTINGS.get(block.nesting, "map"), inner, True, bool(block.min_items), most=block.max_items
+        )
+    for name in fields.keys() & found.keys():
+        # Versions without a deletion policy delete.
+        default = "DELETE" if fields[name].origin is Managed.deletion_policy else fields[name].default
+        found[name] = found[name]._replace(computed=fields[name].computed, default=default)
+    return found
+
+
+def _typed(flags: Member, type_: Any) -> Member:
+    if isinstance(type_, str) or type_[0] not in ("list", "set") or type_[1][0] != "object":
+        return flags._replace(type=type_)
+    inner = flags._replace(required=False)
+    return flags._replace(type=type_[0], members={name: _typed(inner, each) for name, each in type_[1][1].items()})
+
+
+def conformed(value: Object, members: Members) -> Object:
+    """With exactly those members, at every depth."""
+    result = {}
+    for name, member in members.items():
+        own = value.get(name)
+        if own is None:
+            own = member.unset()
+        elif member.members is not None and isinstance(own, list):
+            own = [conformed(item, member.members) if isinstance(item, dict) else item for item in own]
+        elif member.members is not None and member.type == "single" and isinstance(own, dict):
+            own = conformed(own, member.members)
+        result[name] = own
+    return result
+
+
+class Fit:
+    """The differences at one level of a type, and through `inner` at those below."""
+
+    def __init__(self, theirs: Members, ours: Members, shows: Callable[[Names], bool], path: Names = ()) -> None:
+        self.path, self.theirs = path, theirs
+        self.unknown: dict[str, Member] = {}  # We lack them, or have them with another type.
+        self.wider: dict[str, Member] = {}  # Ours, where the pinned version takes configurations that we do not.
+        self.inner: dict[str, Fit] = {}
+        for name, their in theirs.items():
+            own = ours.get(name)
+            if own is None or not _is_same_type(their, own):
+                self.unknown[name] = their
+                continue
+            if _is_wider(their, own):
+                self.wider[name] = own
+            if their.members is not None and own.members is not None:
+                is_open = their.is_block or not their.settable  # An object that is assigned cannot gain attributes.
+                inner = Fit(their.members, own.members, shows if is_open else lambda _: False, (*path, name))
+                if inner:
+                    self.inner[name] = inner
+        self.added = {name: own for name, own in ours.items() if name not in theirs or name in self.unknown}
+        self.shown = {name: own for name, own in self.added.items() if name not in theirs and shows((*path, name))}
+        self.hidden = {name: own for name, own in self.added.items() if name not in self.shown}
+
+    def __bool__(self) -> bool:
+        return bool(self.unknown or self.wider or self.added or self.inner)
+
+    def levels(self) -> Iterator["Fit"]:
+        yield self
+        for inner in self.inner.values():
+            yield from inner.levels()
+
+    @cached_property
+    def has_unknown(self) -> bool:
+        return any(level.unknown for level in self.levels())
+
+    def walk(self, value: Any, *others: Maybe) -> Iterator[tuple["Fit", Object, tuple[Maybe, ...]]]:
+        """Each object in the value where there are differences, with its counterpart in each of the others."""
+        if not isinstance(value, dict):
+            return
+        yield self, value, others
+        for name, inner in self.inner.items():
+            items, is_set = _items(value.get(name)), self.theirs[name].type == "set"
+            pairs = [_paired(items, _items(other.get(name)) if other else [], is_set) for other in others]
+            for item, *counterparts in zip(items, *pairs, strict=True):
+                yield from inner.walk(item, *counterparts)
+
+    def to_ours(self, value: Any, kept: Maybe = None) -> Any:
+        """`kept` has the values of what is hidden."""
+        for level, own, (stored,) in self.walk(value, kept):
+            level._drop(own, level.unknown)
+            own |= {name: [] for name, member in level.wider.items() if member.is_block and own[name] is None}
+            for name, member in level.hidden.items():
+                own[name] = (stored or {}).get(name, member.unset() if member.default is None else member.default)
+        return value
+
+    def config_to_ours(self, config: Any, prior: Maybe = None, declared: Collection[str] = ()) -> Any:
+        """The official provider leaves alone what it does not know, so we do too, unless a configuration had set it."""
+        for level, own, (before,) in self.walk(config, prior):
+            level._drop(own, level.unknown)
+            own |= {name: [] for name, member in level.wider.items() if member.is_block and own[name] is None}
+            for name, member in level.hidden.items():
+                was = (before or {}).get(name)
+                stays = not (member.computed or _is_default(was, member) or level.dotted(name) in declared)
+                own[name] = was if stays else member.unset()
+        return config
+
+    def to_shown(self, value: Any, *sources: Maybe) -> Any:
+        """From ours. What we do not know comes from the first source that has a value for it."""
+        for level, own, others in self.walk(value, *sources):
+            level._drop(own, level.hidden)
+            for name, member in level.unknown.items():
+                found = (other[name] for other in others if other and other.get(name) is not None)
+                own[name] = next(found, member.unset())
+        return value
+
+    def to_theirs(self, value: Any) -> Any:
+        for level, own, _ in self.walk(value):
+            level._drop(own, level.shown)
+        return value
+
+    def from_theirs(self, value: Any, ours: Maybe = None) -> Any:
+        for level, own, (other,) in self.walk(value, ours):
+            own |= {name: (other or {}).get(name, member.unset()) for name, member in level.shown.items()}
+        return value
+
+    def additions(self, value: Any, *, hidden_only: bool = False) -> Object:
+        """Just enough of a value of ours to put its additions back."""
+        if not isinstance(value, dict):
+            return {}
+        members = self.hidden if hidden_only else self.added
+        found = {name: value[name] for name, member in members.items() if not _is_default(value.get(name), member)}
+        for name, inner in self.inner.items():
+            items = _items(value.get(name))
+            parts = [inner.additions(item, hidden_only=hidden_only) for item in items]
+            if any(parts):
+                is_set = self.theirs[name].type == "set"
+                found[name] = (
+                    [_scalars(item) | part for item, part in zip(items, parts, strict=True)] if is_set else parts
+                )
+        return found
+
+    def additions_set(self, value: Any) -> list[str]:
+        """Those that a configuration of ours, or a state, has something in."""
+        found = (
+            level.dotted(name)
+            for level, own, _ in self.walk(value)
+            for name, member in level.added.items()
+            if member.settable and not _is_default(own.get(name), member)
+        )
+        return sorted(set(found))
+
+    def obstacles(self, config: Any, written: Collection[Names]) -> Iterator[tuple[str, bool]]:
+        """What we cannot honour in it, each with whether that is sure yet.
+
+        Only what is `written` somewhere counts, since ignore_changes copies values from state into a configuration.
+        """
+        for level, own, _ in self.walk(config):
+            for name, member in level.unknown.items():
+                if (*level.path, name) in written and member.is_set(own.get(name)):
+                    yield level.dotted(name), not isinstance(own[name], msgspec.msgpack.Ext)
+            for name, member in level.wider.items():
+                if _is_beyond(own.get(name), level.theirs[name], member, (*level.path, name) in written):
+                    yield level.dotted(name), not isinstance(own[name], msgspec.msgpack.Ext)
+            for name, inner in level.inner.items():
+                if any(isinstance(each, msgspec.msgpack.Ext) for each in [own.get(name), *_items(own.get(name))]):
+                    below = ((*each.path, unknown) for each in inner.levels() for unknown in each.unknown)
+                    yield from ((".".join(path), False) for path in below if path in written)
+
+    def is_shown(self, path: Iterable[str]) -> bool:
+        level: Fit | None = self
+        for name in path:
+            if level and name in level.hidden:
+                return False
+            level = level.inner.get(name) if level else None
+        return True
+
+    def dotted(self, name: str) -> str:
+        return ".".join((*self.path, name))
+
+    def shown_body(self, theirs: pb.Body, ours: pb.Body) -> pb.Body:
+        return _merged(self, theirs, ours)
+
+    @staticmethod
+    def _drop(value: Object, names: Iterable[str]) -> None:
+        for name in names:
+            value.pop(name, None)
+
+
+def _is_same_type(theirs: Member, ours: Member) -> bool:
+    """Before 6.0 some of our blocks were attributes, whose values have the same type."""
+    is_alike = theirs.type == ours.type and (theirs.members is None) == (ours.members is None)
+    return is_alike and (ours.is_block or not theirs.is_block)
+
+
+def _is_wider(theirs: Member, ours: Member) -> bool:
+    if theirs.is_block != ours.is_block or (theirs.settable and not ours.settable):
+        return True
+    return (ours.required and not theirs.required) or bool(ours.most and not 0 < theirs.most <= ours.most)
+
+
+def _is_beyond(value: Any, theirs: Member, ours: Member, is_written: bool) -> bool:
+    if not theirs.is_set(value):
+        return ours.required
+    if not ours.settable or (ours.is_block and value == []):  # No block can say "none", as an empty list does.
+        return is_written
+    return bool(ours.most) and len(_items(value)) > ours.most
+
+
+def _is_default(value: Any, member: Member) -> bool:
+    return value is None or essence(value) == essence(member.default)
+
+
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] if isinstance(value, dict) else []
+
+
+def _scalars(item: Any) -> Object:
+    members = item.items() if isinstance(item, dict) else ()
+    return {name: value for name, value in members if value and isinstance(value, str | int | float)}
+
+
+def _paired(items: list[Any], others: list[Any], is_set: bool) -> list[Maybe]:
+    """The items of a set have no order, so each goes with the one that is most like it."""
+    others = [each if isinstance(each, dict) else None for each in others]
+    if not (is_set and others):
+        return [*others, *[None] * len(items)][: len(items)]
+    keyed = {frozenset(_scalars(each).items()): each for each in others}
+    keys = [frozenset(_scalars(item).items()) for item in items]
+    return [keyed[key if key in keyed else min(keyed, key=lambda other: len(other ^ key))] for key in keys]
+
+
+def _merged(fit: Fit | None, theirs: pb.Body, ours: pb.Body) -> pb.Body:
+    """In our words, and admitting whatever either provider does."""
+    body = pb.Body(description=ours.description)
+    unknown, shown, inner = (fit.unknown, fit.shown, fit.inner) if fit else ({}, {}, {})
+    attributes, blocks = {each.name: each for each in ours.attributes}, {each.name: each for each in ours.blocks}
+    for their in theirs.attributes:
+        body.attributes.append(their)
+        attribute, own = body.attributes[-1], attributes.get(their.name)
+        if own is None or their.name in unknown:
+            continue
+        attribute.description = own.description
+        if own.optional and not their.optional:
+            attribute.required, attribute.optional, attribute.computed = False, True, their.computed or own.computed
+        if their.name in inner:
+            types = map(msgspec.json.decode, (their.type, own.type))
+            attribute.type = msgspec.json.encode(_merged_type(inner[their.name], *types))
+    for block in theirs.blocks:
+        body.blocks.append(block)
+        if block.name not in unknown:
+            mine, merged = blocks[block.name], body.blocks[-1]
+            merged.body.CopyFrom(_merged(inner.get(block.name), block.body, mine.body))
+            merged.min_items = min(block.min_items, mine.min_items)
+            merged.max_items = block.max_items and mine.max_items and max(block.max_items, mine.max_items)
+    body.attributes.extend(attributes[name] for name in shown if name in attributes)
+    body.blocks.extend(blocks[name] for name in shown if name in blocks)
+    return body
+
+
+def _merged_type(fit: Fit, theirs: Any, ours: Any) -> Any:
+    their, own = theirs[1][1], ours[1][1]
+    nested = {name: _merged_type(inner, their[name], own[name]) for name, inner in fit.inner.items()}
+    return [theirs[0], ["object", their | nested | {name: own[name] for name in fit.shown}]]

@@ -1,0 +1,79 @@
+"""The record of a resource whose private data has none, from the state as it is stored.
+
+Terraform drops what the schema lacks before a provider sees it. The first release kept additions only as attributes, so
+a setting such as `deletion_policy` would be gone just when its resource leaves the configuration. Terraform also gives
+no private data for the delete of a tainted resource.
+"""
+
+import asyncio
+import base64
+from collections import defaultdict
+from collections.abc import Hashable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from gcefleet.standin.private import VERSION, Private, Record
+from gcefleet.standin.routing import Route
+from gcefleet.terraform.command import Command
+from gcefleet.terraform.state import StoredState
+from gcefleet.terraform.values import DiagnosticError, Object
+
+
+class _Block(msgspec.Struct):
+    mode: str
+    type: str
+    instances: msgspec.Raw
+
+
+class StoredRecords:
+    def __init__(self, command: Command) -> None:
+        self._command = command
+        self._reading: asyncio.Task[list[_Block]] | None = None
+        self._by_type: dict[str, dict[Hashable, list[Record]]] = {}
+
+    async def of(self, route: Route, state: Object) -> Record:
+        if not any(member.settable for level in route.fit.levels() for member in level.hidden.values()):
+            return Record(VERSION)
+        self._reading = self._reading or asyncio.create_task(asyncio.to_thread(self._blocks))
+        blocks = await asyncio.shield(self._reading)
+        if route.name not in self._by_type:
+            self._by_type[route.name] = _records(route, blocks)
+        first, *others = self._by_type[route.name].get(_key(state), [Record(VERSION)])
+        if differing := [each for each in others if each.additions != first.additions]:
+            names = ", ".join(sorted({name for each in (first, *differing) for name in each.additions}))
+            detail = (
+                f"Several {route.name} resources in the state differ only in {names}, which the configuration no "
+                "longer has. Apply once with them still in the configuration, and then remove them."
+            )
+            raise DiagnosticError("The state is ambiguous", detail)
+        return first
+
+    def _blocks(self) -> list[_Block]:
+        with suppress(msgspec.DecodeError):
+            if self._command.name and self._command.name != "test":  # That keeps its state in memory.
+                blocks = (
+                    msgspec.json.decode(each, type=_Block) for each in StoredState(self._command).resources() or ()
+                )
+                return [each for each in blocks if each.mode == "managed"]
+        return []
+
+
+def _records(route: Route, blocks: list[_Block]) -> dict[Hashable, list[Record]]:
+    found: defaultdict[Hashable, list[Record]] = defaultdict(list)
+    for block in blocks:
+        for instance in msgspec.json.decode(block.instances) if block.type == route.name else ():
+            record = Private.read(base64.b64decode(instance.get("private", ""))).record
+            stored = instance.get("attributes") or {}
+            if not record.version:
+                record = Record(VERSION, route.fit.additions(stored), route.fit.additions_set(stored))
+            found[_key(stored)].append(record)
+    return found
+
+
+def _key(state: dict[str, Any]) -> Hashable:
+    """The bulk resources of one group share their id."""
+    instances = state.get("instances")
+    names = [each.get("name") for each in instances if isinstance(each, dict)] if isinstance(instances, list) else []
+    return state.get("id"), frozenset(names)

@@ -1,0 +1,139 @@
+"""What one command's configuration uses of the differences between a type of ours and the pinned version's."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from gcefleet.standin.fit import Fit, unpack
+from gcefleet.standin.overrides import is_official_source
+from gcefleet.terraform import UnreadableError
+from gcefleet.terraform.command import Command
+from gcefleet.terraform.directory import module_files
+from gcefleet.terraform.mentions import Mentions, Names
+from gcefleet.terraform.plans import archive
+from gcefleet.terraform.plans.archive import type_of
+from gcefleet.terraform.plugin import protocol_pb2 as pb
+from gcefleet.terraform.state import StoredState, resources_in
+from gcefleet.text import decode
+
+# These read a state as it is, where a plan has us upgrade it. So they need each addition that it holds.
+_READ_STATE = ("show", "state show", "console", "graph", "import")
+_TARGETING = ("target", "target-file", "exclude", "exclude-file")
+# The others store nothing, or are not known to us. They are shown every addition.
+_STORE = (*_READ_STATE, "plan", "apply", "destroy", "refresh", "taint", "untaint", "state mv", "state rm", "query")
+
+
+class Use(msgspec.Struct):
+    shown: set[Names] = set()  # Additions of ours.
+    written: set[Names] = set()  # Arguments that we do not know, or not in that form, and that some block sets.
+    named: list[Names] = []  # Outputs that we do not know.
+    spare: str = "id"  # An output on which nothing depends, if there is one.
+
+
+class Usage:
+    """A type is written as in a reference, with `data.` before a data source."""
+
+    def __init__(self, command: Command, *, is_beta: bool) -> None:
+        self._command, self._is_beta = command, is_beta
+        self._other = "" if is_beta else "google-beta"  # A module's `google` may be either.
+        self._shows_all = command.name not in _STORE
+
+    def may_concern(self, type_name: str) -> bool:
+        return self._shows_all or not self._mentions or self._mentions.has(type_name) or type_name in self._stored
+
+    def of(self, type_name: str, fit: Fit) -> Use:
+        use, mentions = Use(), self._mentions
+        for level in fit.levels():
+            for name in level.added:
+                if self._shows(type_name, fit, (*level.path, name)):
+                    use.shown.add((*level.path, name))
+            for name in (*level.unknown, *level.wider):
+                path, member = (*level.path, name), level.theirs[name]
+                if member.settable and (not mentions or mentions.sets(type_name, path)):
+                    use.written.add(path)
+                is_output = name in level.unknown and (member.computed or _holds_outputs(member.members))
+                if is_output and (not mentions or mentions.names(type_name, path)):
+                    use.named.append(path)
+        outputs = (name for name, each in fit.theirs.items() if each.type == "string" and not each.settable)
+        unused = (name for name in outputs if name not in fit.unknown and not (mentions and mentions.has(name)))
+        use.spare = next(unused, use.spare)
+        return use
+
+    def _shows(self, type_name: str, fit: Fit, path: Names) -> bool:
+        if (planned := _has(self._planned.get(type_name, []), path)) is not None:
+            return planned  # A saved plan can be read only in the shape in which it was written.
+        if self._shows_all or not (mentions := self._mentions) or _has(self._stored.get(type_name, []), path):
+            return True
+        return any(asks(type_name, path) for asks in (mentions.sets, mentions.ignores, mentions.names))
+
+    @cached_property
+    def _file(self) -> Path | None:
+        """The saved plan, or the state file, that it applies or shows."""
+        command = self._command
+        if command.name not in ("show", "graph"):
+            return command.plan_file
+        given = command.operands[-1] if command.operands else command.value("plan")
+        return command.directory.path / given if given else None
+
+    @cached_property
+    def _mentions(self) -> Mentions | None:
+        """None if some of the configuration is out of reach."""
+        if self._file and (copy := archive.configuration(self._file)) is not None:
+            return Mentions(copy, self._other)
+        with suppress(OSError, UnreadableError):
+            if self._command.name in (*_STORE, "validate", "test"):
+                folders = set(self._command.directory.modules().values())
+                files = {file: text for folder in folders for file, text in module_files(folder).items()}
+                return Mentions(files | dict(self._test_files()), self._other)
+        return None
+
+    def _is_own(self, provider: str) -> bool:
+        return is_official_source(provider) and ('/google-beta"]' in provider) == self._is_beta
+
+    def _test_files(self) -> Iterator[tuple[Path, str]]:
+        root = self._command.directory.path
+        for folder in (root, root / self._command.value("test-directory", "tests")):
+            for file in folder.glob("*.t*test.*") if self._command.name == "test" else ():
+                yield file, decode(file.read_bytes())
+
+    @cached_property
+    def _planned(self) -> dict[str, list[Any]]:
+        found: defaultdict[str, list[Any]] = defaultdict(list)
+        for each in pb.SavedPlan.FromString(archive.part(self._file, archive.CHANGES) if self._file else b"").changes:
+            if self._is_own(each.provider):
+                found[type_of(each.address)] += map(unpack, each.change.values)
+        return found
+
+    @cached_property
+    def _stored(self) -> dict[str, list[Any]]:
+        command, blocks = self._command, None
+        if self._file:
+            with suppress(OSError):
+                blocks = resources_in(archive.part(self._file, archive.STATE) or self._file.read_bytes())
+        elif command.name in _READ_STATE or command.has(*_TARGETING):
+            blocks = StoredState(command).resources()
+        found: defaultdict[str, list[Any]] = defaultdict(list)
+        with suppress(LookupError, TypeError):  # Terraform will say what is wrong with it.
+            for block in map(msgspec.json.decode, blocks or ()):
+                if self._is_own(block["provider"]):
+                    name = f"data.{block['type']}" if block["mode"] == "data" else block["type"]
+                    found[name] += [each["attributes"] for each in block["instances"]]
+        return found
+
+
+def _holds_outputs(members: Any) -> bool:
+    return any(each.computed or _holds_outputs(each.members) for each in (members or {}).values())
+
+
+def _has(values: list[Any], path: Names) -> bool | None:
+    """None if the values have no object that could hold it."""
+    objects = [each for each in values if isinstance(each, dict)]
+    if len(path) == 1:
+        return any(path[0] in each for each in objects) if objects else None
+    inner = (each.get(path[0]) for each in objects)
+    return _has([item for each in inner for item in (each if isinstance(each, list) else [each])], path[1:])

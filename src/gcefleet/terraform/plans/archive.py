@@ -1,0 +1,69 @@
+"""The file that `plan -out` writes: a zip of the changes, the state, the lock file and a copy of the configuration."""
+
+import os
+import re
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from gcefleet.text import decode
+
+CHANGES, STATE = "tfplan", "tfstate"
+_CONFIGURATION = "tfconfig/m-"
+_LARGEST_PART = 1 << 30
+_UNREADABLE = (OSError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+
+def part(plan: Path, name: str, most: int = _LARGEST_PART) -> bytes:
+    """Nothing, if it is no plan that we can read. Terraform will say what is wrong with it."""
+    with suppress(*_UNREADABLE):
+        if plan.is_file():
+            with zipfile.ZipFile(plan) as archive, archive.open(name) as content:
+                return content.read(most)
+    return b""
+
+
+def configuration(plan: Path) -> dict[Path, str] | None:
+    with suppress(*_UNREADABLE):
+        if plan.is_file():
+            with zipfile.ZipFile(plan) as archive:
+                names = (name for name in archive.namelist() if name.startswith(_CONFIGURATION))
+                return {Path(name): decode(archive.read(name)) for name in names}
+    return None
+
+
+def rewrite(plan: Path, target: Path, edits: Mapping[str, Callable[[bytes], bytes]]) -> None:
+    """A part that the plan lacks is edited as an empty one."""
+    with (
+        zipfile.ZipFile(plan) as old,
+        replacing(target, like=plan) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new,
+    ):
+        for name in dict.fromkeys([*old.namelist(), *edits]):
+            new.writestr(name, edits.get(name, bytes)(old.read(name) if name in old.NameToInfo else b""))
+
+
+@contextmanager
+def replacing(target: Path, *, like: Path) -> Iterator[BinaryIO]:
+    """The target is never half written."""
+    descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=".plan-")
+    try:
+        with open(descriptor, "wb") as file:
+            yield file
+        shutil.copymode(like, draft)
+        os.replace(draft, target)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+def type_of(address: str) -> str:
+    """Of a resource instance, with `data.` before that of a data source."""
+    names = re.sub(r'\["(?:[^"\\]|\\.)*"\]', "", address).split(".")
+    while names[0] == "module" and names[2:]:
+        del names[:2]
+    return ".".join(names[:-1])

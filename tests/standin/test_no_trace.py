@@ -1,0 +1,146 @@
+"""State and plans have the pinned version's shape, and a saved plan is applied by the provider that made it."""
+
+import json
+
+import pytest
+
+from tests.standin.project import disk, fleet, summaries, vm
+from tests.support import tools
+from tests.support.cloud import IN_ZONE
+
+pytestmark = pytest.mark.long
+
+METADATA = 'preserved_state { metadata = { role = "%s" } }'
+LOOK_ALIKES = """
+data "google_compute_zones" "up" { status = "UP" }
+output "stable" { value = google_compute_instance_group_manager.g.status[0].is_stable ? "see c.status" : "" }
+"""
+GPU_VM = vm("gpu").replace("n2-standard-2", "g2-standard-4")
+
+
+def test_every_tool_reads_state_and_plans_without_the_prefix(project):
+    project.pin().write(vm("a") + fleet(config=METADATA % "one") + LOOK_ALIKES)
+    assert project.apply().warnings == []
+    project.alone("state", "show", "google_compute_per_instance_config.c")
+    project.assert_no_trace()
+
+    project.write(vm("a") + GPU_VM + fleet(config=METADATA % "two") + LOOK_ALIKES)
+    project.prefixed("plan", "-out=saved")
+    shown = project.alone("show", "-json", "saved").stdout
+    assert "gcefleet" not in shown.replace(str(project.user.root), "")
+    report = json.loads(project.user.call("gcefleet", "check", "--format", "json", stdin=shown).stdout)
+    assert report["findings"] == [], "only the official provider needs on_host_maintenance"
+
+
+def test_an_addition_is_there_while_it_is_used_and_its_removal_takes_effect(project, cloud):
+    def configuration(timeout="", display="", status=""):
+        scheduling = f"allow_stopping_for_update = true\nscheduling {{\npreemptible = false\n{timeout}\n}}"
+        return vm("a", scheduling) + fleet(template=display) + status
+
+    status = 'output "status" { value = { for c in [google_compute_per_instance_config.c] : c.name => c.status } }'
+    project.pin().write(configuration("host_error_timeout_seconds = 120", "enable_display = true", status))
+    project.apply()
+    assert project.stored["outputs"]["status"]["value"]["db-1"]
+    assert "local_ssd_on_stop" not in project.state()["instance.a"]
+
+    project.write(configuration())
+    project.prefixed("apply", "-refresh-only", "-auto-approve")
+    removed = project.apply()
+    assert removed.actions["google_compute_instance.a"] == "update"
+    assert removed.actions["google_compute_instance_template.t"] == "replace"
+    assert any("scheduling.host_error_timeout_seconds" in each for each in summaries(removed.warnings))
+    assert not cloud.get(f"{IN_ZONE}/instances/a")["scheduling"].get("hostErrorTimeoutSeconds")
+    project.assert_no_trace()
+
+    cloud.write("POST", f"{IN_ZONE}/instances/a/stop")
+    scheduling = cloud.get(f"{IN_ZONE}/instances/a")["scheduling"] | {"hostErrorTimeoutSeconds": 90}
+    cloud.write("POST", f"{IN_ZONE}/instances/a/setScheduling", scheduling)
+    project.write(configuration("automatic_restart = false"))
+    project.apply()
+    assert cloud.get(f"{IN_ZONE}/instances/a")["scheduling"]["hostErrorTimeoutSeconds"] == 90, "it is someone else's"
+
+
+def test_a_config_that_lags_is_applied_though_its_status_is_hidden(project, cloud):
+    project.pin().write(fleet(config=METADATA % "one"))
+    project.apply()
+    group = f"{IN_ZONE}/instanceGroupManagers/g"
+    config = {"name": "db-1", "preservedState": {"metadata": {"role": "two"}}}
+    cloud.get(group)
+    cloud.write("POST", f"{group}/updatePerInstanceConfigs", {"perInstanceConfigs": [config]})
+    project.write(fleet(config=METADATA % "two"))
+    assert project.apply().actions == {"google_compute_per_instance_config.c": "update"}
+    assert {"key": "role", "value": "two"} in cloud.vms()["db-1"]["metadata"]["items"]
+    assert project.apply().actions == {}
+
+
+def test_state_of_the_first_release_opens_keeps_its_policies_and_is_cleaned(project, cloud):
+    project.pin("6.49.2").write(vm("a") + disk("kept") + disk("guarded"))
+    project.apply()
+    stored = project.stored
+    for resource, policy in zip(stored["resources"], ("PREVENT", "ABANDON", "DELETE"), strict=True):
+        resource["instances"][0]["attributes"]["deletion_policy"] = policy
+        resource["instances"][0].pop("private", None)
+    stored["resources"][-1]["instances"][0]["attributes"]["local_ssd_on_stop"] = None
+    (project.folder / "terraform.tfstate").write_text(json.dumps(stored))
+    project.alone("show", "-json", ok=False)
+    assert "local_ssd_on_stop" in project.prefixed("show", "-json").stdout
+
+    project.write(vm("a") + 'output "a" { value = google_compute_instance.a.name }')
+    assert summaries(project.apply(ok=False).errors) == ["Destroy is not allowed"]
+    project.write(vm("a") + disk("guarded") + 'output "a" { value = google_compute_instance.a.name }')
+    assert "Failed to decode" not in repr(project.apply("-target=google_compute_disk.kept"))
+    assert cloud.get(f"{IN_ZONE}/disks/kept")
+    project.apply()
+    project.assert_no_trace()
+
+
+def test_a_saved_plan_is_applied_by_the_provider_that_made_it_or_not_at_all(project, cloud, emulator):
+    def plan_replacement(run, kind, *options):
+        project.write(disk("d", f'type = "{kind}"') + f'resource "terraform_data" "other" {{ input = "{kind}" }}')
+        run("plan", "-out=saved", *options)
+        emulator.calls.clear()
+
+    project.pin(installed=True).write(disk("d"))
+    project.apply()
+    plan_replacement(project.prefixed, "pd-ssd")
+    serial = project.stored["serial"]
+    assert "Inconsistent dependency lock file" in project.alone("apply", "-no-color", "saved", ok=False).stderr
+    assert (emulator.calls, project.stored["serial"]) == ([], serial)
+    project.user.call("gcefleet", "run", "--", project.cli, "apply", TF_CLI_ARGS_apply="saved")
+    assert cloud.get(f"{IN_ZONE}/disks/d")["type"].endswith("pd-ssd")
+
+    plan_replacement(project.alone, "pd-balanced")
+    assert "the official provider applies all of it" in project.prefixed("apply", "saved").stderr
+    assert cloud.get(f"{IN_ZONE}/disks/d")["type"].endswith("pd-balanced")
+
+    by_path = ("gcefleet", "run", "--", "env", tools.cli(project.cli))
+    plan_replacement(lambda *arguments: project.user.call(*by_path, *arguments), "pd-ssd")
+    project.alone("apply", "saved", ok=False)
+    assert cloud.get(f"{IN_ZONE}/disks/d")["type"].endswith("pd-balanced")
+
+
+ENCRYPTION = """
+key_provider "pbkdf2" "k" {
+  passphrase = "correct horse battery staple"
+  iterations = 200000
+}
+method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
+plan { method = method.aes_gcm.m }
+"""
+
+
+@pytest.mark.parametrize("cli", ["tofu"])
+def test_an_encrypted_plan_loses_no_disk_either_way(project, cloud):
+    project.user.env["TF_ENCRYPTION"] = ENCRYPTION
+    project.pin().write(disk("d"))
+    project.apply()
+    for kind, planner in (("pd-ssd", project.prefixed), ("pd-balanced", project.alone)):
+        project.write(disk("d", f'type = "{kind}"'))
+        planner("plan", "-out=saved")
+        project.prefixed("apply", "saved")
+        assert cloud.get(f"{IN_ZONE}/disks/d")["type"].endswith(kind)
+    project.write(disk("d", 'type = "pd-ssd"'))
+    project.prefixed("plan", "-out=saved")
+    project.alone("show", "-json", "saved")
+    project.alone("apply", "saved", ok=False)
+    assert cloud.get(f"{IN_ZONE}/disks/d")["type"].endswith("pd-balanced")

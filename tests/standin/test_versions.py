@@ -1,0 +1,256 @@
+"""Beside a version with attributes that we do not know, each resource goes to the provider that can honour it."""
+
+import os
+import sys
+
+import pytest
+
+from tests.standin import later_version
+from tests.standin.project import disk, fleet, summaries, vm
+from tests.support import tools
+from tests.support.cloud import IN_ZONE
+from tests.support.driver import OfficialDriver, Tracked
+from tests.support.plugin_client import PluginClient
+from tests.support.terraform import PROJECT, ZONE
+
+pytestmark = pytest.mark.long
+
+STATEFUL = 'preserved_state {\n disk {\n device_name = "a"\n source = google_compute_disk.plain.id\n }\n }'
+PASSED_AROUND = """
+variable "colour" { default = null }
+output "whole" {
+  value     = [google_compute_instance.plain, google_compute_disk.plain[*], google_compute_instance_template.t]
+  sensitive = true
+}
+# google_compute_instance.plain.serial
+"""
+
+
+def forwards(kind, where):
+    return f"gcefleet forwards google_compute_{kind} where {where}"
+
+
+def test_each_resource_goes_its_own_way_and_passes_between_the_two(project, cloud):
+    project.pin(mode="invented")
+    rest = disk("plain") + fleet(config=STATEFUL) + PASSED_AROUND
+    project.write(vm("plain", "colour = var.colour") + vm("red", 'colour = "red"') + rest)
+    assert summaries(project.apply().warnings) == [forwards("instance", "colour is set")]
+    assert project.asked() == ["red"]
+    plain = project.state()["instance.plain"]
+    assert (plain["polite"], plain["serial"], plain["scheduling"][0]["mood"]) == (True, "serial of plain", "CALM")
+    assert "description" not in project.state()["disk.plain"]
+    project.assert_no_trace()
+    ids = cloud.vm_ids()
+
+    project.write(vm("plain", nic="sparkle { level = 1 }") + vm("red") + rest)
+    swapped = project.apply()
+    assert set(swapped.actions.values()) == {"update"}
+    assert project.asked() == ["plain", "red"]
+    assert summaries(swapped.warnings) == [
+        forwards("instance", "colour is removed"),
+        forwards("instance", "network_interface.sparkle is set"),
+    ]
+
+    project.write(vm("plain", nic="sparkle { level = 1 }") + vm("red", 'tags = ["a"]') + rest)
+    assert project.apply().actions == {"google_compute_instance.red": "update"}
+    assert (project.asked(), project.state()["instance.red"]["colour"] or None) == ([], None)
+    assert cloud.vm_ids() == ids
+
+    project.write("")
+    project.apply()
+    assert project.asked("Delete") == ["plain"]
+    assert not cloud.vms().keys() & {"plain", "red"}
+
+
+def test_state_of_an_earlier_version_gets_the_new_defaults_and_an_output_forwards_its_type(project):
+    project.pin().write(vm("a") + disk("d", 'description = "gone later"'))
+    project.apply()
+    project.pin(mode="invented")
+    upgraded = project.apply()
+    assert (upgraded.actions, summaries(upgraded.warnings)) == ({}, ["google_compute_disk.description needs gcefleet"])
+    assert (project.state()["instance.a"]["polite"], project.state()["disk.d"]["description"]) == (True, "gone later")
+
+    output = 'output "serials" { value = [for each in google_compute_instance.a[*] : each.serial] }'
+    project.write(vm("a", 'tags = ["a"]') + output)
+    (told,) = project.apply().warnings
+    assert (told.summary, "refers to serial" in told.detail) == ("gcefleet forwards google_compute_instance", True)
+    assert project.asked() == ["a"]
+    assert project.stored["outputs"]["serials"]["value"] == ["serial of a"]
+
+
+def test_a_forwarded_resource_keeps_our_rules_preview_and_guards(project, cloud):
+    project.pin(mode="invented")
+    user = vm(
+        "user", 'colour = "red"\nallow_stopping_for_update = true\nattached_disk { source = google_compute_disk.d.id }'
+    )
+    project.write(disk("d", 'flavour = "mint"') + user)
+    project.apply()
+    spot = vm("spot", 'colour = "red"\nscheduling {\nprovisioning_model = "SPOT"\npreemptible = true\n}')
+    project.write(disk("d", 'flavour = "lime"') + user + spot)
+    errors = project.prefixed("plan", "-json", ok=False).errors
+    assert "The change would erase a disk" in summaries(errors)
+    assert any("spot-cannot-restart" in each.detail for each in errors)
+
+    project.write(disk("d", 'flavour = "mint"') + user.replace("n2-standard-2", "n2-standard-4"))
+    assert any("will restart 1 VM (user)" in each.summary for each in project.prefixed("plan", "-json").warnings)
+
+    project.write(disk("d", 'flavour = "mint"') + user + vm("both", 'colour = "red"\nlocal_ssd_on_stop = "DISCARD"'))
+    assert summaries(project.prefixed("plan", "-json", ok=False).errors) == [
+        "google_compute_instance.local_ssd_on_stop cannot be used with colour"
+    ]
+
+
+def test_a_forwarded_vm_does_not_take_a_disk_resource_with_it(project, cloud):
+    project.pin(mode="invented")
+    boot = disk("boot", 'image = "debian-cloud/debian-12"')
+    on_it = vm("a", 'flavour = "%s"').replace(
+        'initialize_params { image = "debian-cloud/debian-12" }', "source = google_compute_disk.boot.id"
+    )
+    project.write(boot + on_it % "mint")
+    project.apply()
+    before = cloud.get(f"{IN_ZONE}/disks/boot")["id"]
+    project.write(boot + on_it % "lime")
+    assert project.apply().actions == {"google_compute_instance.a": "replace"}
+    assert project.asked("Delete") == ["a"]
+    assert cloud.get(f"{IN_ZONE}/disks/boot")["id"] == before
+
+
+def test_an_unknown_value_that_turns_out_null_stays_forwarded_and_a_new_word_is_forwarded(project):
+    project.pin(mode="invented")
+    late = 'resource "terraform_data" "late" {}\n' + disk("d", 'colour = terraform_data.late.id == "" ? "red" : null')
+    project.write(late)
+    assert summaries(project.prefixed("plan", "-json", "-out=saved").warnings) == [
+        forwards("disk", "colour may be set")
+    ]
+    project.apply("saved")
+    assert project.asked() == ["d"]
+
+    address = 'resource "google_compute_address" "a" {\nname = "a"\nnetwork_tier = "%s"\n}'
+    project.write(late + address % "PLATINA")
+    assert summaries(project.prefixed("plan", "-json").warnings) == [forwards("address", "network_tier is PLATINA")]
+
+
+def test_two_aliases_keep_their_own_projects_and_processes(project, cloud, emulator):
+    project.pin(mode="invented")
+    check = 'resource "google_compute_http_health_check" "%s" {\nname = "h"\n%s\n}\n'
+    there = "provider = google.other"
+    project.write(
+        project.block("other-project", "other")
+        + disk("a")
+        + disk("b", there)
+        + disk("c", 'colour = "red"')
+        + disk("d", f'colour = "red"\n{there}')
+        + check % ("e", "")
+        + check % ("f", there)
+    )
+    project.apply("-state=elsewhere")
+    for place, names in (("", ["a", "c"]), ("projects/other-project/", ["b", "d"])):
+        assert sorted(each["name"] for each in cloud.get(f"{place}{IN_ZONE}/disks")["items"]) == names
+        assert cloud.get(f"{place}global/httpHealthChecks/h")
+    assert len(project.prefixed("destroy", "-auto-approve", "-json", "-state=elsewhere").actions) == 6
+    assert "items" not in cloud.get(f"projects/other-project/{IN_ZONE}/disks")
+
+    condition = 'google_compute_disk.b.project == "other-project" && google_compute_disk.a.polite'
+    (project.folder / "a.tftest.hcl").write_text(
+        f'run "r" {{\nassert {{\ncondition = {condition}\nerror_message = "no"\n}}\n}}'
+    )
+    assert "1 passed" in project.prefixed("test", "-no-color").stdout
+    assert "items" not in cloud.get(f"{IN_ZONE}/disks")
+
+
+OLD_FORMS = """
+resource "google_compute_network" "n" {
+  name                    = "n"
+  auto_create_subnetworks = false
+}
+resource "google_compute_subnetwork" "s" {
+  name          = "s"
+  network       = google_compute_network.n.id
+  ip_cidr_range = "10.0.0.0/24"
+  %s
+}
+resource "google_compute_instance_template" "t" {
+  name         = "t"
+  machine_type = "n2-standard-2"
+  disk { source_image = "debian-cloud/debian-12" }
+  network_interface {
+    network = "default"
+    access_config {}
+  }
+}
+resource "google_compute_instance_from_template" "f" {
+  name                     = "f"
+  source_instance_template = google_compute_instance_template.t.self_link
+}
+"""
+RANGE = 'secondary_ip_range {\nrange_name = "r"\nip_cidr_range = "10.1.0.0/24"\n}\n'
+GPU = 'guest_accelerator {\ntype = "nvidia-tesla-t4"\ncount = 1\n}\nscheduling { on_host_maintenance = "TERMINATE" }'
+
+
+@pytest.mark.parametrize(
+    ("version", "theirs", "attribute"),
+    [
+        ("5.42.0", "secondary_ip_range = []", "secondary_ip_range"),
+        ("6.49.2", f"{RANGE}enable_flow_logs = false", "enable_flow_logs"),
+    ],
+    ids=["5.42.0", "6.49.2"],
+)
+def test_an_older_version_gets_only_what_uses_its_own_arguments(project, cloud, emulator, version, theirs, attribute):
+    gpu = vm("gpu", GPU).replace("n2-standard-2", "n1-standard-4")
+    project.pin(version).write(gpu + OLD_FORMS % RANGE)
+    assert project.apply().warnings == []
+    inserts = [call for call in emulator.calls if call.method_id.endswith(".insert")]
+    assert [call.path for call in inserts if "requestId" not in call.query] == [], "only ours sends one"
+    project.assert_no_trace()
+
+    project.write(gpu + OLD_FORMS % theirs)
+    passed = project.prefixed("plan", "-json")
+    assert summaries(passed.warnings) == [forwards("subnetwork", f"{attribute} is set")]
+    assert set(passed.actions.values()) <= {"update"}
+
+
+BETA = "provider = google-beta\n"
+
+
+def test_a_module_under_google_beta_is_served_with_the_arguments_of_8_7(project, cloud):
+    project.pin(mode="beta")
+    identity = 'workload_identity_config { identity = "ns/a/sa/b" }\n'
+    group = "params { resource_manager_tags = {} }\n"
+    parts = fleet(BETA + identity + "enable_display = true", BETA, BETA + group)
+    whole = 'output "all" {\nvalue = google_compute_instance.a[*]\nsensitive = true\n}'
+    mac = 'output "mac" { value = google_compute_instance.a.network_interface[0].mac_address }\n'
+    project.write(vm("a", BETA + identity) + disk("d", BETA + "multi_writer = false") + parts + mac + whole)
+    assert project.apply().warnings == []
+    assert project.asked() == project.asked("PlanResourceChange") == project.asked("ReadResource") == []
+    assert cloud.get(f"{IN_ZONE}/instances/a")["workloadIdentityConfig"]["identity"] == "ns/a/sa/b"
+    project.assert_no_trace()
+
+
+NIC, IMAGE = {"network_interface": [{"network": "default"}]}, "debian-cloud/debian-12"
+IDENTIFIED = {
+    "instance": NIC | {"boot_disk": [{"initialize_params": [{"image": IMAGE}]}]},
+    "instance_template": NIC | {"disk": [{"source_image": IMAGE}]},
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"), [("instance", ["name", "project", "zone"]), ("instance_template", ["name", "project"])]
+)
+def test_a_new_identity_is_written_only_beside_a_version_that_has_it(kind, names, emulator, tmp_path):
+    """Terraform 1.11 stores none, so this plays a later one."""
+    later = tmp_path / "terraform-provider-google_v8.7.0"
+    later.write_text(
+        f'#!/bin/sh\nexec "{sys.executable}" "{later_version.__file__}" "{tools.official_provider()}" beta\n'
+    )
+    later.chmod(0o755)
+    identities = []
+    for binary in (later, tools.official_provider()):
+        with PluginClient([sys.executable, "-m", "gcefleet.standin", binary], {"CALLS": os.devnull}) as relay:
+            driver = OfficialDriver(relay, emulator.endpoint)
+            config = {"name": f"a{len(identities)}", "machine_type": "e2-small"} | IDENTIFIED[kind]
+            identities.append(driver.create(kind, **config).stored.identity)
+            if binary == later:
+                imported = Tracked(driver, f"google_compute_{kind}")
+                assert imported.import_(identity=identities[0]).state["name"] == "a0"
+    expected = {"name": "a0", "project": PROJECT, "zone": ZONE}
+    assert identities == [{name: expected[name] for name in names}, None]
