@@ -1,0 +1,1 @@
+"""What the newest official providers have on our types, and we lack."""
