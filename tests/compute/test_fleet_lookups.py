@@ -45,6 +45,15 @@ def test_machine_types(driver):
     assert summaries(driver.data("machine_types", filter="((", check=False).errors) == ["Invalid filter"]
 
 
+def test_machine_types_say_their_architecture_and_local_ssds(driver):
+    arm, plain = (
+        driver.data("machine_types", filter=f'name = "{name}"').state["machine_types"][0]
+        for name in ("c4a-standard-8-lssd", "n2-standard-2")
+    )
+    assert (arm["architecture"], plain["architecture"], plain["bundled_local_ssds"]) == ("ARM64", "X86_64", [])
+    assert arm["bundled_local_ssds"] == [{"default_interface": "NVME", "partition_count": 2}]
+
+
 def test_the_default_service_account_needs_only_the_custom_endpoint(driver, emulator, cloud):
     found = driver.data("default_service_account").state
     assert [call.method_id for call in emulator.calls] == ["projects.get"]

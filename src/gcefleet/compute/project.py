@@ -44,16 +44,23 @@ class Deprecation(Block):
     replacement = Str("URL of the machine type to use instead.", mode="output")
 
 
+class BundledSsds(Block):
+    default_interface = Str("How the guest sees them, unless the VM says otherwise.", mode="output")
+    partition_count = Int("Number of partitions.", mode="output")
+
+
 class MachineType(Block):
     name = Str("Its name.", mode="output")
     description = Str("Its description.", mode="output")
     self_link = Str("Its URL.", mode="output")
+    architecture = Str("X86_64 or ARM64, where Google says.", mode="output")
     guest_cpus = Int("Number of vCPUs.", mode="output")
     is_shared_cpus = Bool("It shares a physical core.", mode="output", api="isSharedCpu")
     memory_mb = Int("Memory in MB.", mode="output")
     maximum_persistent_disks = Int("Most disks that a VM can have.", mode="output")
     maximum_persistent_disks_size_gb = Int("Their greatest total size.", mode="output")
     accelerators = Many(BuiltInAccelerators, "Accelerators that come with it.", mode="output")
+    bundled_local_ssds = SetOf(BundledSsds, "Local SSDs that come with it.", mode="output", wire=_AsList())
     deprecated = SetOf(Deprecation, "Present if it is on its way out.", mode="output", wire=_AsList())
 
 

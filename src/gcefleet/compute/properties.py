@@ -3,11 +3,12 @@
 import ipaddress
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 from gcefleet.compute.links import Link, Name, name_of, segment
+from gcefleet.compute.undeclared import overlook_undeclared
 from gcefleet.model import (
     KEPT,
     Block,
@@ -29,7 +30,7 @@ from gcefleet.model import (
 )
 from gcefleet.model.blocks import Nested
 from gcefleet.model.checks import Rule, between
-from gcefleet.model.codec import Alike, bury
+from gcefleet.model.codec import Alike, bury, unset_means
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, error
 
 _WITH_GPUS = ("a2", "a3", "a4", "a4x", "g2", "g4")
@@ -71,7 +72,9 @@ class Accelerator(Block):
 class AdvancedFeatures(Block):
     enable_nested_virtualization = Bool("Let the guest run VMs.", default=False)
     enable_uefi_networking = Bool("Let the firmware use the network.")
-    performance_monitoring_unit = Enum("CPU counters that the guest sees.", ("STANDARD", "ENHANCED", "ARCHITECTURAL"))
+    performance_monitoring_unit = Enum(
+        "CPU counters that the guest sees.", ("STANDARD", "ENHANCED", "ARCHITECTURAL"), wire=unset_means("STANDARD")
+    )
     threads_per_core = Int("1 turns simultaneous multithreading off.")
     turbo_mode = Enum("Turbo frequency mode.", ("ALL_CORE_MAX",))
     visible_core_count = Int("Physical cores that the guest sees.")
@@ -86,6 +89,11 @@ class Shielded(Block):
     enable_secure_boot = Bool("Boot only signed code.", default=False, send_zero=True)
     enable_vtpm = Bool("Give it a virtual TPM.", default=True, send_zero=True)
     enable_integrity_monitoring = Bool("Compare each boot with a baseline.", default=True, send_zero=True)
+
+
+class WorkloadIdentity(Block):
+    identity = Str("SPIFFE id of a managed workload identity.")
+    identity_certificate_enabled = Bool("Give the guest certificates for that identity.")
 
 
 class SpecificReservation(Block):
@@ -283,6 +291,17 @@ class AliasRange(Block):
     subnetwork_range_name = Str("Secondary range to take it from. The primary one if unset.")
 
 
+def _same_ipv6_range(old: str, new: str) -> bool:
+    try:
+        return _same_range(old, new) or ipaddress.ip_interface(old) == ipaddress.ip_interface(new)
+    except ValueError:
+        return False
+
+
+class Ipv6AliasRange(AliasRange):
+    ip_cidr_range = Str("A range, or a netmask such as /96.", mode="required", wire=Alike(_same_ipv6_range))
+
+
 def _attaches_to_something(nic: "NetworkInterface") -> Iterator[Diagnostic]:
     if not (nic.network or nic.subnetwork or nic.network_attachment):
         yield error("Missing argument", "Set network, subnetwork or network_attachment.")
@@ -301,6 +320,9 @@ class NetworkInterface(Block):
     network_attachment = Str(
         "Private Service Connect attachment.", mode="server", wire=Link("networkAttachments", "regions", stored="path")
     )
+    # No call is documented to change these two.
+    enable_vpc_scoped_dns = Bool("Resolve names through the network of `network_attachment`.", pinned=True)
+    service_class_id = Str("Service class of the producer. It goes with `network_attachment`.", pinned=True)
     network_ip = Str("Internal address. Google chooses one if unset.", api="networkIP")
     name = Str("Name of the interface, such as nic0.", mode="output")
     nic_type = Enum("Kind of virtual card.", ("GVNIC", "VIRTIO_NET", "MRDMA", "IRDMA", "IDPF"))
@@ -312,6 +334,9 @@ class NetworkInterface(Block):
     access_config = Many(AccessConfig, "An external IPv4 address.", api="accessConfigs")
     alias_ip_range = Many(
         AliasRange, "More internal ranges.", api="aliasIpRanges", match=[lambda alias: alias.ip_cidr_range]
+    )
+    alias_ipv6_range = Many(
+        Ipv6AliasRange, "More IPv6 ranges.", api="aliasIpv6Ranges", match=[lambda alias: alias.ip_cidr_range]
     )
     ipv6_access_config = Many(Ipv6AccessConfig, "An external IPv6 range.", api="ipv6AccessConfigs")
     ipv6_access_type = Str("Whether its IPv6 addresses are INTERNAL or EXTERNAL.", mode="output")
@@ -331,6 +356,7 @@ class NetworkInterface(Block):
         super().absorb(body, prior)
         # Without a subnetwork the project means nothing, and is no drift.
         self.subnetwork_project = segment(self.subnetwork, "projects") or self.subnetwork_project
+        overlook_undeclared(self, prior, NetworkInterface.alias_ipv6_range)
 
     def adjust(self, prior: Self | None, config: Self) -> None:
         if prior and not prior.subnetwork and not self.subnetwork:
@@ -432,7 +458,10 @@ _DEFAULTS: Mapping[str, Any] = {
     "min_cpu_platform": "Automatic",
     "reservation_affinity": {"type": "ANY_RESERVATION"},
     "network_performance_config": {"total_egress_bandwidth_tier": "DEFAULT"},
-    "advanced_machine_features": {"threads_per_core": 2},  # The most that any machine has.
+    "advanced_machine_features": {
+        "threads_per_core": 2,  # The most that any machine has.
+        "performance_monitoring_unit": "STANDARD",
+    },
     "shielded_instance_config": {"enable_vtpm": True, "enable_integrity_monitoring": True},
     "network_interface": {"stack_type": "IPV4_ONLY", "igmp_query": "IGMP_QUERY_DISABLED"},
     "scheduling": {
@@ -451,6 +480,14 @@ def keep_defaults(planned: Block, prior: Block | None) -> None:
     """
     if prior is not None:
         _keep(planned, prior, _defaults_of(planned, prior))
+
+
+def keep_attachment_settings(planned: Sequence[NetworkInterface], prior: Sequence[NetworkInterface]) -> None:
+    """Left out, they are not worth a warning: releases of the official provider that lack them say nothing."""
+    for new, old in zip(planned, prior, strict=False):
+        for field in (NetworkInterface.enable_vpc_scoped_dns, NetworkInterface.service_class_id):
+            if new[field] is None:
+                new[field] = old[field]
 
 
 def _defaults_of(planned: Block, prior: Block) -> Mapping[str, Any]:

@@ -134,3 +134,45 @@ def test_import(driver, pool, form):
     imported = driver.resource("reservation")
     imported.import_(form)
     assert imported.plan(pool.config).action == "no-op"
+
+
+def listed(*projects):
+    return reservation(share_settings=[{"share_type": "SPECIFIC_PROJECTS", "projects": list(projects)}])
+
+
+def test_a_plain_list_of_projects_changes_in_place(driver, cloud):
+    pool = driver.create("reservation", **listed("team-a"))
+    assert cloud.get(PATH)["shareSettings"]["projectMap"].keys() == consumers(cloud, "team-a")
+    assert pool.plan(reservation(share_settings=shared_with("team-a"))).action == "no-op"
+    for projects in (["team-a", "team-b"], ["team-c", "team-b"]):
+        assert updated(pool, cloud, listed(*projects))["shareSettings"]["projectMap"].keys() == consumers(
+            cloud, *projects
+        )
+
+
+def test_state_that_has_both_forms_keeps_its_projects(driver, cloud):
+    pool, (number,) = driver.create("reservation", **listed("team-a")), consumers(cloud, "team-a")
+    pool.state["share_settings"][0]["project_map"] = [{"id": number, "project_id": number}]
+    assert pool.plan().action == "no-op"
+    settings = updated(pool, cloud, listed("team-a", "team-b"))["shareSettings"]
+    assert settings["projectMap"].keys() == consumers(cloud, "team-a", "team-b")
+
+
+def test_an_import_matches_ids_with_numbers(driver, cloud, emulator):
+    driver.create("reservation", **listed("team-a", "team-b"))
+    numbers, imported = consumers(cloud, "team-a", "team-b"), driver.resource("reservation")
+    imported.import_("pool")
+    emulator.calls.clear()
+    for projects in (numbers, ["team-a", "team-b"]):
+        for config in (listed(*projects), reservation(share_settings=shared_with(*projects))):
+            assert imported.plan(config).action == "no-op"
+    assert imported.plan(listed("team-a")).action == "update"
+    assert {(call.method_id, "/beta/" in call.path) for call in emulator.calls} == {("reservations.get", False)}
+
+
+def test_tags_are_bound_at_creation_and_release_nothing(driver, cloud):
+    pool = driver.create("reservation", **reservation(params=[{"resource_manager_tags": {"tagKeys/1": "tagValues/2"}}]))
+    assert cloud.calls("reservations.insert")[0].body["params"] == {"resourceManagerTags": {"tagKeys/1": "tagValues/2"}}
+    assert (pool.plan().action, pool.plan().warnings) == ("no-op", [])
+    step = pool.plan(reservation(deletion_policy="DELETE"))
+    assert (step.action, summaries(step.warnings)) == ("no-op", ["Change needs a replacement"])

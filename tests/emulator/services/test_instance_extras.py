@@ -92,3 +92,34 @@ def test_a_target_pool_reports_health(api):
     assert api.call("POST", health, {"instance": vm.path})["healthStatus"][0]["healthState"] == "UNHEALTHY"
     with pytest.raises(RefusedError, match="not a member"):
         api.call("POST", health, {"instance": f"{ZONE}/instances/other"})
+
+
+def test_a_security_policy_is_set_by_its_own_call_on_an_external_address(api):
+    edge = f"{REGION}/securityPolicies/edge"
+    vm = Vm.create(api, networkInterfaces=[{"accessConfigs": [{"securityPolicy": edge}]}, {}])
+    assert "securityPolicy" not in vm.nic()["accessConfigs"][0]
+    for policy, names, words in (
+        (edge, ["nic0", "nic1"], "'nic1' is not an interface with an access config"),
+        (edge, ["nic7"], "'nic7' is not an interface"),
+        ("regions/europe-west1/securityPolicies/edge", ["nic0"], "region of the instance"),
+    ):
+        with pytest.raises(RefusedError, match=words):
+            vm.do("setSecurityPolicy", {"securityPolicy": policy, "networkInterfaces": names})
+    vm.do("setSecurityPolicy", {"securityPolicy": edge, "networkInterfaces": ["nic0"]})
+    vm.do("stop")
+    assert vm.nic()["accessConfigs"][0]["securityPolicy"].endswith(edge)
+    vm.do("setSecurityPolicy", {"securityPolicy": "", "networkInterfaces": ["nic0"]})
+    assert "securityPolicy" not in vm.nic()["accessConfigs"][0]
+
+
+@pytest.mark.parametrize(
+    ("nic", "words"),
+    [
+        ({"enableVpcScopedDns": True}, "needs a network attachment"),
+        ({"serviceClassId": "gold"}, "needs a network attachment"),
+        ({"aliasIpv6Ranges": [{"ipCidrRange": "/96"}]}, "has no IPv6 ranges"),
+    ],
+)
+def test_settings_that_an_ordinary_interface_cannot_have(api, nic, words):
+    with pytest.raises(RefusedError, match=words):
+        Vm.create(api, networkInterfaces=[nic])

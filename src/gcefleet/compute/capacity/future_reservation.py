@@ -88,7 +88,6 @@ class FutureSharing(Sharing):
         replace=lambda old, new: (old or "LOCAL") != (new or "LOCAL"),
         caveat="Another kind of sharing replaces it, if allowed.",
     )
-    projects = StrList("Projects that may use it, as a plain list.", beta=True)
 
 
 class Chips(Block):
@@ -123,7 +122,7 @@ class ApprovedConsumer(Block):
 
 class ApprovedSharing(Block):
     share_type = Sharing.share_type.but(mode="output")
-    projects = FutureSharing.projects.but(mode="output")
+    projects = Sharing.projects.but(mode="output")
     project_map = SetOf(ApprovedConsumer, "Projects that may use it.", keyed_by=ApprovedConsumer.project)
 
 

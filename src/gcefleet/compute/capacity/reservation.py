@@ -2,19 +2,40 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import Self
 
+import msgspec
+
+from gcefleet.client.errors import ApiError
 from gcefleet.compute.data_source import Lookup
 from gcefleet.compute.links import Link, Name
-from gcefleet.compute.resource import Collected, Managed, Zonal, delete_when_unused, usual_ids
+from gcefleet.compute.resource import Collected, Managed, TagParams, Zonal, delete_when_unused, usual_ids
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import Overwrite, Run
-from gcefleet.model import Block, Bool, Effect, Enum, Int, Json, Many, Map, One, Place, Plan, SetOf, Str, StrList
+from gcefleet.model import (
+    Block,
+    Bool,
+    Effect,
+    Enum,
+    Int,
+    Json,
+    Many,
+    Map,
+    NotYetKnownError,
+    One,
+    Place,
+    Plan,
+    SetOf,
+    Str,
+    StrList,
+)
 from gcefleet.model.checks import at_least, at_most_one, exactly_one
 from gcefleet.model.codec import Alike, unset_means
-from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Path, error, show
+from gcefleet.model.private import Private
+from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Path, error, is_known, show
 
 
 def instant(text: str) -> datetime | None:
@@ -67,6 +88,16 @@ class Consumer(Block):
 class Sharing(Block):
     share_type = Enum("SPECIFIC_PROJECTS lets other projects use it.", ("LOCAL", "SPECIFIC_PROJECTS"), mode="server")
     project_map = SetOf(Consumer, "Projects that may use it.", keyed_by=Consumer.id)
+    projects = StrList("Projects that may use it, as a plain list.", beta=True)
+
+    def consumers(self) -> set[str]:
+        return {*self.projects, *(consumer.id for consumer in self.project_map)}
+
+    def consumers_like(self, other: "Sharing") -> set[str]:
+        """google-beta stores both forms, and gives by number the one that the configuration does not use."""
+        listed = self.projects if other.projects else []
+        mapped = [consumer.id for consumer in self.project_map if other.project_map]
+        return {*listed, *mapped} or self.consumers()
 
 
 class Health(Block):
@@ -138,7 +169,7 @@ class Reserved(Zonal, Collected):
 
 async def _sharing_change(old: Sharing, new: Sharing, actual: Json, session: Session) -> tuple[Json, list[str]]:
     """The settings to send, and the paths that they replace. A project with a path and no entry is removed."""
-    before, after = ({consumer.id for consumer in sharing.project_map} for sharing in (old, new))
+    before, after = old.consumers_like(new), new.consumers()
     kind = new.share_type or ("SPECIFIC_PROJECTS" if after else "LOCAL")
     paths = [] if kind == actual.get("shareType", "LOCAL") else ["shareSettings.shareType"]
     if kind == "LOCAL" and not after:
@@ -152,7 +183,7 @@ async def _sharing_change(old: Sharing, new: Sharing, actual: Json, session: Ses
     if removed:
         removed = (removed & present) - await keys(added)  # An id in place of its number is the same project.
     paths += [f"shareSettings.projectMap.{project}" for project in sorted(added | removed)]
-    entries = new.to_api(Place()).get("projectMap", {})
+    entries = {project: {"projectId": project} for project in new.projects} | new.to_api(Place()).get("projectMap", {})
     return {"shareType": kind, "projectMap": {project: entries[project] for project in added}}, paths
 
 
@@ -190,12 +221,21 @@ class ServiceSharing(Block):
     )
 
 
+class ReservationParams(TagParams):
+    resource_manager_tags = TagParams.resource_manager_tags.but(pinned=True)
+
+
+class ReservationPrivate(Private):
+    project_ids: dict[str, str] = msgspec.field(default_factory=dict)  # By number, of the consumers at its import.
+
+
 class Reservation(Reserved):
     """Capacity for VMs of one shape, held in one zone."""
 
     terraform = "google_compute_reservation"
     collection = "reservations"
     asset_type = "Reservation"
+    private_type = ReservationPrivate
     id_forms = usual_ids("reservations", "zone")
 
     id = Reserved.id.but(mode="output")
@@ -209,6 +249,7 @@ class Reservation(Reserved):
     )
     delete_at_time = Str("RFC 3339 time at which Google deletes it.", mode="server", reset="", wire=INSTANT)
     delete_after_duration = One(Span, "Time after which Google deletes it.", input_only=True)
+    params = One(ReservationParams, "Settings that count only at creation.", input_only=True, pinned=True)
 
     block_names = StrList("Names of its blocks.", mode="output", api=None)
     commitment = Str("URL of the commitment that it belongs to.", mode="output")
@@ -266,6 +307,28 @@ class Reservation(Reserved):
         moved = plan.prior is not None and duration.differs(plan.prior, self)
         if moved and not plan.config[time]:
             self[time] = UNKNOWN
+        with suppress(NotYetKnownError):
+            if plan.prior and self._respells_sharing(plan.prior, ReservationPrivate.of(plan.private).project_ids):
+                self.share_settings = plan.prior.share_settings
+
+    def _respells_sharing(self, prior: Self, ids: dict[str, str]) -> bool:
+        """Whether it names the same projects in the other form, or by id in place of number."""
+        old, new = prior.share_settings, self.share_settings
+        if not (old and new and old.share_type == new.share_type and is_known(new.raw)):
+            return False
+        before, after = ({ids.get(each, each) for each in side} for side in (old.consumers_like(new), new.consumers()))
+        return before == after and (old.consumers() != new.consumers() or old.projects != new.projects)
+
+    async def read(self, session: Session) -> Self | None:
+        found = await super().read(session)
+        if session.importing and found and (sharing := found.share_settings):
+            if sharing.project_map:
+                sharing.projects = []  # The same projects, which would move every later call to the beta API.
+            for number in sorted(sharing.consumers()):
+                with suppress(ApiError):  # Without the id, the first plan shows an update that removes no project.
+                    project = await session.compute.get(f"projects/{number}")
+                    ReservationPrivate.of(session.private).project_ids[number] = project.get("name", number)
+        return found
 
     async def fetch(self, session: Session) -> Json | None:
         body = await super().fetch(session)

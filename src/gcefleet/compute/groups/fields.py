@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 from gcefleet.compute.links import Link
-from gcefleet.model import Block, Bool, Enum, Int, Json, Map, One, Place, SetOf, Str, StrSet
+from gcefleet.model import Block, Bool, Enum, Int, Json, Map, One, Place, SetOf, Str
 from gcefleet.model.checks import at_most_one, between
 from gcefleet.model.codec import unset_means
 from gcefleet.terraform.values import UNKNOWN
@@ -173,16 +173,6 @@ class GroupPolicies(Block):
 
 class SizePolicy(Block):
     mode = Enum("BULK creates all VMs at once or none.", ("BULK", "INDIVIDUAL"), mode="required")
-
-
-class InstanceSelection(Block):
-    name = Str("Name of the selection.", mode="required")
-    machine_types = StrSet("Machine types to choose from.", mode="required")
-    rank = Int("Lower ranks are tried first.")
-
-
-class FlexibilityPolicy(Block):
-    instance_selections = SetOf(InstanceSelection, "Groups of machine types.", keyed_by=InstanceSelection.name)
 
 
 class VersionTarget(Block):

@@ -9,11 +9,12 @@ from gcefleet.compute.data_source import BARE_NAME, Lookup
 from gcefleet.compute.groups import fields, inventory, preserved, size
 from gcefleet.compute.groups.actions import rollout_of
 from gcefleet.compute.groups.fields import RegionUpdatePolicy, StatefulDisk, StatefulIp, Status
+from gcefleet.compute.groups.flexibility import FlexibilityPolicy
 from gcefleet.compute.groups.members import GROUPS, Members, is_in_force, member_keys, some
 from gcefleet.compute.groups.private import GroupPrivate, ReplacedGroup
 from gcefleet.compute.groups.waiting import wait_for_members
 from gcefleet.compute.links import Link, Url
-from gcefleet.compute.resource import Collected, Regional, Zonal, usual_ids
+from gcefleet.compute.resource import Collected, Regional, TagParams, Zonal, usual_ids
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import Patch, Run, changed_since_plan, merged_list
 from gcefleet.model import KEPT, Bool, Effect, Enum, Field, Int, Json, Many, One, Place, Plan, SetOf, Str, StrSet
@@ -23,6 +24,10 @@ from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Path
 
 SET_NAMED_PORTS = Verb("instanceGroups", "setNamedPorts")
 _PRESERVED = "statefulPolicy.preservedState"
+
+
+class GroupParams(TagParams):
+    resource_manager_tags = TagParams.resource_manager_tags.but(pinned=True)
 
 
 class Group(Collected):
@@ -96,6 +101,7 @@ class Group(Collected):
         keyed_by=StatefulIp.interface_name,
         api=f"{_PRESERVED}.externalIPs",
     )
+    params = One(GroupParams, "Settings that count only at creation.", input_only=True, beta=True, pinned=True)
     wait_for_instances = Bool("End an apply only when the members are ready.", default=False, local=True)
     wait_for_instances_status = Enum(
         "UPDATED also waits for every member to be up to date.", ("STABLE", "UPDATED"), default="STABLE", local=True
@@ -259,6 +265,11 @@ class _RegionalPatch(Patch):
     async def body(self, prior: Any, planned: Any, changed: Sequence[Field[Any]], session: Session) -> Json:
         """As the official provider does, a new size goes together with a new flexibility policy."""
         body = await super().body(prior, planned, changed, session)
+        # Google may replace a selection or merge into it, so each goes whole, with a null for what it loses.
+        path = ("instanceFlexibilityPolicy", "instanceSelections")
+        for name, edit in (dig(body, path) or {}).items():
+            if edit is not None:
+                edit |= dig(planned.to_api(planned.place(session.defaults)), (*path, name))
         if "instanceFlexibilityPolicy" in body and (moves := planned.size_moves(prior)):
             body |= (await size.prepare(planned.members(session), moves)).sizes
         return body
@@ -280,7 +291,7 @@ class RegionalGroup(Regional, Group):
     distribution_policy_target_shape = Str(
         "EVEN, BALANCED, ANY or ANY_SINGLE_ZONE.", mode="server", api="distributionPolicy.targetShape"
     )
-    instance_flexibility_policy = One(fields.FlexibilityPolicy, "Machine types to use instead of the template's.")
+    instance_flexibility_policy = One(FlexibilityPolicy, "Machine types to use instead of the template's.")
 
     updates = (
         _RegionalPatch(*Group.patched, distribution_policy_target_shape, instance_flexibility_policy, fingerprint=True),

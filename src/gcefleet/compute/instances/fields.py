@@ -1,5 +1,6 @@
 """The fields of a VM, where they differ from a template's. instance.py gives it its plan and life cycle."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import msgspec
@@ -11,6 +12,7 @@ from gcefleet.compute.properties import (
     Accelerator,
     AccessConfig,
     AdvancedFeatures,
+    AliasRange,
     Confidential,
     Duration,
     Ipv6AccessConfig,
@@ -22,6 +24,8 @@ from gcefleet.compute.properties import (
     ServiceAccount,
     Shielded,
     SpecificReservation,
+    WorkloadIdentity,
+    keep_attachment_settings,
     keep_defaults,
     one_startup_script,
     predefined,
@@ -30,11 +34,12 @@ from gcefleet.compute.properties import (
 )
 from gcefleet.compute.resource import Collected, TagParams, Zonal
 from gcefleet.compute.session import Session
+from gcefleet.compute.undeclared import overlook_undeclared
 from gcefleet.model import KEPT, Block, Bool, Codec, Enum, Int, Json, Many, Map, One, Place, Str, StrList, StrSet
 from gcefleet.model.checks import Rule, at_least, at_most_long, at_most_one
 from gcefleet.model.codec import Alike, Wrapped
 from gcefleet.model.private import Record
-from gcefleet.terraform.values import UNKNOWN
+from gcefleet.terraform.values import UNKNOWN, Diagnostic, error, is_known
 
 
 def _involves(*values: str) -> Any:
@@ -86,7 +91,13 @@ class InstanceAccelerator(Accelerator):
     type = Accelerator.type.but(wire=Link("acceleratorTypes", "zones"))
 
 
-class InstanceAccess(AccessConfig):
+class Guarded(Block):
+    security_policy = Str(
+        "URL of the Cloud Armor policy in force.", mode="output", wire=Link("securityPolicies", "regions")
+    )
+
+
+class InstanceAccess(Guarded, AccessConfig):
     public_ptr_domain_name = AccessConfig.public_ptr_domain_name.but(mode="optional")
 
     def to_api(self, place: Place) -> Json:
@@ -101,7 +112,7 @@ class InstanceAccess(AccessConfig):
             self[field] = self[field] if config[field] else UNKNOWN
 
 
-class InstanceIpv6Access(Ipv6AccessConfig):
+class InstanceIpv6Access(Guarded, Ipv6AccessConfig):
     external_ipv6 = Ipv6AccessConfig.external_ipv6.but(mode="server")
     external_ipv6_prefix_length = Ipv6AccessConfig.external_ipv6_prefix_length.but(mode="server")
     name = Ipv6AccessConfig.name.but(mode="server")
@@ -113,6 +124,12 @@ class InstanceIpv6Access(Ipv6AccessConfig):
         return body | ({"externalIpv6PrefixLength": int(length)} if length.isdecimal() and int(length) else {})
 
 
+def _a_policy_guards_an_external_address(nic: "InstanceInterface") -> Iterator[Diagnostic]:
+    if nic.security_policy and not nic.external_addresses():
+        detail = "security_policy guards external addresses, so it needs an access_config or an ipv6_access_config."
+        yield error("Missing block", detail, (InstanceInterface.security_policy.name,))
+
+
 class InstanceInterface(NetworkInterface):
     network_ip = NetworkInterface.network_ip.but(
         mode="server",
@@ -121,16 +138,62 @@ class InstanceInterface(NetworkInterface):
     )
     access_config = NetworkInterface.access_config.holding(InstanceAccess)
     ipv6_access_config = NetworkInterface.ipv6_access_config.holding(InstanceIpv6Access)
+    security_policy = Str(
+        "Name or link of a Cloud Armor policy for its external addresses.", api=None, wire=Guarded.security_policy.wire
+    )
+    # Not declared as beta, or its value in state would move every later call to that API.
+    mac_address = Str(
+        "Hardware address. Only the beta API gives it, so it is empty until an import or a read through that API.",
+        mode="output",
+        api=None,
+    )
 
-    creation_rules = (*NetworkInterface.creation_rules, subnetwork_is_in_its_project)
+    creation_rules = (
+        *NetworkInterface.creation_rules,
+        subnetwork_is_in_its_project,
+        _a_policy_guards_an_external_address,
+    )
+
+    def external_addresses(self) -> list[Guarded]:
+        return [Guarded(each.raw) for each in (*self.access_config, *self.ipv6_access_config)]
+
+    def policy_in_force(self) -> str:
+        return next(filter(None, (each.security_policy for each in self.external_addresses())), "")
+
+    def absorb(self, body: Json, prior: Self | None) -> None:
+        super().absorb(body, prior)
+        self.security_policy = self.policy_in_force()
+        overlook_undeclared(self, prior, InstanceInterface.security_policy)
+        known = prior.mac_address if prior and prior.network_ip == self.network_ip else ""
+        self.mac_address = body.get("macAddress", known)
 
     def has_moved_from(self, prior: Self) -> bool:
         return any((prior[field] or None) != (self[field] or None) for field in _ATTACHMENT)
 
     def adjust(self, prior: Self | None, config: Self) -> None:
-        if prior and self.has_moved_from(prior):
+        if prior is None:
+            return
+        if self.has_moved_from(prior):
             for field in (*_ATTACHMENT, NetworkInterface.network_ip, NetworkInterface.ipv6_address):
                 self[field] = self[field] if config[field] else UNKNOWN
+            self._choose_ipv6_aliases_anew(config)
+        if prior.ipv6_address and self[NetworkInterface.stack_type] == "IPV4_ONLY":
+            for each in (NetworkInterface.ipv6_address, NetworkInterface.internal_ipv6_prefix_length):
+                self[each] = config[each] or UNKNOWN
+        if prior.mac_address and NetworkInterface.network_ip.differs(prior, self):
+            self[InstanceInterface.mac_address] = UNKNOWN
+        if InstanceInterface.security_policy.differs(prior, self):
+            for blocks in (InstanceInterface.access_config, InstanceInterface.ipv6_access_config):
+                if self[blocks] is not UNKNOWN:
+                    self[blocks] = [each | {Guarded.security_policy.name: UNKNOWN} for each in self[blocks]]
+
+    def _choose_ipv6_aliases_anew(self, config: Self) -> None:
+        """A range that Google chose for a netmask belongs to the old subnetwork."""
+        aliases = NetworkInterface.alias_ipv6_range
+        if is_known(config[aliases]):
+            # If the interface turns out to stay, so do its ranges.
+            doubt = {} if is_known([config[each] for each in _ATTACHMENT]) else {AliasRange.ip_cidr_range.name: UNKNOWN}
+            self[aliases] = [alias | doubt for alias in config[aliases]]
 
 
 _ATTACHMENT = (NetworkInterface.network, NetworkInterface.subnetwork, NetworkInterface.subnetwork_project)
@@ -323,6 +386,13 @@ class Vm(Zonal, Collected):
     can_ip_forward = Bool("Let the VM route others' packets.", default=False)
     deletion_protection = Bool("Have Google refuse to delete it.", default=False)
     enable_display = Bool("Add a virtual display.", api="displayDevice.enableDisplay")
+    erase_windows_vss_signature = Bool(
+        "Erase the VSS signature of Windows disks that are restored from a snapshot. It matters only at creation.",
+        default=False,
+        input_only=True,
+        beta=True,
+        pinned=True,
+    )
     key_revocation_action_type = Enum("What revoking a key does to the VM.", ("NONE", "STOP"))
     labels = Labels.labels
     terraform_labels = Labels.terraform_labels
@@ -362,6 +432,7 @@ class Vm(Zonal, Collected):
     scheduling = One(InstanceScheduling, "How the VM gets capacity and ends.", mode="server")
     reservation_affinity = One(InstanceAffinity, "Reservations to consume.", mode="server")
     service_account = Many(ServiceAccount, "Identity of the VM.", max_items=1, api="serviceAccounts")
+    workload_identity_config = One(WorkloadIdentity, "Managed workload identity of the VM.")
     guest_accelerator = Many(InstanceAccelerator, "GPUs to attach.", mode="server", reset=KEPT, api="guestAccelerators")
     advanced_machine_features = One(InstanceFeatures, "Threads, visible cores and nested virtualization.")
     shielded_instance_config = One(Shielded, "Secure Boot, the virtual TPM and integrity monitoring.", mode="server")
@@ -391,9 +462,13 @@ class Vm(Zonal, Collected):
 
     def adjust(self, prior: Self | None, config: Self) -> None:
         keep_defaults(self, prior)
+        if prior:
+            keep_attachment_settings(self.network_interface, prior.network_interface)
 
     def absorb(self, body: Json, prior: Self | None) -> None:
         super().absorb(body, prior)
         Metadata(self.raw).split_off_script(prior)
+        if prior and prior.self_link:  # An import starts from nothing but a name.
+            overlook_undeclared(self, prior, Vm.workload_identity_config)
         if prior and prior.desired_status:
             self.desired_status = state_of(self.current_status)

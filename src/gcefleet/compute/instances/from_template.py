@@ -6,6 +6,7 @@ from gcefleet.client.compute import Params
 from gcefleet.compute.groups.fields import TemplateLink
 from gcefleet.compute.instances.fields import NewDisk, PersistentDisk, Vm, kind_of
 from gcefleet.compute.instances.instance import Instance
+from gcefleet.compute.properties import WorkloadIdentity
 from gcefleet.compute.session import Session
 from gcefleet.model import KEPT, Block, Field, Json, Place, Plan, Str
 from gcefleet.model.blocks import Nested
@@ -60,8 +61,11 @@ class _FromTemplate(Instance):
     def insert_body(self, place: Place) -> Json:
         body = self.to_api(place)  # Maintenance is the template's to choose.
         for field in self.fields:
-            if field.api and self[field] is False:
+            if field.api and not field.input_only and self[field] is False:
                 bury(body, field.api, False)  # Left out, it would be the template's.
+        certificates = WorkloadIdentity.identity_certificate_enabled
+        if (identity := self.workload_identity_config) and identity[certificates] is False:
+            bury(body, (*Vm.workload_identity_config.api, *certificates.api), False)
         return body
 
     async def insert_request(self, session: Session) -> Json:

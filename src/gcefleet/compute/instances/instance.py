@@ -12,7 +12,7 @@ from gcefleet.compute import images
 from gcefleet.compute.consent import has_consent, needs_consent
 from gcefleet.compute.data_source import BARE_NAME, Lookup
 from gcefleet.compute.disks.calls import refuse_shrinking
-from gcefleet.compute.instances import power
+from gcefleet.compute.instances import interfaces, power
 from gcefleet.compute.instances.fields import (
     BootDisk,
     NewDisk,
@@ -123,6 +123,7 @@ class Instance(Vm):
 
     async def finish_create(self, session: Session, *, adopted: bool) -> None:
         await power.settled(self, session)
+        await interfaces.guard_new_vm(self, session)
         if self.desired_status not in ("", "RUNNING"):
             # A VM that has only just booted has nothing on its Local SSD.
             consent = self.local_ssd_on_stop or ("" if adopted else "DISCARD")

@@ -1,18 +1,21 @@
 """Changes to a VM's network interfaces."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 from gcefleet.compute.instances.fields import InstanceInterface, Vm
 from gcefleet.compute.links import relative
+from gcefleet.compute.properties import AliasRange
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import changed_since_plan, merged_list, until_current
-from gcefleet.model import Json, Place
+from gcefleet.model import Json, Many, Place
 
 UPDATE_INTERFACE = Verb("instances", "updateNetworkInterface", "PATCH")
 ADD_ACCESS = Verb("instances", "addAccessConfig")
 DELETE_ACCESS = Verb("instances", "deleteAccessConfig")
 UPDATE_ACCESS = Verb("instances", "updateAccessConfig")
+SET_SECURITY_POLICY = Verb("instances", "setSecurityPolicy")
 
 _Nic = InstanceInterface
 SETTINGS = (
@@ -23,6 +26,8 @@ SETTINGS = (
     _Nic.ipv6_access_config,
 )
 PLACEMENT = (_Nic.network, _Nic.subnetwork, _Nic.subnetwork_project, _Nic.network_ip)
+GUARDED = (_Nic.security_policy, _Nic.access_config, _Nic.ipv6_access_config)
+_V4, _V6 = _Nic.alias_ip_range, _Nic.alias_ipv6_range
 
 
 async def move_interfaces(vm: Vm, prior: Vm, session: Session) -> None:
@@ -31,6 +36,9 @@ async def move_interfaces(vm: Vm, prior: Vm, session: Session) -> None:
             await _move(vm, old, new, session)
         if _settings_follow_move(old, new):
             await _send_settings(vm, old, new, session)
+        if new.has_moved_from(old):
+            await _add_ipv6_aliases(vm, old, new, session)
+    await change_policies(vm, prior, session)
 
 
 async def _move(vm: Vm, old: InstanceInterface, new: InstanceInterface, session: Session) -> None:
@@ -39,7 +47,8 @@ async def _move(vm: Vm, old: InstanceInterface, new: InstanceInterface, session:
     if "network" not in body and "subnetwork" in body:
         body["network"] = relative((await session.compute.get(body["subnetwork"]))["network"])
     # Alias ranges belong to the subnetwork, so they move in the same call.
-    await _update(vm, old, lambda actual: body | _with_aliases(_aliases(old), _aliases(new), actual), session)
+    before, after = _aliases(old.alias_ip_range), _aliases(new.alias_ip_range)
+    await _update(vm, old, lambda actual: body | _with_aliases(_V4, before, after, actual), session)
 
 
 async def change_settings(vm: Vm, prior: Vm, session: Session) -> None:
@@ -54,8 +63,8 @@ def _settings_follow_move(old: InstanceInterface, new: InstanceInterface) -> boo
 
 
 async def _send_settings(vm: Vm, old: InstanceInterface, new: InstanceInterface, session: Session) -> None:
-    changed = [field for field in SETTINGS if field.differs(old, new)]
-    request = new.to_api(vm.place(session.defaults))
+    before, request = (each.to_api(vm.place(session.defaults)) for each in (old, new))
+    changed = [field for field in SETTINGS if before.get(field.api[0]) != request.get(field.api[0])]
     body = {field.api[0]: request[field.api[0]] for field in changed if field.api[0] in request}
     if _Nic.ipv6_access_config in changed:
         body.setdefault("ipv6AccessConfigs", [])
@@ -68,20 +77,73 @@ async def change_aliases(vm: Vm, prior: Vm, session: Session) -> None:
         if _needs_move(old, new):
             continue
         # Google refuses a call that both adds and removes. The ranges that stay never leave the VM.
-        before, after = _aliases(old), _aliases(new)
+        before, after = _aliases(old.alias_ip_range), _aliases(new.alias_ip_range)
         kept = [alias for alias in before if alias in after]
         if len(kept) < len(before):
-            await _update(vm, old, partial(_with_aliases, before, kept), session)
+            await _update(vm, old, partial(_with_aliases, _V4, before, kept), session)
         if len(kept) < len(after):
-            await _update(vm, old, partial(_with_aliases, kept, after), session)
+            await _update(vm, old, partial(_with_aliases, _V4, kept, after), session)
 
 
-def _aliases(nic: InstanceInterface) -> list[Json]:
-    return [alias.to_api(Place()) for alias in nic.alias_ip_range]
+async def drop_ipv6_aliases(vm: Vm, prior: Vm, session: Session) -> None:
+    """Before the interface gives up IPv6, or its subnetwork."""
+    for old, new in _pairs(prior, vm):
+        before, kept = _aliases(old.alias_ipv6_range), _ipv6_aliases_kept(old, new)
+        if len(kept) < len(before):
+            await _update(vm, old, partial(_with_aliases, _V6, before, kept), session)
 
 
-def _with_aliases(before: list[Json], after: list[Json], actual: Json) -> Json:
-    return {"aliasIpRanges": merged_list(before, after, _aliases(_Nic.from_api(actual)))}
+async def add_ipv6_aliases(vm: Vm, prior: Vm, session: Session) -> None:
+    """After the interface has taken up IPv6. One that moves gets them after the move."""
+    for old, new in _pairs(prior, vm):
+        if not new.has_moved_from(old):
+            await _add_ipv6_aliases(vm, old, new, session)
+
+
+async def _add_ipv6_aliases(vm: Vm, old: InstanceInterface, new: InstanceInterface, session: Session) -> None:
+    kept, after = _ipv6_aliases_kept(old, new), _aliases(new.alias_ipv6_range)
+    if len(kept) < len(after):
+        await _update(vm, old, partial(_with_aliases, _V6, kept, after), session)
+
+
+def _ipv6_aliases_kept(old: InstanceInterface, new: InstanceInterface) -> list[Json]:
+    return [alias for alias in _aliases(old.alias_ipv6_range) if alias in _aliases(new.alias_ipv6_range)]
+
+
+def _aliases(ranges: Sequence[AliasRange]) -> list[Json]:
+    return [alias.to_api(Place()) for alias in ranges]
+
+
+def _with_aliases(field: Many[Any], before: list[Json], after: list[Json], actual: Json) -> Json:
+    return {field.api[0]: merged_list(before, after, _aliases(field.items(_Nic.from_api(actual)[field])))}
+
+
+async def guard_new_vm(vm: Vm, session: Session) -> None:
+    """An insert does not take a security policy."""
+    await _set_policies(vm, [nic.security_policy or None for nic in vm.network_interface], session)
+
+
+async def change_policies(vm: Vm, prior: Vm, session: Session) -> None:
+    """A policy goes with its access config, so one that is made anew gets it again, whoever set it."""
+
+    def wanted(old: InstanceInterface, new: InstanceInterface) -> str | None:
+        if new.security_policy or old.security_policy:
+            return new.security_policy
+        return old.policy_in_force() or None
+
+    await _set_policies(vm, [wanted(old, new) for old, new in _pairs(prior, vm)], session)
+
+
+async def _set_policies(vm: Vm, policies: Sequence[str | None], session: Session) -> None:
+    """One for each interface: "" takes its policy off, and None leaves it alone."""
+    if all(policy is None for policy in policies):
+        return
+    for policy, body in zip(policies, (await session.compute.get(vm.path()))["networkInterfaces"], strict=False):
+        nic, path = _Nic.from_api(body), _Nic.security_policy.encode(policy, vm.place(session.defaults)) or ""
+        if policy is not None and any(relative(each.security_policy) != path for each in nic.external_addresses()):
+            await session.call(
+                SET_SECURITY_POLICY, vm.path(), {"securityPolicy": path, "networkInterfaces": [nic.name]}
+            )
 
 
 async def change_access(vm: Vm, prior: Vm, session: Session) -> None:

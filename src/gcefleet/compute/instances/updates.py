@@ -67,7 +67,12 @@ ADD_POLICIES = Verb("instances", "addResourcePolicies")
 REMOVE_POLICIES = Verb("instances", "removeResourcePolicies")
 
 WITH_SETTER = (Vm.machine_type, Vm.min_cpu_platform, Vm.guest_accelerator)
-WITHOUT_SETTER = (Vm.advanced_machine_features, Vm.network_performance_config, Vm.reservation_affinity)
+WITHOUT_SETTER = (
+    Vm.advanced_machine_features,
+    Vm.network_performance_config,
+    Vm.reservation_affinity,
+    Vm.workload_identity_config,
+)
 
 _DOMAIN = Scheduling.availability_domain.api[0]
 
@@ -382,7 +387,10 @@ WHILE_RUNNING = (
         NewDisk.provisioned_throughput,
     ),
     Run(_change_attached_disks, Vm.attached_disk),
+    Run(interfaces.drop_ipv6_aliases, InstanceInterface.alias_ipv6_range),
     Run(interfaces.change_settings, *interfaces.SETTINGS),
+    Run(interfaces.add_ipv6_aliases, InstanceInterface.alias_ipv6_range),
     Run(interfaces.change_aliases, InstanceInterface.alias_ip_range),
     Run(interfaces.change_access, InstanceInterface.access_config),
+    Run(interfaces.change_policies, *interfaces.GUARDED),
 )

@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 from gcefleet.compute.links import Link, name_of, segment
 from gcefleet.compute.resource import Collected, Located, Regional, usual_ids
 from gcefleet.compute.session import Session, Verb
+from gcefleet.compute.undeclared import overlook_undeclared
 from gcefleet.compute.updates import Overwrite, Patch, Run
 from gcefleet.model import Block, Bool, Codec, Enum, Float, Int, Json, One, Place, Str, StrList, StrSet
 from gcefleet.model.checks import at_most_long, exactly_one
@@ -153,6 +154,7 @@ REMOVE_CHECK = Verb("targetPools", "removeHealthCheck")
 ADD_INSTANCE = Verb("targetPools", "addInstance")
 REMOVE_INSTANCE = Verb("targetPools", "removeInstance")
 SET_BACKUP = Verb("targetPools", "setBackup")
+SET_SECURITY_POLICY = Verb("targetPools", "setSecurityPolicy")
 
 
 class ZoneAndName(Codec):
@@ -199,6 +201,11 @@ async def _set_backup(pool: "TargetPool", prior: "TargetPool", session: Session)
     await session.call(SET_BACKUP, pool.path(), {"target": target or ""}, params)
 
 
+async def _set_policy(pool: "TargetPool", prior: "TargetPool", session: Session) -> None:
+    link = TargetPool.security_policy.encode(pool.security_policy, pool.place(session.defaults))
+    await session.call(SET_SECURITY_POLICY, pool.path(), {"securityPolicy": link} if link else {})
+
+
 class TargetPool(Regional, Collected):
     """VMs that share the traffic of a network load balancer."""
 
@@ -218,10 +225,26 @@ class TargetPool(Regional, Collected):
         wire=ZoneAndName(),
         check=_check_instances,
     )
+    security_policy = Str("Name or link of a Cloud Armor policy.", wire=Link("securityPolicies", "regions"))
     session_affinity = Str("What keeps a client on one VM: NONE, CLIENT_IP or CLIENT_IP_PROTO.", default="NONE")
 
     updates = (
         Overwrite(_swap_checks, health_checks),
         Run(_swap_instances, instances),
         Overwrite(_set_backup, backup_pool),
+        Overwrite(_set_policy, security_policy),
     )
+
+    async def insert_request(self, session: Session) -> Json:
+        body = await super().insert_request(session)
+        body.pop(TargetPool.security_policy.api[0], None)  # Only its own call sets it.
+        return body
+
+    async def finish_create(self, session: Session, *, adopted: bool) -> None:
+        if self.security_policy:
+            await _set_policy(self, self, session)
+
+    def absorb(self, body: Json, prior: Self | None) -> None:
+        super().absorb(body, prior)
+        if prior and prior.self_link:  # An import starts from nothing but a name.
+            overlook_undeclared(self, prior, TargetPool.security_policy)

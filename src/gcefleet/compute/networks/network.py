@@ -216,12 +216,31 @@ class FlowLogs(Block):
 
 class SecondaryRange(Block):
     range_name = Str("Name by which VMs ask for it.", mode="required", check=RESOURCE_NAME)
-    ip_cidr_range = Str("Its addresses.", mode="server", check=_check_range)
+    ip_cidr_range = Str("Its addresses.", mode="server", check=_check_range, wire=SAME_RANGE)
+    ip_version = Enum("IPV4 if unset.", ("IPV4", "IPV6"), mode="server", wire=unset_means("IPV4"))
+    ip_collection = Str("Public delegated prefix to take an IPv6 range from.", wire=_LINK)
     reserved_internal_range = Str("Internal range to take the addresses from.", wire=_LINK)
 
     def adjust(self, prior: Self | None, config: Self) -> None:
-        if prior and self.reserved_internal_range not in ("", prior.reserved_internal_range):
-            self[SecondaryRange.ip_cidr_range] = config.ip_cidr_range or UNKNOWN
+        if prior is None:
+            return
+        cidr, version, collection = (
+            SecondaryRange.ip_cidr_range,
+            SecondaryRange.ip_version,
+            SecondaryRange.ip_collection,
+        )
+        if self[version] == "IPV4" and not prior[version]:
+            self[version] = prior[version]  # It is null in older state.
+        if any(
+            self[each] and self[each] != prior[each]
+            for each in (SecondaryRange.reserved_internal_range, version, collection)
+        ):
+            self[cidr] = self[cidr] if config[cidr] else UNKNOWN
+        if cidr.differs(prior, self):
+            self[version] = config[version] or (UNKNOWN if prior[version] else self[version])
+        elif not config[collection]:
+            # Some releases of the official provider lack it, and a change would take the range from its VMs.
+            self[collection] = prior[collection]
 
 
 class _SetSecondaryRanges(UpdateStep):

@@ -26,13 +26,16 @@ from gcefleet.compute.properties import (
     Scheduling,
     ServiceAccount,
     Shielded,
+    WorkloadIdentity,
     default_maintenance,
+    keep_attachment_settings,
     keep_defaults,
     one_startup_script,
     with_partner_metadata,
 )
 from gcefleet.compute.resource import Collected, Regional, delete_when_unused, usual_ids
 from gcefleet.compute.session import Session
+from gcefleet.compute.undeclared import overlook_undeclared
 from gcefleet.model import Block, Bool, Defaults, Enum, Int, Json, Many, Map, One, Place, Plan, Str, StrList, StrSet
 from gcefleet.model.checks import Rule, at_most_long, at_most_one, exactly_one, matches
 from gcefleet.model.codec import Wrapped, unset_means
@@ -294,6 +297,9 @@ class Template(Collected):
     )
     reservation_affinity = One(ReservationAffinity, "Reservations to consume.", api="properties.reservationAffinity")
     service_account = Many(ServiceAccount, "Identity of the VMs.", max_items=1, api="properties.serviceAccounts")
+    workload_identity_config = One(
+        WorkloadIdentity, "Managed workload identity of the VMs.", api="properties.workloadIdentityConfig"
+    )
     guest_accelerator = Many(Accelerator, "GPUs to attach.", api="properties.guestAccelerators")
     advanced_machine_features = One(
         TemplateFeatures, "Threads, visible cores and nested virtualization.", api="properties.advancedMachineFeatures"
@@ -312,6 +318,8 @@ class Template(Collected):
 
     def adjust(self, prior: Self | None, config: Self) -> None:
         keep_defaults(self, prior)
+        if prior:
+            keep_attachment_settings(self.network_interface, prior.network_interface)
 
     def derive(self, plan: Plan[Self]) -> None:
         super().derive(plan)
@@ -339,6 +347,8 @@ class Template(Collected):
     def absorb(self, body: Json, prior: Self | None) -> None:
         super().absorb(body, prior)
         Metadata(self.raw).split_off_script(prior)
+        if prior and prior.self_link:  # An import starts from nothing but a name.
+            overlook_undeclared(self, prior, Template.workload_identity_config)
         for disk in self.disk:
             if disk.source_image.startswith("global/"):  # As the official provider sends a project's own image.
                 disk.source_image = f"projects/{segment(self.self_link, 'projects')}/{disk.source_image}"

@@ -197,6 +197,10 @@ def cpu_platform(family: str) -> str:
     return next((platform for platform, families in _PLATFORMS.items() if family in families), "Intel Cascade Lake")
 
 
+def architecture(family: str) -> str:
+    return "ARM64" if cpu_platform(family) in ("Ampere Altra", "Google Axion", "NVIDIA Grace") else "X86_64"
+
+
 @cache
 def predefined() -> dict[str, MachineType]:
     types = [

@@ -30,6 +30,8 @@ def complete_attached_disk(disk: Json, index: int) -> Json:
 def complete_interface(world: World, owner: Link, nic: Fields, name: str) -> None:
     document, project = nic.document, owner.project
     document.update(kind="compute#networkInterface", name=name)
+    for field in ("enableVpcScopedDns", "serviceClassId"):
+        nic.refuse(field, nic.get(field) and not nic.get("networkAttachment"), "It needs a network attachment.")
     if "network" in document:
         document["network"] = world.resolve(document["network"], "networks", project, f"{nic.path}.network")
     if "subnetwork" in document:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, TypeAlias
 
-from gcefleet.emulator.documents import dig
+from gcefleet.emulator.documents import clone, dig
 from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.fields import Fields
 from gcefleet.emulator.fleet import networking, specs, supply, vms
@@ -161,6 +161,8 @@ class Members:
             self._come_to_rest(member)
 
     def _launch(self, member: Member) -> None:
+        if member.vm is None:
+            member.selection = clone(specs.best_selection(self._group))
         properties = specs.properties_of(self._group, member)
         check_termination_time(Fields(properties).part("scheduling"), self._world.clock.now())
         has_room = supply.room(self._world, member.link.scope, properties) >= 1

@@ -31,7 +31,9 @@ def plan_interface(world: World, vm: Link, wanted: Json, field: str) -> Json:
         access["natIP"] = _choose_ip(world, vm, world.external_ips, access.get("natIP"), f"{field}.accessConfigs.natIP")
     _plan_aliases(world, vm, fields, subnetwork)
     _plan_ipv6(world, vm, fields, subnetwork)
-    return _fingerprinted(nic)
+    _plan_ipv6_aliases(world, vm, fields, subnetwork)
+    nic["macAddress"] = _mac_address(nic)
+    return fingerprinted(nic)
 
 
 def without_ephemeral_ips(world: World, nic: Json) -> Json:
@@ -40,7 +42,7 @@ def without_ephemeral_ips(world: World, nic: Json) -> Json:
     for access in bare.get("accessConfigs", []):
         if not world.external_ips.holder(access.get("natIP"), "addresses"):
             access.pop("natIP", None)
-    return _fingerprinted(bare)
+    return fingerprinted(bare)
 
 
 def hold(world: World, vm: Link, nic: Json) -> None:
@@ -101,8 +103,14 @@ def unreserve(world: World, address: Json) -> None:
     world.store.remove(address["selfLink"])
 
 
-def _fingerprinted(nic: Json) -> Json:
+def fingerprinted(nic: Json) -> Json:
     return nic | {"fingerprint": fingerprint(omit(nic, "fingerprint"))}
+
+
+def _mac_address(nic: Json) -> str:
+    """42:01 and the four bytes that tell the interface from the others of its subnetwork."""
+    own = IPv4Address(nic["networkIP"]).packed if "networkIP" in nic else next(_ipv6_of(nic)).packed[8:12]
+    return f"42:01:{own.hex(':')}"
 
 
 def _ips_of(world: World, nic: Json) -> Iterator[tuple[IpPool, str]]:
@@ -153,7 +161,8 @@ def _plan_aliases(world: World, vm: Link, nic: Fields, subnetwork: Json) -> None
         return
     nic.refuse("aliasIpRanges", "networkIP" not in nic.document, "An interface without IPv4 has no alias ranges.")
     primary = IPv4Network(subnetwork["ipCidrRange"])
-    parents = {entry.get("rangeName"): entry.get("ipCidrRange") for entry in subnetwork.get("secondaryIpRanges", [])}
+    secondaries = (entry for entry in subnetwork.get("secondaryIpRanges", []) if entry.get("ipVersion") != "IPV6")
+    parents = {entry.get("rangeName"): entry.get("ipCidrRange") for entry in secondaries}
     reserved = (primary[0], primary[1], primary[-2], primary[-1])
     taken = [IPv4Network(ip) for ip in (*reserved, *world.internal_ips[subnetwork["selfLink"]].held())]
     taken.append(IPv4Network(nic.get("networkIP")))
@@ -201,6 +210,27 @@ def _plan_ipv6(world: World, vm: Link, nic: Fields, subnetwork: Json) -> None:
         document.update(ipv6AccessType="INTERNAL", internalIpv6PrefixLength=_IPV6_PREFIX)
 
 
+def _plan_ipv6_aliases(world: World, vm: Link, nic: Fields, subnetwork: Json) -> None:
+    """Each is a /96 of a secondary IPv6 range of the subnetwork, or else of its primary one."""
+    if not nic.get("aliasIpv6Ranges"):
+        return
+    nic.refuse("aliasIpv6Ranges", nic.get("stackType") == "IPV4_ONLY", "An IPV4_ONLY interface has no IPv6 ranges.")
+    secondaries = (entry for entry in subnetwork.get("secondaryIpRanges", []) if entry.get("ipVersion") == "IPV6")
+    parents = {entry["rangeName"]: entry.get("ipCidrRange") for entry in secondaries}
+    parents[None] = subnetwork.get("externalIpv6Prefix") or subnetwork["internalIpv6Prefix"]
+    for alias in nic.each("aliasIpv6Ranges"):
+        parent = parents.get(alias.get("subnetworkRangeName"))
+        alias.refuse("subnetworkRangeName", not parent, "The subnetwork has no such IPv6 range.")
+        start, _, length = alias.need("ipCidrRange").partition("/")
+        alias.refuse("ipCidrRange", length != str(_IPV6_PREFIX), f"Must be a /{_IPV6_PREFIX} range or netmask.")
+        if not start:
+            del alias.document["ipCidrRange"]
+        _choose_ipv6(world, vm, alias, "ipCidrRange", IPv6Network(str(parent), strict=False))
+        alias.document["ipCidrRange"] = f"{spell_ipv6(IPv6Address(alias.get('ipCidrRange')))}/{_IPV6_PREFIX}"
+    held = list(_ipv6_of(nic.document))
+    nic.refuse("aliasIpv6Ranges", len(set(held)) < len(held), "The ranges of an interface must not overlap.")
+
+
 def _hold_ranges(world: World, vm: Link, nic: Json) -> None:
     for alias in nic.get("aliasIpRanges", []):
         world.alias_ranges.setdefault(nic["subnetwork"], {})[IPv4Network(alias["ipCidrRange"])] = vm
@@ -217,6 +247,7 @@ def _release_ranges(world: World, nic: Json) -> None:
 
 def _ipv6_of(nic: Json) -> Iterator[IPv6Address]:
     texts = [nic.get("ipv6Address"), *(access.get("externalIpv6") for access in nic.get("ipv6AccessConfigs", []))]
+    texts += [alias["ipCidrRange"].partition("/")[0] for alias in nic.get("aliasIpv6Ranges", [])]
     return (IPv6Address(text) for text in texts if text)
 
 

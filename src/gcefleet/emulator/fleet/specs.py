@@ -1,7 +1,7 @@
 """What a member's VM is made from, which of its state is preserved, and how disruptive a change to either is."""
 
 from gcefleet.emulator.documents import Json, clone, dig, fill, omit, pick
-from gcefleet.emulator.fleet import disks, networking
+from gcefleet.emulator.fleet import defaults, disks, networking
 from gcefleet.emulator.fleet.networking import default_access_config
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.world import World, project_number
@@ -22,8 +22,9 @@ IP_KINDS = ("internalIPs", "externalIPs")
 
 def properties_of(group: Group, member: Member) -> Json:
     spec = member.spec
-    properties: Json = clone(spec.version.template["properties"])
-    properties["machineType"] = machine_type_of(group, spec.version)
+    properties: Json = clone(spec.version.template["properties"] | pick(member.selection, "minCpuPlatform"))
+    properties["machineType"] = member.selection.get("machineTypes", [machine_type_of(group, spec.version)])[0]
+    properties["disks"] = _disks_of(member)
     properties["labels"] = properties.get("labels", {}) | spec.all_instances.get("labels", {})
     metadata = (
         {item["key"]: item.get("value", "") for item in dig(properties, "metadata.items", [])}
@@ -41,11 +42,27 @@ def properties_of(group: Group, member: Member) -> Json:
 
 def machine_type_of(group: Group, version: Version) -> str:
     """With instance flexibility, the first type of the best-ranked selection."""
+    return str(best_selection(group).get("machineTypes", [version.template["properties"]["machineType"]])[0])
+
+
+def best_selection(group: Group) -> Json:
     selections = dig(group.manager, "instanceFlexibilityPolicy.instanceSelections", {}).values()
-    for selection in sorted(selections, key=lambda selection: selection.get("rank", 0)):
-        if selection.get("machineTypes"):
-            return str(selection["machineTypes"][0])
-    return str(version.template["properties"]["machineType"])
+    usable: list[Json] = [selection for selection in selections if selection.get("machineTypes")]
+    return min(usable, key=lambda selection: selection.get("rank", 0), default={})
+
+
+def _disks_of(member: Member) -> list[Json]:
+    """A selection's disk displaces the template's boot disk, or the one of its device name, or else is added."""
+    merged: list[Json] = clone(member.spec.version.template["properties"]["disks"])
+    for disk in clone(member.selection.get("disks", [])):
+        names = [each["deviceName"] for each in merged]
+        index = (
+            0 if disk.get("boot") else names.index(name) if (name := disk.get("deviceName")) in names else len(names)
+        )
+        if index == 0:
+            fill(disk, boot=True, deviceName=names[0])
+        merged[index : index + 1] = [defaults.complete_attached_disk(disk, index)]
+    return merged
 
 
 def _numbered(link: Link) -> str:
@@ -143,9 +160,7 @@ def apply_stateful_policy(world: World, group: Group, member: Member) -> None:
     policy = group.stateful_policy
     own = member.spec.preserved
     state: Json = {}
-    deleted_with_vm = {
-        disk["deviceName"] for disk in member.spec.version.template["properties"]["disks"] if disk["autoDelete"]
-    }
+    deleted_with_vm = {disk["deviceName"] for disk in _disks_of(member) if disk["autoDelete"]}
     for disk in member.vm["disks"]:
         device = disk["deviceName"]
         if device in own.get("disks", {}) or "source" not in disk:

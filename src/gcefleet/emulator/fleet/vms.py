@@ -179,7 +179,7 @@ def _is_same_disk(wanted: Json, attached: Json) -> bool:
 def _keeping_ips(wanted: Json, current: Json) -> Json:
     nic: Json = clone(wanted)
     fill(nic, **pick(current, "networkIP", "ipv6Address"))
-    nic.update(pick(current, "aliasIpRanges", "ipv6AccessConfigs"))
+    nic.update(pick(current, "aliasIpRanges", "aliasIpv6Ranges", "ipv6AccessConfigs"))
     for access, had in zip(nic.get("accessConfigs", []), current.get("accessConfigs", []), strict=False):
         fill(access, **pick(had, "natIP"))
     return nic

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import ClassVar
 
+from gcefleet.emulator.catalog.machines import architecture, family_of
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import not_found
 from gcefleet.emulator.fleet import supply
@@ -100,6 +101,7 @@ class MachineTypes(_Listing):
         return {
             "description": shape if link.name in self.offered(link.parent) else "Custom created machine type.",
             "zone": link.zone,
+            "architecture": architecture(family_of(link.name)),
             "guestCpus": machine.cpus,
             "memoryMb": machine.memory_mb,
             "isSharedCpu": machine.shared_core,

@@ -21,7 +21,7 @@ def properties_of(world: World, request: Request, link: Link) -> Json:
     if "sourceMachineImage" in request.query or "sourceMachineImage" in request.body:
         raise errors.ApiError(501, "notImplemented", "The emulator does not implement machine images.")
     read_links(link, request.fields)
-    properties = omit(request.body, "params", "fingerprint", "labelFingerprint")
+    properties = omit(request.body, "params", "fingerprint", "labelFingerprint", "eraseWindowsVssSignature")
     reference = request.query.get("sourceInstanceTemplate")
     inherited = merge_patch(template_properties(world, reference, link), _cleared(request)) if reference else {}
     return read_properties(world, link, properties, inherited)
@@ -155,4 +155,6 @@ def _read_interfaces(world: World, vm: Link, properties: Fields) -> None:
             ordinary.append(name)
         names.append(name)
         nic.document.pop("fingerprint", None)
+        for access in (*nic.get("accessConfigs", []), *nic.get("ipv6AccessConfigs", [])):
+            access.pop("securityPolicy", None)
         defaults.complete_interface(world, vm, nic, name)

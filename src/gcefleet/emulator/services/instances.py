@@ -9,7 +9,7 @@ from gcefleet.emulator.errors import ApiError, invalid
 from gcefleet.emulator.fields import Fields, check_name
 from gcefleet.emulator.fleet import defaults, disks, networking, power, supply, vms
 from gcefleet.emulator.fleet.disks import with_policies, without_policies
-from gcefleet.emulator.links import Link, last_segment, parse_link_or_name
+from gcefleet.emulator.links import Link, last_segment, parse_link, parse_link_or_name, region_scope
 from gcefleet.emulator.rules import instances
 from gcefleet.emulator.rules.instances import (
     check_annotations,
@@ -44,6 +44,7 @@ from gcefleet.emulator.world.clock import task
 _IPV6 = ("ipv6Address", "internalIpv6PrefixLength", "ipv6AccessConfigs", "ipv6AccessType")
 _PTR = ("setPublicPtr", "publicPtrDomainName")
 _FIXED_IN_AN_INTERFACE = ("name", "nicType", "queueCount", "vlan", "parentNicName", "networkAttachment")
+_OF_AN_ATTACHMENT = ("enableVpcScopedDns", "serviceClassId")
 
 
 class Instances(Collection):
@@ -57,7 +58,7 @@ class Instances(Collection):
         *("getPartnerMetadata", "patchPartnerMetadata", "setName", "update", "attachDisk", "detachDisk"),
         *("setDiskAutoDelete", "addNetworkInterface", "updateNetworkInterface", "deleteNetworkInterface"),
         *("addAccessConfig", "deleteAccessConfig", "updateAccessConfig", "getSerialPortOutput", "listReferrers"),
-        "getEffectiveFirewalls",
+        *("getEffectiveFirewalls", "setSecurityPolicy"),
     )
     kind = "instance"
     scopes = ("zones",)
@@ -412,7 +413,7 @@ class Instances(Collection):
         vm, nic = self._find_interface(request)
         patch = request.fields
         _check_current(patch.need("fingerprint"), nic["fingerprint"], "network interface")
-        for field in (*_FIXED_IN_AN_INTERFACE, "accessConfigs"):
+        for field in (*_FIXED_IN_AN_INTERFACE, *_OF_AN_ATTACHMENT, "accessConfigs"):
             changed = field in patch.document and plain(patch.get(field)) != plain(nic.get(field))
             patch.refuse(field, changed, "It cannot be changed with this method.")
         base = nic
@@ -421,7 +422,7 @@ class Instances(Collection):
             for field in ("network", "subnetwork")
         ):
             _check_stopped(vm, "change its network or subnetwork")
-            base = omit(nic, "network", "subnetwork", "networkIP", "aliasIpRanges", *_IPV6)
+            base = omit(nic, "network", "subnetwork", "networkIP", "aliasIpRanges", "aliasIpv6Ranges", *_IPV6)
         elif patch.get("networkIP", nic.get("networkIP")) != nic.get("networkIP"):
             _check_stopped(vm, "change its internal IP")
         if patch.get("stackType") == "IPV4_ONLY":
@@ -435,7 +436,7 @@ class Instances(Collection):
         field = _access_configs_field(request)
         if nic.get(field):
             raise errors.bad_request("At most one access config of each type is supported on a network interface.")
-        return self._replace_interface(request, vm, nic, nic | {field: [request.body]})
+        return self._replace_interface(request, vm, nic, nic | {field: [omit(request.body, "securityPolicy")]})
 
     def delete_access_config(self, request: Request) -> Json:
         vm, nic = self._find_interface(request)
@@ -453,6 +454,22 @@ class Instances(Collection):
             body.refuse(fixed, body.get(fixed) not in (None, access.get(fixed)), "It cannot be changed.")
         updated = omit(access, *_PTR) | pick(request.body, *_PTR, "networkTier")
         return self._replace_interface(request, vm, nic, nic | {field: [updated]})
+
+    def set_security_policy(self, request: Request) -> Json:
+        """The policy is not looked up. An empty one takes the present one off."""
+        vm, body = self._vm(request), request.fields
+        region = region_scope(request.project, vm["selfLink"].region)
+        if policy := body.get("securityPolicy"):
+            policy = parse_link(policy, "securityPolicies", request.project, "resource.securityPolicy")
+            body.refuse("securityPolicy", policy.scope != region, "It must be in the region of the instance.")
+        interfaces = {nic["name"]: clone(nic) for nic in vm["networkInterfaces"]}
+        for name in body.need("networkInterfaces"):
+            nic = interfaces.get(name, {})
+            accesses = [*nic.get("accessConfigs", []), *nic.get("ipv6AccessConfigs", [])]
+            body.refuse("networkInterfaces", not accesses, f"'{name}' is not an interface with an access config.")
+            for access in accesses:
+                overwrite(access, omit(access, "securityPolicy") | ({"securityPolicy": policy} if policy else {}))
+        return self._set_interfaces(request, vm, [networking.fingerprinted(nic) for nic in interfaces.values()])
 
     def _find_interface(self, request: Request) -> tuple[Json, Json]:
         vm = self._vm(request)

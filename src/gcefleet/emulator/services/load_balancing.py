@@ -33,6 +33,7 @@ class TargetPools(Collection):
 
     def create(self, request: Request, link: Link) -> None:
         pool = fill(request.body, description="", sessionAffinity="NONE")
+        pool.pop("securityPolicy", None)  # An output, which only setSecurityPolicy changes.
         self.store.add(link, self.kind, pool, self._complete(pool, link))
 
     def view(self, resource: Json) -> Json:

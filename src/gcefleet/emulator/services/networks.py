@@ -1,5 +1,6 @@
 """VPC networks, their routes, subnetworks and firewall rules. Rules are checked and kept, but meet no packet."""
 
+import builtins
 import re
 from collections.abc import Iterator
 from ipaddress import IPv4Network, IPv6Network, ip_network
@@ -19,6 +20,8 @@ _FIXED_IN_A_NETWORK = ("name", "description", "autoCreateSubnetworks", "networkP
 _FIXED_IN_A_SUBNETWORK = ("name", "description", "network", "ipCidrRange", "reservedInternalRange", "resolveSubnetMask")
 _PROXY_PURPOSES = ("REGIONAL_MANAGED_PROXY", "GLOBAL_MANAGED_PROXY", "INTERNAL_HTTPS_LOAD_BALANCER")
 _PREFIX_FIELDS = {"INTERNAL": "internalIpv6Prefix", "EXTERNAL": "externalIpv6Prefix"}
+
+_IPV6_BLOCK = re.compile(r"(?:[0-9a-f]{1,4}:){4}0:0:0:0/64")
 
 _FIREWALL_SOURCES = {"sourceRanges", "sourceTags", "sourceServiceAccounts"}
 
@@ -203,6 +206,37 @@ class Subnetworks(Collection):
             self._complete_ipv6(fields, link)
         else:
             fields.refuse("ipv6AccessType", fields.get("ipv6AccessType"), "It needs a stack type with IPv6.")
+        self._complete_ipv6_secondaries(fields, link)
+
+    def _complete_ipv6_secondaries(self, subnetwork: Fields, link: Link) -> None:
+        """Each is a /64 of the network's ULA range. IP collections are not emulated, and any range may be in one."""
+        before = self.store.find(link) or {}
+        stored = {each["rangeName"]: each for each in before.get("secondaryIpRanges", [])}
+        taken = [*_ipv6_ranges(before), *filter(None, [subnetwork.get("ipv6CidrRange")])]
+        for entry in subnetwork.each("secondaryIpRanges"):
+            if entry.get("ipVersion") != "IPV6":
+                entry.refuse("ipCollection", entry.get("ipCollection"), "It is only for an IPv6 range.")
+                continue
+            entry.refuse("ipVersion", "ipv6CidrRange" not in subnetwork.document, "The subnetwork has no IPv6.")
+            entry.refuse("reservedInternalRange", entry.get("reservedInternalRange"), "It is only for an IPv4 range.")
+            wanted, old = entry.get("ipCidrRange"), stored.get(entry.get("rangeName"), {})
+            if old.get("ipVersion") == "IPV6" and (kept := old.get("ipCidrRange")) and wanted in (None, kept):
+                entry.document["ipCidrRange"] = kept
+                continue
+            if entry.get("ipCollection"):
+                parent = IPv6Network("2000::/3") if wanted else ips.EXTERNAL_IPV6
+            else:
+                entry.refuse("ipCidrRange", wanted, "It must be left out, unless there is an IP collection.")
+                ula = self.store.get(subnetwork.get("network")).get("internalIpv6Range")
+                entry.refuse("ipVersion", not ula, "The network must have ULA internal IPv6 enabled.")
+                parent = IPv6Network(str(ula))
+            used = [*taken, *self._ipv6_ranges_beside(link)]
+            entry.document["ipCidrRange"] = ips.choose_ipv6_block(parent, 64, used, wanted, f"{entry.path}.ipCidrRange")
+            taken.append(entry.get("ipCidrRange"))
+
+    def _ipv6_ranges_beside(self, link: Link) -> builtins.list[str]:
+        others = (other for other in self.store.everywhere("subnetworks") if other["selfLink"] != link)
+        return [cidr for other in others for cidr in _ipv6_ranges(other)]
 
     def _complete_ipv6(self, subnetwork: Fields, link: Link) -> None:
         only_ipv6 = subnetwork.get("stackType") == "IPV6_ONLY"
@@ -213,8 +247,7 @@ class Subnetworks(Collection):
             ula = self.store.get(subnetwork.get("network")).get("internalIpv6Range")
             subnetwork.refuse("ipv6AccessType", not ula, "The network must have ULA internal IPv6 enabled.")
             parent = IPv6Network(str(ula))
-        others = (other for other in self.store.everywhere("subnetworks") if other["selfLink"] != link)
-        taken = [other["ipv6CidrRange"] for other in others if "ipv6CidrRange" in other]
+        taken = self._ipv6_ranges_beside(link)
         prefix = ips.choose_ipv6_block(parent, 64, taken, subnetwork.get(field), f"resource.{field}")
         subnetwork.document.update({field: prefix, "ipv6CidrRange": prefix})
         if access == "EXTERNAL":
@@ -236,9 +269,18 @@ class Subnetworks(Collection):
         Fields(new).refuse("secondaryIpRanges", mixed, "Cannot add and remove secondary IP ranges in the same request.")
         for vm in self.store.users_in(link, "instances"):
             nics = (nic for nic in self.store.get(vm)["networkInterfaces"] if nic.get("subnetwork") == link)
-            used = {alias.get("subnetworkRangeName") for nic in nics for alias in nic.get("aliasIpRanges", [])}
+            aliases = (
+                each for nic in nics for kind in ("aliasIpRanges", "aliasIpv6Ranges") for each in nic.get(kind, [])
+            )
+            used = {alias.get("subnetworkRangeName") for alias in aliases}
             if used & (before.keys() - after.keys()):
                 raise in_use(link, vm)
+
+
+def _ipv6_ranges(subnetwork: Json) -> list[str]:
+    """Earlier releases stored a secondary range unchecked, so only what this one would have made counts."""
+    secondaries = [entry.get("ipCidrRange", "") for entry in subnetwork.get("secondaryIpRanges", [])]
+    return [cidr for cidr in (subnetwork.get("ipv6CidrRange", ""), *secondaries) if _IPV6_BLOCK.fullmatch(cidr)]
 
 
 def _complete_flow_logs(subnetwork: Fields) -> None:

@@ -25,7 +25,9 @@ class Projects(Service):
     )
 
     def get(self, request: Request) -> Json:
-        return self._view(request.project)
+        """A project that has been used answers to its number too."""
+        numbered = (each for each in self.world.projects if project_number(each) == request.project)
+        return self._view(next(numbered, request.project) if request.project.isdecimal() else request.project)
 
     def set_common_instance_metadata(self, request: Request) -> Json:
         current = self._settings(request.project).get("metadata")

@@ -69,6 +69,7 @@ class Member:
     superseded: bool = False
     expiry: Event | None = None  # Outlasts a VM that fails: the group still deletes it on time.
     run_duration: Json | None = None  # From a resize request; it wins over the template's.
+    selection: Json = field(default_factory=dict)  # The instance selection that its VM was made from.
 
     @property
     def zone(self) -> str:
