@@ -176,12 +176,15 @@ def test_erasing_the_vss_signature_counts_only_at_creation(driver, cloud):
     assert (step.action, summaries(step.warnings)) == NEEDS_REPLACING
 
 
-def test_a_mac_address_is_kept_for_as_long_as_the_internal_one(driver, cloud):
-    solo = imported(driver, driver.create("instance", **vm()), "solo")
-    solo.refresh()
+def test_a_mac_address_is_kept_for_as_long_as_the_internal_one(driver, cloud, emulator, subnetworks):
+    config = vm(network_interface=dual("one", stack_type="IPV6_ONLY"))
+    solo = imported(driver, driver.create("instance", **config), "solo")
+    emulator.calls.clear()
+    assert solo.plan().action == "no-op"
+    assert not [call for call in emulator.calls if "/beta/" in call.path]
     shown = driver.data("instance", name="solo").state
     assert {each["network_interface"][0]["mac_address"] for each in (solo, shown)} == {nic_of(cloud)["macAddress"]}
-    solo.apply(stoppable(network_interface=[{"network": "default", "network_ip": "10.128.0.99"}]))
+    solo.apply(stoppable(network_interface=dual("two", stack_type="IPV6_ONLY")))
     assert solo["network_interface"][0]["mac_address"] == ""
 
 

@@ -164,8 +164,8 @@ class InstanceInterface(NetworkInterface):
         super().absorb(body, prior)
         self.security_policy = self.policy_in_force()
         overlook_undeclared(self, prior, InstanceInterface.security_policy)
-        known = prior.mac_address if prior and prior.network_ip == self.network_ip else ""
-        self.mac_address = body.get("macAddress", known)
+        stays = prior and (prior.network_ip, prior.ipv6_address) == (self.network_ip, self.ipv6_address)
+        self.mac_address = body.get("macAddress", prior.mac_address if prior and stays else "")
 
     def has_moved_from(self, prior: Self) -> bool:
         return any((prior[field] or None) != (self[field] or None) for field in _ATTACHMENT)
@@ -180,7 +180,9 @@ class InstanceInterface(NetworkInterface):
         if prior.ipv6_address and self[NetworkInterface.stack_type] == "IPV4_ONLY":
             for each in (NetworkInterface.ipv6_address, NetworkInterface.internal_ipv6_prefix_length):
                 self[each] = config[each] or UNKNOWN
-        if prior.mac_address and NetworkInterface.network_ip.differs(prior, self):
+        if prior.mac_address and any(
+            each.differs(prior, self) for each in (NetworkInterface.network_ip, NetworkInterface.ipv6_address)
+        ):
             self[InstanceInterface.mac_address] = UNKNOWN
         if InstanceInterface.security_policy.differs(prior, self):
             for blocks in (InstanceInterface.access_config, InstanceInterface.ipv6_access_config):

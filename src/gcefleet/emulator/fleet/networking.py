@@ -32,7 +32,8 @@ def plan_interface(world: World, vm: Link, wanted: Json, field: str) -> Json:
     _plan_aliases(world, vm, fields, subnetwork)
     _plan_ipv6(world, vm, fields, subnetwork)
     _plan_ipv6_aliases(world, vm, fields, subnetwork)
-    nic["macAddress"] = _mac_address(nic)
+    if nic["stackType"] == "IPV6_ONLY":  # Recorded answers have none for an interface with IPv4.
+        nic["macAddress"] = f"42:01:{next(_ipv6_of(nic)).packed[8:12].hex(':')}"
     return fingerprinted(nic)
 
 
@@ -105,12 +106,6 @@ def unreserve(world: World, address: Json) -> None:
 
 def fingerprinted(nic: Json) -> Json:
     return nic | {"fingerprint": fingerprint(omit(nic, "fingerprint"))}
-
-
-def _mac_address(nic: Json) -> str:
-    """42:01 and the four bytes that tell the interface from the others of its subnetwork."""
-    own = IPv4Address(nic["networkIP"]).packed if "networkIP" in nic else next(_ipv6_of(nic)).packed[8:12]
-    return f"42:01:{own.hex(':')}"
 
 
 def _ips_of(world: World, nic: Json) -> Iterator[tuple[IpPool, str]]:
