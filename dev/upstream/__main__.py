@@ -9,6 +9,7 @@ from pathlib import Path
 from dev.upstream.declarations import draft
 from dev.upstream.releases import Fields, InputError, Release, Types, download, releases_in, types_of
 from gcefleet.commands.schema.dump import dump
+from gcefleet.commands.schema.format import Mode
 from gcefleet.compute.catalog import DATA_SOURCES, RESOURCES
 from gcefleet.text import inert
 
@@ -21,20 +22,27 @@ def report(release: Release, ours: Types) -> list[str]:
 def _gaps(name: str, theirs: Fields, ours: Fields) -> Iterator[str]:
     lacking = sorted(theirs.keys() - ours.keys())
     unlike = sorted(path for path in theirs.keys() & ours.keys() if theirs[path].type != ours[path].type)
-    if not (lacking or unlike):
+    stricter = sorted(path for path in theirs.keys() & ours.keys() if _refuses(ours[path].mode, theirs[path].mode))
+    if not (lacking or unlike or stricter):
         return
     yield name
     yield from (f"  + {path}" for path in lacking)
     yield from (f"  ~ {path}: {theirs[path].type}, and ours is {ours[path].type}" for path in unlike)
+    yield from (f"  ~ {path}: {theirs[path].mode}, and ours is {ours[path].mode}" for path in stricter)
     yield ""
     declared = DATA_SOURCES[name.removeprefix("data.")] if name.startswith("data.") else RESOURCES[name]
-    if getattr(declared, "is_whole", False):
+    if lacking and getattr(declared, "is_whole", False):
         yield from ("    # It borrows the fields of the resource.", "")
         return
     for path in lacking:
         if path.rpartition(".")[0] not in lacking:
             holder, lines = draft(declared, path, theirs)
             yield from (f"    {line}".rstrip() for line in (f"# For {holder}:", *lines, ""))
+
+
+def _refuses(ours: Mode, theirs: Mode) -> bool:
+    """Whether a configuration may set what we only give, or leave out what we demand."""
+    return ours != theirs and ours in ("required", "computed")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -38,15 +38,16 @@ def run(capsys):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
 def test_each_provider_in_a_file_is_compared(tmp_path, run, encoding):
-    block = {"attributes": {"name": STRING, "novelty": STRING, "tags": STRING}}
+    block = {"attributes": {"name": STRING, "novelty": STRING, "tags": STRING, "hostname": STRING}}
     lines = run(schema_file(tmp_path, block, providers=("google", "google-beta", "aws"), encoding=encoding))
     gaps = ["google_compute_instance", "+ novelty", "~ tags: string, and ours is set(string)"]
+    gaps += ["~ name: optional, and ours is required"]
     listed = [line for line in lines if line.startswith(("==", "+", "~", "google"))]
     assert listed == ["== google ==", *gaps, "== google-beta ==", *gaps]
 
 
 def test_a_release_that_has_nothing_new(tmp_path, run):
-    assert run(schema_file(tmp_path, {"attributes": {"name": STRING}})) == ["== google ==", "", "We lack nothing."]
+    assert run(schema_file(tmp_path, {"attributes": {"hostname": STRING}})) == ["== google ==", "", "We lack nothing."]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Secondary IPv6 ranges and a target pool's security policy, which google-beta has."""
+"""What later releases of the official provider, and google-beta, have added to the networking types."""
 
 import pytest
 
@@ -75,3 +75,10 @@ def test_a_pool_without_one_makes_no_call_and_leaves_anothers_alone(driver, clou
     assert cloud.calls("setSecurityPolicy") == []
     cloud.write("POST", f"{pool['id']}/setSecurityPolicy", {"securityPolicy": f"regions/{REGION}/securityPolicies/a"})
     assert pool.plan().action == "no-op"
+
+
+def test_a_network_is_found_by_its_link(driver):
+    made = driver.create("network", name="net", project="other", auto_create_subnetworks=False)
+    found = driver.data("network", self_link=made["self_link"]).state
+    assert (found["id"], found["name"], found["project"]) == (made["id"], "net", "other")
+    assert driver.data("network", check=False).errors

@@ -46,7 +46,15 @@ def test_resource(name, official_plugin):
 
 @pytest.mark.parametrize("name", OURS.data_sources)
 def test_data_source(name, official_plugin):
-    assert_alike(OURS.data_sources[name], official_plugin.schema().data_sources[name], added_to(name))
+    theirs = official_plugin.schema().data_sources[name]
+    if name == "google_compute_network":  # As in later releases, which also find one by its link.
+        eased = {"required": False, "optional": True, "computed": True}
+        attributes = [
+            each._replace(**eased) if each.name in ("name", "project", "self_link") else each
+            for each in theirs.body.attributes
+        ]
+        theirs = theirs._replace(body=theirs.body._replace(attributes=attributes))
+    assert_alike(OURS.data_sources[name], theirs, added_to(name))
 
 
 def test_provider_block_and_meta(official_plugin):

@@ -354,10 +354,10 @@ class Subnetwork(Regional, Collected):
 
 
 class NetworkLookup(Lookup, shows=Network, whole=False):
-    """A VPC network, found by name."""
+    """A VPC network, found by name or by self link."""
 
-    name = Network.name.but(check=BARE_NAME)
-    project = Network.project.but(mode="optional")
+    name = Network.name.but(mode="server", check=BARE_NAME)
+    self_link = Network.self_link.but(mode="server")
     description = Network.description
     gateway_ipv4 = Network.gateway_ipv4
     internal_ipv6_range = Network.internal_ipv6_range
@@ -366,7 +366,8 @@ class NetworkLookup(Lookup, shows=Network, whole=False):
     numeric_id = Str("network_id as text.", api="id")
     subnetworks_self_links = StrList("URLs of its subnetworks.", mode="output", api="subnetworks", wire=Url())
 
-    arguments = (name, project, network_profile)
+    rules = (at_least_one(name, self_link),)
+    arguments = (name, self_link, Located.project, network_profile)
 
 
 class NamedRange(Block):
