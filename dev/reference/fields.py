@@ -63,7 +63,8 @@ class Listing:
         need = {"required": "Required", "server": "Optional, computed"}.get(field.mode, "Optional")
         most = field.max_items if isinstance(field, Nested) else 0
         marks = [need, _type(field, "block"), f"at most {most}" * (most > 1)]
-        marks += ["sensitive" * field.sensitive, "beta" * field.beta]
+        marks += ["sensitive" * field.sensitive, "write-only" * field.write_only]
+        marks += ["beta" * field.beta, "deprecated" * field.deprecated]
         words = [limit(field)]
         if field.default not in (None, ""):
             words.append(f"Default: `{json.dumps(field.default)}`.")

@@ -6,7 +6,12 @@ from typing import Any
 from gcefleet.model import Block, Enum, Field, Str
 from gcefleet.model.checks import facts_of
 
-_HOW_MANY = {"at_most_one": "at most one", "at_least_one": "at least one", "exactly_one": "exactly one"}
+_HOW_MANY = {
+    "at_most_one": "at most one",
+    "at_least_one": "at least one",
+    "exactly_one": "exactly one",
+    "all_or_none": "all or none",
+}
 
 
 def limit(field: Field[Any]) -> str:

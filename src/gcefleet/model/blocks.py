@@ -61,7 +61,9 @@ class Block:
     def absorb(self, body: Json, prior: Self | None) -> None:
         """Fill this empty block from a response. What the API does not know comes from `prior`."""
         for field in self.fields:
-            if prior is None:
+            if field.write_only:
+                self[field] = None
+            elif prior is None:
                 self[field] = field.decode(dig(body, field.api) if field.api else field.default, field.zero())
             elif field.input_only or not field.api:
                 self[field] = field.default if prior[field] is None and field.default is not None else prior[field]

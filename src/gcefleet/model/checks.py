@@ -88,6 +88,15 @@ def exactly_one(*fields: Field[Any]) -> Rule:
     return _stating(rule, kind="exactly_one", fields=fields)
 
 
+def all_or_none(*fields: Field[Any]) -> Rule:
+    def rule(block: Block) -> Iterator[Diagnostic]:
+        given = [field for field in fields if _is_given(block[field]) and block[field] is not UNKNOWN]
+        if given and (missing := [field for field in fields if not _is_given(block[field])]):
+            yield error("Missing argument", f"Set {_names(missing)} along with {_names(given)}.", (given[0].name,))
+
+    return _stating(rule, kind="all_or_none", fields=fields)
+
+
 def _is_given(raw: Any) -> bool:
     return raw is not None and raw != [] and raw != ""
 

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from gcefleet.model.blocks import Block, Many, Nested, One
 from gcefleet.model.codec import Json, Place, bury, dig
 from gcefleet.model.fields import Field, Map
 from gcefleet.terraform.values import UNKNOWN, Path
+
+B = TypeVar("B", bound=Block)
 
 Chain: TypeAlias = tuple[Field[Any], ...]  # A field, after the fields that it is nested in.
 
@@ -46,6 +48,22 @@ def given_values(block: Block) -> Iterator[tuple[Field[Any], Any]]:
             yield field, block[field]
 
 
+def with_write_only(block: B, source: B | None) -> B:
+    """A copy with the write-only values of `source`, or with none."""
+    raw = dict(block.raw)
+    for field in block.fields:
+        if field.write_only:
+            raw[field.name] = source[field] if source else None
+        elif isinstance(field, Nested) and _holds_write_only(field.block) and (items := field.items(block[field])):
+            others = dict(enumerate(field.items(source[field]))) if source else {}  # Terraform allows none in a set.
+            raw[field.name] = [with_write_only(item, others.get(at)).raw for at, item in enumerate(items)]
+    return type(block)(raw)
+
+
+def _holds_write_only(block: type[Block]) -> bool:
+    return any(chain[-1].write_only for chain in chains(block))
+
+
 def differences(old: Block, new: Block, path: Path = (), above: Chain = ()) -> Iterator[Difference]:
     """Each field whose meaning differs. A set, or a list whose length differs, counts as one field."""
     for field in new.fields:
@@ -70,7 +88,8 @@ def attribute_at(block: type[Block], api_field: str) -> Path:
 
 
 def _attribute_at(block: type[Block], steps: list[str | int]) -> Path:
-    candidates = [field for field in block.fields if field.api and list(field.api) == steps[: len(field.api)]]
+    mapped = (field for field in block.fields if field.api and not field.write_only)  # That has an ordinary twin.
+    candidates = [field for field in mapped if list(field.api) == steps[: len(field.api)]]
     if not candidates:
         # The error may name an object that holds just one of our fields.
         inside = [field for field in block.fields if steps and list(field.api[: len(steps)]) == steps]

@@ -15,6 +15,8 @@ def effect(resource: type[Resource], chain: Chain) -> Effect:
     """Of an edit of the last field, unless its values call for more. For a block, of adding or removing one."""
     if (through := chain[-1].through) and (output := resource.variant_of(through)):
         chain = (output,)
+    if chain[-1].write_only:
+        return Effect.UNSEEN
     seen = _as_seen(chain)
     if chain[-1].replace is True or seen[-1].replace is True:
         return resource.replacement

@@ -24,6 +24,10 @@ class Effect(enum.Enum):
     """What an edit does to a resource that exists, with its label and its meaning for the reference."""
 
     NOTHING = "state only", "Terraform records the new value. Nothing changes in Google Cloud."
+    UNSEEN = (
+        "not seen",
+        "The value is write-only, so no plan shows an edit of it. It is sent when the resource is made.",
+    )
     IN_PLACE = "in place", "The resource is updated. VMs keep running, unless the argument says otherwise."
     STOP = (
         "stop and start",
@@ -70,6 +74,10 @@ class Options(TypedDict, total=False):
     # False, 0 and "" are sent too, because the API's default differs.
     send_zero: bool
     sensitive: bool
+    # It is null in every plan and state. Only a create has the value, which it takes from the configuration.
+    write_only: bool
+    # Terraform warns whoever sets it.
+    deprecated: bool
     # Only the beta API has it.
     beta: bool
     # Replaces the resource even where an update step covers it: always, or for some (old, new).
@@ -115,6 +123,9 @@ class Field(Generic[T]):
         self.input_only = options.get("input_only", False)
         self.send_zero = options.get("send_zero", False)
         self.sensitive = options.get("sensitive", False)
+        self.write_only = options.get("write_only", False)
+        self.secret = self.sensitive or self.write_only
+        self.deprecated = options.get("deprecated", False)
         self.beta = options.get("beta", False)
         self.replace = options.get("replace", False)
         self.may_replace = options.get("may_replace", False)

@@ -102,7 +102,7 @@ def with_defaults(config: B) -> B:
     for field in config.fields:
         if isinstance(field, Nested) and (items := field.items(config[field])):
             sent[field] = UNKNOWN if UNKNOWN in config[field] else [with_defaults(item).raw for item in items]
-        elif config[field] is None:
+        elif config[field] is None or field.write_only:
             sent[field] = field.default
     return sent
 
@@ -127,6 +127,8 @@ def settle(prior: B | None, config: B, place: Place) -> B:
 
 
 def _settle_field(field: Field[Any], prior: Block | None, new: Any, place: Place) -> Any:
+    if field.write_only:
+        return None
     old = None if prior is None else prior.raw[field.name]
     if isinstance(new, Cleared):
         return field.zero()

@@ -91,6 +91,11 @@ class Resource(Block):
     def place(self, defaults: Defaults) -> Place:
         raise NotImplementedError
 
+    @classmethod
+    def plain_id(cls, text: str) -> str:
+        """An import id in one of the `id_forms`, for a type whose official ids have further spellings."""
+        return text
+
     def queueing_seconds(self) -> int:
         """How long the user lets a create wait for capacity, which lengthens its default timeout."""
         return 0
@@ -124,7 +129,7 @@ class Resource(Block):
 
 def parse_import_id(resource: type[Resource], text: str) -> Object:
     """The fields that an import id gives. A self link counts as the path that it ends in."""
-    path = re.sub(r"^(?:https?:)?//[^?#]*?/(?=projects/)", "", text)
+    path = re.sub(r"^(?:https?:)?//[^?#]*?/(?=projects/)", "", resource.plain_id(text))
     for form in resource.id_forms:
         if found := re.fullmatch(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", form), path):
             return found.groupdict()

@@ -61,6 +61,8 @@ def _attribute(field: Field[Any]) -> Attribute:
         optional=field.mode in ("optional", "server"),
         computed=field.computed,
         sensitive=field.sensitive,
+        deprecated=field.deprecated,
+        write_only=field.write_only,
     )
 
 
@@ -101,7 +103,7 @@ def _reshape(block: type[Block], stored: Object) -> Object:
 
 
 def _value(field: Field[Any], stored: Any) -> Any:
-    if stored is None:
+    if stored is None or field.write_only:
         return field.unset()
     if isinstance(field, Nested):
         return [_reshape(field.block, item or {}) for item in stored]

@@ -23,7 +23,7 @@ def validate(block: Block, path: Path = ()) -> Iterator[Diagnostic]:
             yield from _validate_items(field, raw, here) if raw else ()
         elif is_known(raw) and (problem := _problem(field, raw)):
             # Strings are quoted so that control characters do not reach the terminal.
-            given = "" if field.sensitive or isinstance(raw, list | dict) else f", not {json.dumps(raw)[:100]}"
+            given = "" if field.secret or isinstance(raw, list | dict) else f", not {json.dumps(raw)[:100]}"
             yield error("Invalid value", f"{show(here)} {problem}{given}.", here)
     yield from _findings(block, block.rules, path)
 

@@ -18,10 +18,10 @@ from gcefleet.compute.resource import Collected, Managed
 from gcefleet.compute.session import Session
 from gcefleet.model import Block, Json, Resource
 from gcefleet.model.blocks import Nested
-from gcefleet.model.diff import Difference, differences
+from gcefleet.model.diff import Difference, differences, with_write_only
 from gcefleet.model.plan import Planned, plan_resource
 from gcefleet.model.resource import TIMEOUTS, allowed_seconds
-from gcefleet.provider.request import Request, copy_of, explain, keep_doubts, version_for
+from gcefleet.provider.request import Request, copy_of, explain, keep_doubts, version_for, without_secrets
 from gcefleet.terraform.values import UNKNOWN, DiagnosticError, show
 
 M = TypeVar("M", bound=Managed)
@@ -78,7 +78,7 @@ async def _find_unnamed(resource: C, config: Resource, session: Session) -> C | 
     return None
 
 
-def _write_only_settings(resource: Resource) -> str:
+def _unreadable_settings(resource: Resource) -> str:
     """Those that no read gives back. Their digest goes into a request id, and so none may be easy to guess."""
 
     def within(block: Block) -> Iterator[tuple[str, Any]]:
@@ -138,7 +138,7 @@ async def _twins(resource: C, config: Resource, session: Session) -> list[C]:
 
 def _has_our_settings(operation: Json, found: Managed, wanted: Managed, session: Session) -> bool:
     mark = session.journal.mark_of(operation)
-    return mark is None or mark.subject == operations.subject(found.journal_keys(), _write_only_settings(wanted))
+    return mark is None or mark.subject == operations.subject(found.journal_keys(), _unreadable_settings(wanted))
 
 
 def _is_edited(found: M, config: Resource, session: Session) -> bool:
@@ -159,7 +159,7 @@ class Creation(Generic[M]):
         """`kept` is what an earlier create left in state, tainted, and what this one is to finish."""
         self._request = request
         self._planned, self._config, self._kept = planned, config, kept
-        self._resource = copy_of(planned)
+        self._resource = with_write_only(copy_of(planned), config)
         self._found = kept  # What was there before, until it is as planned.
         self._unanswered: Write | None = None  # Our insert, while we do not know how it ended.
 
@@ -173,7 +173,9 @@ class Creation(Generic[M]):
             if (made := await self._create()) is not None:
                 journal.hand_over(made.journal_keys())
         journal.release(self._resource.journal_keys())
-        return made
+        said = self._session.diagnostics
+        said[:] = [without_secrets(each, self._config) for each in said]
+        return made and with_write_only(made, None)
 
     async def _create(self) -> M | None:
         resource, session = self._resource, self._session
@@ -219,7 +221,7 @@ class Creation(Generic[M]):
     async def _insert(self) -> None:
         """Sets `id` as soon as something may exist, which keeps it in state if the rest fails."""
         resource, session = self._resource, self._session
-        settings = _write_only_settings(resource)
+        settings = _unreadable_settings(resource)
         scope_path, path, body, params = await resource.insertion(session)
         write = session.journal.intend(resource.journal_keys(), scope_path, settings)
         try:
@@ -263,7 +265,7 @@ class Creation(Generic[M]):
             detail = f"{found.id} was made from other settings, and is left as it is. The next plan shows the change."
             session.warn("The configuration has changed since", "\n".join([detail, *obstacles]))
             return False
-        wanted = copy_of(type(found)(planned.state))
+        wanted = with_write_only(copy_of(type(found)(planned.state)), self._config)
         if any(differences(found, type(found)(planned.state))) or not found.is_inserted:
             await wanted.update(found, session)
         session.private.resetting, session.private.unfinished = [], False

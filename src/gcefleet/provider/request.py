@@ -23,11 +23,14 @@ log = logging.getLogger(__name__)
 
 
 def explain(failure: BaseException, action: str, resource: Resource) -> Diagnostic:
-    found = _diagnose(failure, action, resource)
+    return without_secrets(_diagnose(failure, action, resource), resource)
+
+
+def without_secrets(found: Diagnostic, resource: Resource) -> Diagnostic:
+    """Google quotes the value that it refuses, and Terraform does not hide a key inside a message."""
     detail = found.detail
-    # Google quotes the value that it refuses, and Terraform does not hide a key inside a message.
     for field, value in given_values(resource):
-        if field.sensitive and isinstance(value, str):
+        if field.secret and isinstance(value, str):
             detail = detail.replace(value, "(sensitive value)")
     return found._replace(detail=detail)
 

@@ -36,6 +36,16 @@ def test_the_snapshot_is_current():
         pytest.fail(f"The schema differs from its snapshot. If you mean it, run `make schema`.\n{changes}")
 
 
+def test_becoming_write_only_breaks_and_so_does_the_way_back():
+    plain, hidden = side({"key": {}}), side({"key": {"write_only": True}})
+    assert (breaks(plain, hidden), breaks(hidden, plain)) == (["key"], ["key"])
+
+
+def test_a_constraint_on_new_fields_alone_breaks_nothing():
+    pair = side({"a": {}, "b": {}}, constraints=[{"kind": "custom", "name": "all_or_none", "fields": ["a", "b"]}])
+    assert (breaks(side(), pair), breaks(side({"a": {}}), pair)) == ([], [""])
+
+
 @pytest.mark.long
 def test_terraform_sees_the_same_schema(workspace):
     told = workspace.run("providers", "schema", "-json").stdout

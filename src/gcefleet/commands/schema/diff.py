@@ -51,6 +51,10 @@ def _compare_fields(old: Mapping[str, FieldFacts], new: Mapping[str, FieldFacts]
             yield from _mode(path, was, now, unwritten, complete)
             if was.sensitive != now.sensitive:
                 yield other(path, "is now sensitive" if now.sensitive else "is no longer sensitive")
+            if now.write_only and not was.write_only:
+                yield breaking(path, "is now write-only, so whatever reads it gets null")
+            elif was.write_only and not now.write_only:
+                yield breaking(path, "is no longer write-only, so it takes no ephemeral value")
             if was.mode == "computed":
                 continue
             yield from _counts(path, was, now, complete)
@@ -262,7 +266,8 @@ def _constraints(old: TypeFacts, new: TypeFacts) -> Iterator[Finding]:
         before = standing[rule.block]
         if rule.block not in settable or rule in before:
             continue
-        if rule.kind == "custom":
+        is_about_new_fields = rule.fields and settable.isdisjoint(joined(rule.block, name) for name in rule.fields)
+        if rule.kind == "custom" and not is_about_new_fields:
             yield breaking(rule.block, "has the new constraint {}, which may refuse more", rule.name)
         if rule.kind in ("at_most_one", "exactly_one"):
             exclusive = [set(each.fields) for each in before if each.kind in ("at_most_one", "exactly_one")]

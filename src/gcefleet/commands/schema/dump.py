@@ -87,7 +87,7 @@ def _described(block: type[Block], schema: Schema) -> TypeFacts:
 def _told_to_terraform(body: Body, above: str) -> Fields:
     for each in body.attributes:
         mode = mode_of(each.required, each.optional, each.computed)
-        yield from typed_fields(joined(above, each.name), each.type, mode, each.sensitive)
+        yield from typed_fields(joined(above, each.name), each.type, mode, each.sensitive, each.write_only)
     for block in body.blocks:
         path = joined(above, block.name)
         kind = "object" if block.nesting == "single" else f"{block.nesting}(object)"
@@ -108,5 +108,7 @@ def _constraints(block: type[Block], path: str) -> Iterator[Constraint]:
         facts = facts_of(rule)
         if "custom" in facts:
             yield Constraint("custom", path, name=facts["custom"])
+        elif facts["kind"] == "all_or_none":  # Earlier releases refuse a dump with a kind that they do not know.
+            yield Constraint("custom", path, sorted(field.name for field in facts["fields"]), facts["kind"])
         else:
             yield Constraint(facts["kind"], path, sorted(field.name for field in facts["fields"]))

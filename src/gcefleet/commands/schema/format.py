@@ -26,6 +26,7 @@ class FieldFacts(msgspec.Struct, omit_defaults=True):
     sensitive: bool = False
     min_items: int = 0
     max_items: int | None = None
+    write_only: bool = False
     # Terraform's form has none of the rest.
     default: Any = None
     replaces: Replaces = "never"
@@ -107,6 +108,7 @@ class _Attribute(msgspec.Struct):
     optional: bool = False
     computed: bool = False
     sensitive: bool = False
+    write_only: bool = False
 
 
 class _Block(msgspec.Struct):
@@ -177,7 +179,7 @@ def _fields(block: _Block, above: str) -> Fields:
             yield path, _container(nested, mode, sensitive=attribute.sensitive)
             yield from _fields(_Block(nested.attributes), path)
         else:
-            yield from typed_fields(path, attribute.type, mode, attribute.sensitive)
+            yield from typed_fields(path, attribute.type, mode, attribute.sensitive, attribute.write_only)
     for name, nested in block.block_types.items():
         yield joined(above, name), _container(nested, "required" if nested.min_items else "optional", block=True)
         yield from _fields(nested.block, joined(above, name))
@@ -200,7 +202,7 @@ def mode_of(required: bool, optional: bool, computed: bool) -> Mode:
     return "required" if required else "optional"
 
 
-def typed_fields(path: str, notation: Any, mode: Mode, sensitive: bool = False) -> Fields:
+def typed_fields(path: str, notation: Any, mode: Mode, sensitive: bool = False, write_only: bool = False) -> Fields:
     """An attribute, and then the members of the object in its type."""
     _limit_depth(path)
     wrappers: list[str] = []
@@ -220,7 +222,7 @@ def typed_fields(path: str, notation: Any, mode: Mode, sensitive: bool = False) 
             case _:
                 raise SchemaError(f"gives {path[:200]} no type that Terraform knows.")
     kind = "".join(f"{wrapper}(" for wrapper in wrappers) + notation + ")" * len(wrappers)
-    yield path, FieldFacts(kind, mode, sensitive=sensitive)
+    yield path, FieldFacts(kind, mode, sensitive=sensitive, write_only=write_only)
     for name, member in members.items():
         # Whoever writes an object must give every member that its type does not mark as optional.
         inner: Mode = "computed" if mode == "computed" else "optional" if name in optional else "required"
