@@ -169,6 +169,10 @@ class Managed(Located):
         """The paths of the disks and addresses that Google deletes with it."""
         return ()
 
+    def holding(self, private: Private) -> Self:
+        """Without the links that it only shows, and that another resource answers for."""
+        return self
+
     async def is_result_of(self, operation: Json, session: Session) -> bool:
         """Whether that finished operation of ours, which may have failed, made what is there now."""
         return not operation.get("error")

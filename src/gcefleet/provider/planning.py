@@ -108,7 +108,7 @@ class Planner:
             said = self._reviewed(_of(foreign, change_of(before, config, forced, private)), said)
         else:
             self._keep(before, private, is_planned=True)
-            said = [*planned.diagnostics, *self._obstacles(before, planned), *self._caution(before, private)]
+            said = [*planned.diagnostics, *self._obstacles(before, planned, private), *self._caution(before, private)]
             said = self._reviewed(_of(foreign, change_of(before, config, planned, private)), said)
         return planned._replace(diagnostics=said)
 
@@ -183,13 +183,13 @@ class Planner:
         alike = (each for each in self._context.tainted if new.raw.get("name") in (each.raw.get("name"), UNKNOWN))
         return next((each.id for each in alike if _first_key(each) in self._kept[new.terraform, each.id]), "")
 
-    def _obstacles(self, before: Managed, planned: Planned) -> Iterator[Diagnostic]:
+    def _obstacles(self, before: Managed, planned: Planned, private: Private) -> Iterator[Diagnostic]:
         """What stands in the way of keeping it. Refusing would also block the replacement that mends that."""
         found = list(planned.unless_replaced)
         if planned.state is not before.raw:
-            self._in_use.updated(before, type(before)(planned.state))
+            self._in_use.updated(before.holding(private), type(before)(planned.state))
         if self._in_use:
-            found += self._in_use.review(before, type(before)(planned.state), self._context)
+            found += self._in_use.review(before.holding(private), type(before)(planned.state), self._context)
         for each in dict.fromkeys(found):
             if self._context.may_replace(before):
                 yield warning(each.summary, f"All is well if this plan replaces it. If not: {each.detail}", each.path)
@@ -218,7 +218,11 @@ class Planner:
             if policy == "PREVENT":
                 so_far = [*so_far, _prevented(old, change.action)]
             elif policy == "ABANDON":
-                so_far = [*so_far, *_left_in_the_way(old, change.after), *self._in_use.abandoned(old)]
+                so_far = [
+                    *so_far,
+                    *_left_in_the_way(old, change.after),
+                    *self._in_use.abandoned(old.holding(change.private)),
+                ]
             else:
                 so_far = [*so_far, *old.review_destroy(change.private, change.after), *self._remove(old, change.after)]
         return self._review.of(change, [*so_far, *self._clashes(change), *self._name_clashes(change)])

@@ -197,7 +197,7 @@ class FleetProvider:
         if command.refreshes:
             return not (command.destroys or self._planner.has_refreshed(stored))
         # Their deletes stop at users that the plan did not see. A saved plan must stay as `check` will read it.
-        return command.name != "plan" and stored.asset_type in ("Disk", "InstanceGroupManager")
+        return command.name != "plan" and stored.asset_type in ("Disk", "RegionDisk", "InstanceGroupManager")
 
     async def apply(self, type_name: str, prior: Object | None, planned: Stored, config: Object | None) -> Outcome:
         resource = _served(RESOURCES, type_name)

@@ -122,7 +122,7 @@ class Review:
 
         if not (found := [each for each in preview(change) if each.verb != "refresh"]):
             return []
-        is_live = any(each.running and each.unit in ("VM", "reserved VM") for each in found)
+        is_live = any(each.running and each.unit in ("VM", "reserved VM", "group member") for each in found)
         return self._announcer.warning(DISRUPTIVE if is_live else LOSSY, found, is_destroy=change.action == "delete")
 
     @cached_property

@@ -105,7 +105,8 @@ class Instance(Vm):
 
     def takes_along(self, private: Private) -> Iterable[str]:
         boot = [relative(self.boot_disk.source)] if self.boot_disk and self.boot_disk.auto_delete else []
-        return [*boot, *(f"{self.scope_path()}/disks/{name}" for name in auto_deleted(private, None))]
+        links = {name_of(disk.source): relative(disk.source) for disk in self.attached_disk if "/" in disk.source}
+        return [*boot, *(links.get(name, f"{self.scope_path()}/disks/{name}") for name in auto_deleted(private, None))]
 
     def _lost_data_disks(self, private: Private, successor: Vm | None) -> list[str]:
         return auto_deleted(private, successor) if self.makes_data_disks or not successor else []
