@@ -26,6 +26,7 @@ TOPICS = (
     Topic("Instances", "guides/instances.md", ("instances",), _VM),
     Topic("Templates", "guides/groups.md#change-the-template", ("templates",), _TEMPLATE),
     Topic("Groups", "guides/groups.md", ("groups.group",), _GROUP),
+    Topic("Unmanaged groups", "guides/disks-and-networks.md#unmanaged-instance-groups", ("groups.unmanaged",)),
     Topic("Autoscalers", "guides/groups.md#size-the-group", ("groups.autoscaler",), _WARNS),
     Topic("Per-instance configs", "guides/named-vms.md", ("groups.per_instance_config",), _WARNS),
     Topic("Bulk configs", "guides/named-vms.md#bulk-configs", ("groups.bulk",), _BULK),

@@ -91,6 +91,9 @@ _SUBNETWORK_EDIT = {
     "private_ip_google_access": True,
     "secondary_ip_range": [networking.SERVICES],
 }
+_WEEKLY = ("resource_policy", ALL_SAMPLES["snapshots"].config | {"name": "weekly"})
+_OTHER_VM = ("instance", ALL_SAMPLES["vm"].config | {"name": "other"})
+_OTHER_LINK = ALL_SAMPLES["full unmanaged group"].config["instances"][0].replace("solo", "other")
 _SUBJECTS = (
     *_in_group(""),
     *_in_group("region_"),
@@ -105,10 +108,11 @@ _SUBJECTS = (
     _sample("copy", _LABELS | {"machine_type": "n2-standard-8"}, allow_stopping_for_update=True),
     _sample("disk", _LABELS | {"size": 30}, create_snapshot_before_destroy=True),
     _sample("attached disk", {"device_name": "other"}),
-    _needing(
-        _sample("disk policy", {"name": "weekly"}),
-        ("resource_policy", ALL_SAMPLES["snapshots"].config | {"name": "weekly"}),
-    ),
+    _needing(_sample("disk policy", {"name": "weekly"}), _WEEKLY),
+    _sample("regional disk", _LABELS | {"size": 30}, create_snapshot_before_destroy=True),
+    _needing(_sample("regional disk policy", {"name": "weekly"}), _WEEKLY),
+    _needing(_sample("full unmanaged group", {"instances": [_OTHER_LINK], "named_port": []}), _OTHER_VM),
+    _needing(_sample("membership", {"instance": "other"}), _OTHER_VM),
     _sample("network", {"mtu": 1500, "enable_ula_internal_ipv6": True}, delete_default_routes_on_create=True),
     _sample("subnetwork", _SUBNETWORK_EDIT, secondary_ip_range=[networking.PODS]),
     _sample("full address", _LABELS),

@@ -34,12 +34,13 @@ _HOLDS = {
         for members in ("", "instances.")
         for kind in ("internal", "external")
     },
+    "disks": {"resource_policies": _POLICIES},
     "addresses": {"network": "networks", "subnetwork": "subnetworks"},
     "subnetworks": {"network": "networks"},
     "firewalls": {"network": "networks"},
     "targetPools": {"backup_pool": "targetPools"},
 }
-_POLICY_ATTACHMENT = "google_compute_disk_resource_policy_attachment"
+_POLICY_ATTACHMENT = "disk_resource_policy_attachment"  # Zonal or regional.
 
 
 class Going(NamedTuple):
@@ -123,7 +124,8 @@ class InUse:
         return bool(self._going)
 
     def _held(self, holder: Managed, after: Managed) -> Iterator[tuple[Path, Going]]:
-        holds = {"name": _POLICIES} if holder.terraform == _POLICY_ATTACHMENT else _HOLDS.get(holder.collection, {})
+        is_attachment = holder.terraform.endswith(_POLICY_ATTACHMENT)
+        holds = {"name": _POLICIES} if is_attachment else _HOLDS.get(holder.collection, {})
         for pattern, collection in holds.items():
             if collection == "reservations" and holder.raw.get("current_status") in ("TERMINATED", "SUSPENDED"):
                 continue

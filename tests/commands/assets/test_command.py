@@ -24,6 +24,33 @@ def test_actions():
     assert data(changes, "--include-unchanged").keys() == {f"disks/{name}" for name in [*changed, "no-op"]}
 
 
+def test_a_regional_disk_and_an_unmanaged_group():
+    mirrored = {
+        "project": "p",
+        "region": "us-central1",
+        "name": "d",
+        "replica_zones": ["us-central1-a", "us-central1-b"],
+    }
+    web = PLACE | {"name": "web", "instances": ["box"], "named_port": [{"name": "http", "port": 80}]}
+    changes = plan(
+        change("google_compute_region_disk", "create", None, mirrored),
+        change("google_compute_instance_group", "create", None, web),
+    )
+    assert [(each["asset_type"], each["resource"]["version"]) for each in assets(changes)] == [
+        ("compute.googleapis.com/RegionDisk", "v1"),
+        ("compute.googleapis.com/InstanceGroup", "v1"),
+    ]
+    assert data(changes) == {
+        "disks/d": {
+            "name": "d",
+            "region": "us-central1",
+            "type": "projects/p/regions/us-central1/diskTypes/pd-standard",
+            "replicaZones": ["projects/p/zones/us-central1-a", "projects/p/zones/us-central1-b"],
+        },
+        "instanceGroups/web": {"name": "web", "zone": "us-central1-a", "namedPorts": [{"name": "http", "port": 80}]},
+    }
+
+
 def test_skipped_types_are_counted_with_the_reason():
     others = [change("google_storage_bucket", "create", None, {}, index=index) for index in range(2)]
     result = run(plan(*others, change("google_compute_resize_request", "create", None, {})))

@@ -7,6 +7,7 @@ import pytest
 
 from gcefleet.commands.cassettes.format import read
 from gcefleet.emulator.background import BackgroundEmulator
+from tests.e2e.test_write_only import DISK, HIDDEN
 from tests.standin.conftest import User
 from tests.standin.test_real_clis import prepare
 
@@ -106,6 +107,18 @@ def test_a_fleets_life_replays_under_another_parallelism(tmp_path, cli, provider
     assert "127.0.0.1" not in (user.folder / "terraform.tfstate.backup").read_text()
     done = user.run("--replay", cassette, *script(cli, 3, life[0], "plan -detailed-exitcode", *life[1:]))
     assert f"{members + 5} destroyed" in done.stdout
+
+
+def test_a_write_only_key_is_in_no_cassette_and_replays(tmp_path):
+    user, cassette = User(tmp_path), tmp_path / "key.jsonl"
+    user.env["TF_VAR_key"] = KEY
+    life = script("terraform", 1, "apply -auto-approve", "plan -detailed-exitcode", "destroy -auto-approve")
+    with BackgroundEmulator() as google:
+        configure(user, "terraform", google, DISK % (HIDDEN % 1))
+        user.run("--record", cassette, *life)
+    assert ("rawKey" in cassette.read_text(), KEY in cassette.read_text()) == (True, False)
+    replayed = user.run("--replay", cassette, *life).stdout
+    assert ("1 destroyed" in replayed, "keeps its old key" in replayed) == (True, False)
 
 
 def test_a_replay_shows_what_differs_and_spares_real_state(tmp_path):

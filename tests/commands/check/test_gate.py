@@ -223,8 +223,8 @@ def test_the_official_provider_is_judged_by_what_it_does(expected, entries):
 
 @table(
     {
-        "a regional disk": ("REPLACE", change("google_compute_region_disk", "delete create", DATA, DATA)),
-        "one that grows": ("NONE", edited("google_compute_region_disk", DATA, {"size": 20})),
+        "a storage pool": ("REPLACE", change("google_compute_storage_pool", "delete create", DATA, DATA)),
+        "one that grows": ("NONE", edited("google_compute_storage_pool", DATA, {"size": 20})),
         "a global address": ("REPLACE", change("google_compute_global_address", "delete", DATA)),
         "a VM": ("may RESTART", change("google_compute_instance_from_machine_image", "update", RUNNING, RESIZED)),
         "a node pool": ("may REPLACE", edited("google_container_node_pool", DATA, {"node_count": 1})),
@@ -234,6 +234,30 @@ def test_the_official_provider_is_judged_by_what_it_does(expected, entries):
     }
 )
 def test_types_that_are_not_served(expected, entries):
+    assert verdict(*entries) == expected
+
+
+REGION_DISK, UNMANAGED = "google_compute_region_disk", "google_compute_instance_group"
+MIRRORED = {"project": "p", "region": "us-central1", "name": "data", "size": 10}
+A, B = (f"https://www.googleapis.com/compute/v1/projects/p/zones/us-central1-a/instances/{name}" for name in "ab")
+WEB = PLACE | {"name": "web", "instances": [A, B]}
+JOINED = {"project": "p", "instance_group": "web", "instance": A}
+
+
+@table(
+    {
+        "a regional disk goes": ("REPLACE", change(REGION_DISK, "delete create", MIRRORED, MIRRORED)),
+        "it grows": ("NONE", edited(REGION_DISK, MIRRORED, {"size": 20})),
+        "its policy goes": ("NONE", change(f"{REGION_DISK}_resource_policy_attachment", "delete", MIRRORED)),
+        "a member leaves": ("RESTART", edited(UNMANAGED, WEB, {"instances": [A]})),
+        "it is spelt otherwise": ("NONE", edited(UNMANAGED, WEB, {"instances": [A, B.partition("v1/")[2]]})),
+        "they are unknown": ("may RESTART", change(UNMANAGED, "update", WEB, WEB, after_unknown={"instances": True})),
+        "the group goes": ("RESTART", change(UNMANAGED, "delete", WEB)),
+        "an empty one goes": ("NONE", change(UNMANAGED, "delete", WEB | {"instances": []})),
+        "a membership goes": ("RESTART", change(f"{UNMANAGED}_membership", "delete", JOINED)),
+    }
+)
+def test_regional_disks_and_unmanaged_groups(expected, entries):
     assert verdict(*entries) == expected
 
 

@@ -26,7 +26,6 @@ from gcefleet.terraform.values import Key, Path
 # Each with what it holds one of.
 _HOLD_ONE = {
     "google_compute_instance_from_machine_image": "VM",
-    "google_compute_region_disk": "disk",
     "google_compute_global_address": "address",
     "google_compute_snapshot": "snapshot",
     "google_compute_region_snapshot": "snapshot",

@@ -9,7 +9,7 @@ from gcefleet.compute.disks.calls import ATTACH_DISK, DETACH_DISK
 from gcefleet.compute.disks.disk import attachment_of, detach
 from gcefleet.compute.links import Link, Name, name_of, region_of, relative, segment
 from gcefleet.compute.operations import is_later, is_target
-from gcefleet.compute.resource import Insertion, Managed, Zonal, import_advice
+from gcefleet.compute.resource import Insertion, Managed, Regional, Zonal, import_advice
 from gcefleet.compute.session import Session, Verb
 from gcefleet.model import Defaults, Enum, Field, Json, Place, Plan, Str
 from gcefleet.model.private import Private
@@ -18,10 +18,10 @@ from gcefleet.terraform.values import UNKNOWN, DiagnosticError, Unknown
 
 def _place_of(path: str) -> Place:
     zone = segment(path, "zones")
-    return Place(segment(path, "projects"), region_of(zone), zone)
+    return Place(segment(path, "projects"), segment(path, "regions") or region_of(zone), zone)
 
 
-class Attachment(Zonal, Managed):
+class Attachment(Managed):
     """Made by a call on its parent, and found by reading that."""
 
     attach: ClassVar[Verb]
@@ -30,14 +30,14 @@ class Attachment(Zonal, Managed):
     def parent_path(self) -> str:
         raise NotImplementedError
 
-    def remade_with(self) -> str:
-        """The path of the VM whose replacement ends it. A replaced disk is put back as it was."""
-        raise NotImplementedError
+    def remade_with(self) -> tuple[str, ...]:
+        """The paths of those whose replacement ends it. A replaced disk is put back as it was."""
+        return ()
 
     def derive(self, plan: Plan[Self]) -> None:
         super().derive(plan)
         # A VM that is given by name looks the same before and after.
-        if plan.prior and plan.prior.remade_with() in plan.created:
+        if plan.prior and any(path in plan.created for path in plan.prior.remade_with()):
             self[Attachment.id] = UNKNOWN
             plan.replacing.append((Attachment.id.name,))
 
@@ -73,7 +73,7 @@ class AttachedDiskPrivate(Private):
     interface: str | None = None  # As Google has it. State holds only what was written.
 
 
-class AttachedDisk(Attachment):
+class AttachedDisk(Zonal, Attachment):
     """A disk's attachment to a VM that does not list it."""
 
     terraform = "google_compute_attached_disk"
@@ -107,8 +107,8 @@ class AttachedDisk(Attachment):
         if plan.prior and self[AttachedDisk.interface] in (None, "", AttachedDiskPrivate.of(plan.private).interface):
             plan.in_place.add(AttachedDisk.interface)
 
-    def remade_with(self) -> str:
-        return self.parent_path()
+    def remade_with(self) -> tuple[str, ...]:
+        return (self.parent_path(),)
 
     def parent_path(self) -> str:
         return str(AttachedDisk.instance.encode(self.instance, self.place(Defaults())))
@@ -133,29 +133,15 @@ class AttachedDisk(Attachment):
         await detach(self._disk(), self.parent_path(), session)
 
 
-class DiskPolicyAttachment(Attachment):
-    """A resource policy, such as a snapshot schedule, on a zonal disk."""
-
-    terraform = "google_compute_disk_resource_policy_attachment"
+class PolicyAttachment(Attachment):
     attach, detach = calls.ADD_POLICIES, calls.REMOVE_POLICIES
     timeouts: ClassVar = {"create": 20, "delete": 20}
-    id_forms = (
-        "{project}/{zone}/{disk}/{name}",
-        "projects/{project}/zones/{zone}/disks/{disk}/{name}",
-        "{zone}/{disk}/{name}",
-        "{disk}/{name}",
-    )
 
     name = Str("Name of the policy.", mode="required", api=None, wire=Name())
     disk = Str("Name of the disk.", mode="required", api=None, wire=Link("disks", "zones"))
 
-    identity = (name, disk, Zonal.zone, Zonal.project)
-
     def parent_path(self) -> str:
-        return str(DiskPolicyAttachment.disk.encode(self.disk, self.place(Defaults())))
-
-    def remade_with(self) -> str:
-        return f"{self.scope_path()}/instances/{name_of(self.disk)}"  # A VM gives its name to its boot disk.
+        return str(type(self).disk.encode(self.disk, self.place(Defaults())))
 
     def _policy(self, place: Place) -> str:
         return Link("resourcePolicies", "regions").encode(self.name, place)
@@ -172,3 +158,48 @@ class DiskPolicyAttachment(Attachment):
         if await self.read(session):
             path = self.parent_path()
             await session.call(calls.REMOVE_POLICIES, path, self.to_api(_place_of(path)))
+
+
+def _policy_ids(scope: str) -> tuple[str, ...]:
+    end = f"{{{scope}}}/{{disk}}/{{name}}"
+    return (
+        f"{{project}}/{end}",
+        f"projects/{{project}}/{scope}s/{{{scope}}}/disks/{{disk}}/{{name}}",
+        end,
+        "{disk}/{name}",
+    )
+
+
+class DiskPolicyAttachment(Zonal, PolicyAttachment):
+    """A resource policy, such as a snapshot schedule, on a zonal disk."""
+
+    terraform = "google_compute_disk_resource_policy_attachment"
+    id_forms = _policy_ids("zone")
+    identity = (PolicyAttachment.name, PolicyAttachment.disk, Zonal.zone, Zonal.project)
+
+    def remade_with(self) -> tuple[str, ...]:
+        return (f"{self.scope_path()}/instances/{name_of(self.disk)}",)  # A VM gives its name to its boot disk.
+
+
+class RegionDiskPolicyAttachment(Regional, PolicyAttachment):
+    """A resource policy, such as a snapshot schedule, on a regional disk."""
+
+    terraform = "google_compute_region_disk_resource_policy_attachment"
+    id_forms = _policy_ids("region")
+
+    disk = PolicyAttachment.disk.but(wire=Link("disks", "regions"))
+
+    identity = (PolicyAttachment.name, disk, Regional.region, Regional.project)
+
+    def place(self, defaults: Defaults) -> Place:
+        """The official provider keeps a region that it took from its own block only in the id."""
+        place = super().place(defaults)
+        return place._replace(region=self.id.split("/")[1]) if not self.region and self.id else place
+
+    def own_id(self) -> str:
+        place = self.place(Defaults())
+        return "/".join((place.project, place.region, name_of(self.disk), name_of(self.name)))
+
+    def absorb(self, body: Json, prior: Self | None) -> None:
+        super().absorb(body, prior)
+        self.region = self.place(Defaults()).region

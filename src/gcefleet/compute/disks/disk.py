@@ -1,45 +1,39 @@
-"""Zonal disks: their fields, the consent that a replacement needs, and what comes before a delete."""
+"""Zonal and regional disks: their fields, the consent that a replacement needs, and what comes before a delete."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from gcefleet.client.errors import ApiError, ClientError
 from gcefleet.compute import images
 from gcefleet.compute.consent import has_consent, needs_consent, to_attach_again
 from gcefleet.compute.disks import calls
 from gcefleet.compute.disks.calls import ATTACH_DISK, DETACH_DISK
+from gcefleet.compute.disks.keys import (
+    DiskKey,
+    RegionalDiskKey,
+    RegionalImageKey,
+    RegionalKey,
+    ZonalDiskKey,
+    ZonalKey,
+    plan_key,
+)
 from gcefleet.compute.images import ImagePrivate
 from gcefleet.compute.instances.fields import state_of
 from gcefleet.compute.labels import Labels, set_labels
-from gcefleet.compute.links import KmsKeyName, Link, Url, name_of, relative, segment
+from gcefleet.compute.links import Link, Url, name_of, relative, segment
 from gcefleet.compute.operations import is_later
-from gcefleet.compute.resource import Collected, TagParams, Zonal, usual_ids
+from gcefleet.compute.resource import Collected, Regional, TagParams, Zonal, usual_ids
 from gcefleet.compute.session import Session
-from gcefleet.compute.updates import Run, changed_since_plan, swap_policies
-from gcefleet.model import KEPT, Block, Bool, Field, Int, Json, One, Plan, SetOf, Str, StrList
+from gcefleet.compute.shared_list import Listing, SharedList
+from gcefleet.compute.updates import Run, UpdateStep, changed_since_plan, swap_policies
+from gcefleet.model import KEPT, Block, Bool, Field, Int, Json, NotYetKnownError, One, Plan, SetOf, Str, StrList
 from gcefleet.model.codec import unset_means
 from gcefleet.model.diff import Difference, differences
 from gcefleet.model.private import Private, Record
-from gcefleet.terraform.values import Diagnostic, DiagnosticError, Path, is_known, warning
-
-
-class Key(Block):
-    raw_key = Str("A 256-bit key, in base64.", sensitive=True, input_only=True)
-    kms_key_self_link = Str("Cloud KMS key.", api="kmsKeyName", wire=KmsKeyName())
-    kms_key_service_account = Str("Account that uses the key. Defaults to Compute Engine's agent.")
-    sha256 = Str("Hash of a supplied key.", mode="output")
-
-
-class DiskKey(Key):
-    rsa_encrypted_key = Str("A key wrapped with Google's certificate, in base64.", sensitive=True, input_only=True)
-
-    def supplied(self) -> Json:
-        """The key itself, unless Cloud KMS holds it."""
-        secrets = {"rawKey": self.raw_key, "rsaEncryptedKey": self.rsa_encrypted_key}
-        return {kind: secret for kind, secret in secrets.items() if secret}
+from gcefleet.terraform.values import Diagnostic, DiagnosticError, Path, error, is_known, warning
 
 
 class Primary(Block):
@@ -53,43 +47,52 @@ class GuestFeature(Block):
 class ReplacedDisk(Record):
     only_if_unused: bool = False  # The plan asked for no consent, since it had never been attached.
     snapshot_prefix: str | None = None  # Of a snapshot that is asked for along with the edit.
+    listed_policies: tuple[str, ...] = ()  # The new disk's own list decides on these, so they are not carried over.
 
 
 class DiskPrivate(ImagePrivate):
     architecture: str | None = None  # As Google has it. State holds only what was written.
     boots: tuple[str, bool] | None = None  # A VM that cannot let go of this disk, and whether it is a group's.
+    policies: Listing | None = None
     on_replace: ReplacedDisk | None = None
 
 
-async def _set_labels(disk: "Disk", prior: "Disk", session: Session) -> None:
+async def _set_labels(disk: "AnyDisk", prior: "AnyDisk", session: Session) -> None:
     await set_labels(calls.SET_LABELS, disk.path(), prior.effective_labels, disk.effective_labels, session)
 
 
-async def _grow(disk: "Disk", prior: "Disk", session: Session) -> None:
+async def _grow(disk: "AnyDisk", prior: "AnyDisk", session: Session) -> None:
     await calls.grow(disk.path(), disk.size, session)
 
 
-async def _set_rates(disk: "Disk", prior: "Disk", session: Session) -> None:
+async def _set_rates(disk: "AnyDisk", prior: "AnyDisk", session: Session) -> None:
     """In one call, since Google allows few such changes a day."""
-    rates = (Disk.provisioned_iops, Disk.provisioned_throughput)
+    rates = (AnyDisk.provisioned_iops, AnyDisk.provisioned_throughput)
     changed = {field.api[0]: disk[field] for field in rates if disk[field] and disk[field] != prior[field]}
     await calls.set_performance(disk.path(), changed, session)
 
 
-async def _set_access_mode(disk: "Disk", prior: "Disk", session: Session) -> None:
+async def _set_access_mode(disk: "AnyDisk", prior: "AnyDisk", session: Session) -> None:
     await calls.set_performance(disk.path(), {"accessMode": disk.access_mode}, session)
 
 
-class Disk(Zonal, Collected):
-    """A persistent disk or a Hyperdisk in one zone."""
+def _lacks_key_for_snapshot(disk: "AnyDisk | None") -> bool:
+    return bool(disk and _wants_snapshot(disk) and (key := disk.disk_encryption_key) and key.is_write_only())
 
-    terraform = "google_compute_disk"
+
+_NO_KEY = (
+    "Google needs the disk's key to take a snapshot, and Terraform gives a delete only what is in state, which a "
+    "write-only key never is. Apply the same key as raw_key or rsa_encrypted_key first, or take the snapshot yourself "
+    "and apply create_snapshot_before_destroy = false."
+)
+
+
+class AnyDisk(Collected):
+    """What zonal and regional disks share, which includes every guard."""
+
     collection = "disks"
-    asset_type = "Disk"
     irreplaceable = True
     private_type = DiskPrivate
-    id_forms = usual_ids("disks", "zone")
-    identity = (Collected.name, Zonal.zone, Zonal.project)
 
     description = Str("Free text.")
     type = Str("Disk type, such as pd-balanced.", default="pd-standard", wire=Link("diskTypes", "zones", stored="name"))
@@ -115,23 +118,19 @@ class Disk(Zonal, Collected):
     labels = Labels.labels
     terraform_labels = Labels.terraform_labels
     effective_labels = Labels.effective_labels
-    architecture = Str("CPU architecture: X86_64 or ARM64.", input_only=True)
     async_primary_disk = One(Primary, "Makes this the secondary of an asynchronous replication.")
-    disk_encryption_key = One(DiskKey, "Key that encrypts it, instead of Google's.")
-    enable_confidential_compute = Bool("Use confidential mode.", mode="server")
+    disk_encryption_key: One[Any]  # A DiskKey. Each type has its own name for a key in Cloud KMS.
+    interface = Str("Has no effect: the attachment decides.", default="SCSI", local=True, deprecated=True)
     guest_os_features = SetOf(GuestFeature, "Features to turn on, besides the image's.", mode="server")
     licenses = StrList("Licences, besides the image's.", mode="server", wire=Link("licenses"))
-    params = One(TagParams, "Settings that count only at creation.", input_only=True)
     physical_block_size_bytes = Int("Size of a block.", mode="server")
-    storage_pool = Str("Storage pool to make it in.", wire=Link("storagePools", "zones", stored="name"))
 
     image = Str("Image or family to make it from.", api="sourceImage", wire=images.DiskImage())
     snapshot = Str("Snapshot to restore.", api="sourceSnapshot", wire=Link("snapshots"))
     source_disk = Str("Disk to clone.", wire=Link("disks", "zones"))
-    source_instant_snapshot = Str("Instant snapshot to restore.", wire=Link("instantSnapshots", "zones"))
-    source_storage_object = Str("Cloud Storage URL of a disk file to import.", input_only=True)
-    source_image_encryption_key = One(Key, "Key of the image.")
-    source_snapshot_encryption_key = One(Key, "Key of the snapshot.")
+    erase_windows_vss_signature = Bool(
+        "Erase the Windows VSS signature when restoring a snapshot.", default=False, input_only=True, beta=True
+    )
 
     create_snapshot_before_destroy = Bool("Take a snapshot before deleting it.", default=False, local=True)
     create_snapshot_before_destroy_prefix = Str(
@@ -145,11 +144,11 @@ class Disk(Zonal, Collected):
     last_detach_timestamp = Str("When it was last detached.", mode="output")
     source_disk_id = Str("Number of the disk that it was cloned from.", mode="output")
     source_image_id = Str("Number of the image that it was made from.", mode="output")
-    source_instant_snapshot_id = Str("Number of the instant snapshot that it was made from.", mode="output")
     source_snapshot_id = Str("Number of the snapshot that it was made from.", mode="output")
     users = StrList("URLs of the VMs that it is attached to.", mode="output", wire=Url())
 
-    updates = (
+    of_its_making: ClassVar[tuple[Field[Any], ...]] = (image, snapshot, source_disk, erase_windows_vss_signature)
+    updates: ClassVar[tuple[UpdateStep, ...]] = (
         Run(_set_labels, Labels.effective_labels),
         Run(_grow, size),
         Run(_set_rates, provisioned_iops, provisioned_throughput),
@@ -159,32 +158,47 @@ class Disk(Zonal, Collected):
     def adjust(self, prior: Self | None, config: Self) -> None:
         if prior is None:
             return
-        for number in (Disk.size, Disk.provisioned_iops, Disk.provisioned_throughput, Disk.physical_block_size_bytes):
+        self[AnyDisk.interface] = prior[AnyDisk.interface]
+        for number in (
+            AnyDisk.size,
+            AnyDisk.provisioned_iops,
+            AnyDisk.provisioned_throughput,
+            AnyDisk.physical_block_size_bytes,
+        ):
             if config[number] == 0:  # It was never sent, so Google chose.
                 self[number] = prior[number]
-        for field in _OF_ITS_MAKING:
+        for field in self.of_its_making:
             if field.essence(config[field]) is None:  # Not saying how it was made is no reason to start again.
                 self[field] = prior[field]
         # Google adds the image's features and licences to those that were asked for.
-        if is_known(features := self[Disk.guest_os_features]) and all(
-            each in prior[Disk.guest_os_features] for each in features
+        if is_known(features := self[AnyDisk.guest_os_features]) and all(
+            each in prior[AnyDisk.guest_os_features] for each in features
         ):
-            self[Disk.guest_os_features] = prior[Disk.guest_os_features]
+            self[AnyDisk.guest_os_features] = prior[AnyDisk.guest_os_features]
         if set(map(name_of, self.licenses)) <= set(map(name_of, prior.licenses)):
-            self[Disk.licenses] = prior[Disk.licenses]
+            self[AnyDisk.licenses] = prior[AnyDisk.licenses]
 
     def derive(self, plan: Plan[Self]) -> None:
         super().derive(plan)
         private = DiskPrivate.of(plan.private)
         if plan.prior is None:
             tell_the_delete(plan)
-        elif not plan.prior.architecture and self[Disk.architecture] == private.architecture:
-            self[Disk.architecture] = plan.prior[Disk.architecture]  # It has that already, from its source.
-        prior, spelling = plan.prior or Disk(), plan.config[Disk.image]
+        else:
+            with suppress(NotYetKnownError):
+                plan_key(plan.prior.disk_encryption_key, plan.config.disk_encryption_key, plan)
+        with suppress(NotYetKnownError):
+            if _lacks_key_for_snapshot(self) and not _lacks_key_for_snapshot(plan.prior):
+                path = (AnyDisk.create_snapshot_before_destroy.name,)
+                plan.diagnostics.append(warning("A destroy could not take the snapshot", _NO_KEY, path))
+        prior, spelling = plan.prior or type(self)(), plan.config[AnyDisk.image]
         if spelling and is_known(spelling) and private.is_as_before(spelling, prior.image):
             self.image = prior.image or self.image
         for change in differences(prior, self) if plan.prior else ():
-            if change.field is Disk.provisioned_iops and is_known(self[change.field]) and "hyperdisk" not in prior.type:
+            if (
+                change.field is AnyDisk.provisioned_iops
+                and is_known(self[change.field])
+                and "hyperdisk" not in prior.type
+            ):
                 plan.replacing.append(change.path)
             # No import can learn these, and losing the data is no way to record them. Tags would go unbound.
             unread = change.field.input_only and change.field is not Disk.params and not change.old[change.field]
@@ -192,20 +206,29 @@ class Disk(Zonal, Collected):
                 plan.in_place.add(change.field)
 
     def review(self, prior: Self, changes: Sequence[Difference]) -> Iterator[Diagnostic]:
-        return calls.refuse_shrinking(prior[Disk.size], self[Disk.size], (Disk.size.name,))
+        return calls.refuse_shrinking(prior[AnyDisk.size], self[AnyDisk.size], (AnyDisk.size.name,))
 
     def review_replacement(self, plan: Plan[Self], causes: Sequence[Path]) -> Iterable[Diagnostic]:
         ask_consent(plan, causes)
         return ()
 
     def review_destroy(self, private: Private, successor: Self | None) -> Iterable[Diagnostic]:
-        return _review_boot_use(private) if successor else ()
+        wants_snapshot = self.create_snapshot_before_destroy or (successor and _wants_snapshot(successor))
+        if wants_snapshot and (key := self.disk_encryption_key) and key.is_write_only():
+            yield error("The snapshot cannot be taken", _NO_KEY, (AnyDisk.create_snapshot_before_destroy.name,))
+        yield from _review_boot_use(private) if successor else ()
+
+    def is_in(self, zone: str) -> bool:
+        """Whether a VM there can have it."""
+        return zone == segment(self.path(), "zones")
 
     async def insert_request(self, session: Session) -> Json:
         body = await super().insert_request(session)
         if self.image:
             project = name_of(self.project)
-            body["sourceImage"] = await images.resolve_image(self.image, project, session.compute, (Disk.image.name,))
+            body["sourceImage"] = await images.resolve_image(
+                self.image, project, session.compute, (AnyDisk.image.name,)
+            )
         return body
 
     async def finish_create(self, session: Session, *, adopted: bool) -> None:
@@ -239,34 +262,130 @@ class Disk(Zonal, Collected):
             prefix = prefix or self.create_snapshot_before_destroy_prefix or self.name
             await take_snapshot(actual, prefix, self.disk_encryption_key, session)
         if told is not None:
-            remember(actual, attachments, session)
+            remember(actual, attachments, told.listed_policies, session)
         try:
             for vm in attachments:
                 await detach(self.path(), vm, session)
             await super().delete(session)
         except ApiError:
-            with suppress(ClientError):  # It stays, so its VMs get it back.
-                await restore(self, session)
+            try:
+                await restore(self, session)  # It stays, so its VMs get it back.
+            except ClientError as failure:
+                session.warn(f"The disk {self.name} may be left detached", str(failure))
             raise
 
 
-_OF_ITS_MAKING: tuple[Field[Any], ...] = (
-    Disk.image,
-    Disk.snapshot,
-    Disk.source_disk,
-    Disk.source_instant_snapshot,
-    Disk.source_storage_object,
-    Disk.source_image_encryption_key,
-    Disk.source_snapshot_encryption_key,
-    Disk.architecture,
-)
+async def _set_policies(disk: "Disk", prior: "Disk", session: Session) -> None:
+    place = disk.place(session.defaults)
+    before, after = (Disk.resource_policies.encode(each.resource_policies, place) or [] for each in (prior, disk))
+    await swap_policies(calls.ADD_POLICIES, calls.REMOVE_POLICIES, disk.path(), before, after, session)
+
+
+class Disk(Zonal, AnyDisk):
+    """A persistent disk or a Hyperdisk in one zone."""
+
+    terraform = "google_compute_disk"
+    asset_type = "Disk"
+    id_forms = usual_ids("disks", "zone")
+    identity = (Collected.name, Zonal.zone, Zonal.project)
+
+    architecture = Str("CPU architecture: X86_64 or ARM64.", input_only=True)
+    disk_encryption_key = One(ZonalDiskKey, "Key that encrypts it, instead of Google's.")
+    enable_confidential_compute = Bool("Use confidential mode.", mode="server")
+    multi_writer = Bool("Let several VMs write to a persistent disk at once.", beta=True)
+    params = One(TagParams, "Settings that count only at creation.", input_only=True)
+    resource_policies = StrList(
+        "Policies to attach, such as a snapshot schedule. Those that it never listed are left alone.",
+        mode="server",
+        reset=KEPT,
+        wire=Link("resourcePolicies", "regions"),
+    )
+    storage_pool = Str("Storage pool to make it in.", wire=Link("storagePools", "zones", stored="name"))
+
+    source_instant_snapshot = Str("Instant snapshot to restore.", wire=Link("instantSnapshots", "zones"))
+    source_storage_object = Str("Cloud Storage URL of a disk file to import.", input_only=True)
+    source_image_encryption_key = One(ZonalKey, "Key of the image.")
+    source_snapshot_encryption_key = One(ZonalKey, "Key of the snapshot.")
+
+    source_instant_snapshot_id = Str("Number of the instant snapshot that it was made from.", mode="output")
+
+    updates = (*AnyDisk.updates, Run(_set_policies, resource_policies))
+    of_its_making = (
+        *AnyDisk.of_its_making,
+        source_instant_snapshot,
+        source_storage_object,
+        source_image_encryption_key,
+        source_snapshot_encryption_key,
+        architecture,
+    )
+
+    def adjust(self, prior: Self | None, config: Self) -> None:
+        if prior and config[Disk.multi_writer] is None:  # An import finds it, and the GA provider cannot say it.
+            self[Disk.multi_writer] = prior[Disk.multi_writer]
+        super().adjust(prior, config)
+
+    def derive(self, plan: Plan[Self]) -> None:
+        private, prior = DiskPrivate.of(plan.private), plan.prior
+        if prior and not prior.architecture and self[Disk.architecture] == private.architecture:
+            self[Disk.architecture] = prior[Disk.architecture]  # It has that already, from its source.
+        private.policies = _POLICIES.plan(self, plan, private.policies)
+        if prior and private.policies and Disk.resource_policies.differs(prior, self):
+            private.on_replace = ReplacedDisk(listed_policies=private.policies.own)
+        super().derive(plan)
+
+    def holding(self, private: Private) -> Self:
+        own = (DiskPrivate.of(private).policies or Listing()).own
+        listed = [link for link in self.resource_policies if name_of(link) in own]
+        return type(self)(self.raw | {Disk.resource_policies.name: listed})
+
+    async def read(self, session: Session) -> Self | None:
+        if disk := await super().read(session):
+            private = DiskPrivate.of(session.private)
+            private.policies = await _POLICIES.refresh(self, disk, private.policies, session)
+        return disk
+
+
+_POLICIES = SharedList(Disk.resource_policies, Disk.resource_policies.wire, calls.ADD_POLICIES)
+
+
+def _two_zones(zones: list[str]) -> str | None:
+    return None if len(zones) == len(set(map(name_of, zones))) == 2 else "must name two different zones"
+
+
+class RegionDisk(Regional, AnyDisk):
+    """A persistent disk or a Hyperdisk with a replica in each of two zones."""
+
+    terraform = "google_compute_region_disk"
+    asset_type = "RegionDisk"
+    id_forms = usual_ids("disks", "region")
+    identity = (Collected.name, Regional.region, Regional.project)
+
+    replica_zones = StrList(
+        "The two zones that hold it, in any order.", mode="required", wire=Link("zones", "project"), check=_two_zones
+    )
+    type = AnyDisk.type.but(wire=Link("diskTypes", "regions", stored="name"))
+    disk_encryption_key = One(RegionalDiskKey, "Key that encrypts it, instead of Google's.")
+    source_disk = AnyDisk.source_disk.but(wire=Link("disks", "regions"))
+    source_image_encryption_key = One(RegionalImageKey, "Key of the image.")
+    source_snapshot_encryption_key = One(RegionalKey, "Key of the snapshot.")
+
+    of_its_making = (*AnyDisk.of_its_making, source_image_encryption_key, source_snapshot_encryption_key)
+
+    def adjust(self, prior: Self | None, config: Self) -> None:
+        with suppress(NotYetKnownError):
+            if prior and set(map(name_of, self.replica_zones)) == set(map(name_of, prior.replica_zones)):
+                self.replica_zones = prior.replica_zones
+        super().adjust(prior, config)
+
+    def is_in(self, zone: str) -> bool:
+        return zone in map(name_of, self.replica_zones)
 
 
 _ASKS_FOR_ANOTHER = ("name", "image", "snapshot", "source_disk", "source_instant_snapshot", "source_storage_object")
 _SNAPSHOT = " To keep a copy, write create_snapshot_before_destroy = true."
 
 
-def ask_consent(plan: Plan["Disk"], causes: Sequence[Path]) -> None:
+def ask_consent(plan: Plan["AnyDisk"], causes: Sequence[Path]) -> None:
     prior, config = plan.prior, plan.config
     assert prior
     if any(path[0] in _ASKS_FOR_ANOTHER and is_known(config.raw[str(path[0])]) for path in causes):
@@ -277,19 +396,24 @@ def ask_consent(plan: Plan["Disk"], causes: Sequence[Path]) -> None:
         loss = f"deletes {prior.name}, which has been attached to a VM, and makes it again without its data"
         plan.unless_named.append(needs_consent(causes[0], loss, _SNAPSHOT))
     else:
-        DiskPrivate.of(plan.private).on_replace = ReplacedDisk(only_if_unused=True)
+        _told(plan).only_if_unused = True
 
 
-def tell_the_delete(plan: Plan["Disk"]) -> None:
-    """A snapshot that is asked for along with the edit is not yet in the state that the delete gets."""
+def _told(plan: Plan["AnyDisk"]) -> ReplacedDisk:
     private = DiskPrivate.of(plan.private)
-    told = private.on_replace = private.on_replace or ReplacedDisk()
+    private.on_replace = private.on_replace or ReplacedDisk()
+    return private.on_replace
+
+
+def tell_the_delete(plan: Plan["AnyDisk"]) -> None:
+    """A snapshot that is asked for along with the edit is not yet in the state that the delete gets."""
+    told = _told(plan)
     if _wants_snapshot(plan.config):
         prefix = plan.config.raw["create_snapshot_before_destroy_prefix"]
         told.snapshot_prefix = prefix if isinstance(prefix, str) else ""
 
 
-def _wants_snapshot(config: "Disk") -> bool:
+def _wants_snapshot(config: "AnyDisk") -> bool:
     return config.raw["create_snapshot_before_destroy"] is True
 
 
@@ -314,7 +438,7 @@ async def _attachments_of(disk_path: str, users: Sequence[str], session: Session
     return found
 
 
-async def _learn_boot_use(disk: "Disk", session: Session) -> None:
+async def _learn_boot_use(disk: "AnyDisk", session: Session) -> None:
     private = DiskPrivate.of(session.private)
     private.boots = None
     if len(disk.users) == 1 and (disk.image or disk.licenses or disk.guest_os_features):  # Else nothing boots from it.
@@ -351,20 +475,23 @@ def _cannot_let_go(vm: str, is_member: bool) -> str:
     return f"It is the boot disk of {vm}, and Google will not detach it. {way} first."
 
 
-def remember(disk: Json, attachments: dict[str, Json], session: Session) -> None:
+def remember(disk: Json, attachments: dict[str, Json], listed_policies: Sequence[str], session: Session) -> None:
     path = relative(disk["selfLink"])
     to_attach_again(path, session).update(attachments)
-    _policies_to_add(path, session).extend(map(relative, disk.get("resourcePolicies", [])))
+    others = (link for link in disk.get("resourcePolicies", []) if name_of(link) not in listed_policies)
+    _policies_to_add(path, session).extend(map(relative, others))
 
 
-async def restore(disk: "Disk", session: Session) -> None:
+async def restore(disk: "AnyDisk", session: Session) -> None:
     """What names the disk has no change to apply, so nothing else would do this."""
     path = disk.path()
     key, waiting = disk.disk_encryption_key, to_attach_again(path, session)
     while waiting:
         vm_path, was = next(iter(waiting.items()))
         vm = await session.compute.find(vm_path)
-        if vm and not attachment_of(path, vm) and vm_path in waiting:
+        if vm and not disk.is_in(segment(vm_path, "zones")):
+            session.warn("The new disk is not attached", f"{disk.name} has no replica in the zone of {vm_path}.")
+        elif vm and not attachment_of(path, vm) and vm_path in waiting:
             body: Json = {
                 part: was[part] for part in ("deviceName", "mode", "boot", "autoDelete", "interface") if part in was
             }

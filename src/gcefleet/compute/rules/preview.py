@@ -18,6 +18,8 @@ from gcefleet.model import NotYetKnownError
 _PREVIEWS = {
     "instances": "instances.disruption:disruptions",
     "instanceGroupManagers": "groups.disruption:of_group",
+    "instanceGroups": "groups.unmanaged:of_group",
+    "google_compute_instance_group_membership": "groups.unmanaged:of_membership",
     "autoscalers": "groups.disruption:of_autoscaler",
     "reservations": "capacity.disruption:disruptions",
     "futureReservations": "capacity.disruption:disruptions",
