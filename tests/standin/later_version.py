@@ -10,6 +10,7 @@ import asyncio
 import json
 import os
 import sys
+import traceback
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ class New(NamedTuple):
     type: str = "string"  # Or "block".
     default: object = None
     is_output: bool = False
+    is_googles: bool = False  # Google chooses it when it is unset.
     replaces: bool = False
 
 
@@ -39,6 +41,7 @@ INVENTED = {
     "instance_template": {"serial": New(is_output=True)},
     "per_instance_config": {"preserved_state.disk.polite": New("bool", True)},
 }
+DEFAULTS = {"interface": "SCSI"}
 REMOVED = {"disk": "description"}
 IDENTITIES = {"instance": ("project", "zone", "name"), "instance_template": ("project", "name")}
 NEW_WORD, OLD_WORD = b"\xa7PLATINA", b"\xa7PREMIUM"  # A network tier, in msgpack.
@@ -79,6 +82,13 @@ def fill(value, dotted, given, otherwise):
         each[dotted.rpartition(".")[2]] = otherwise if own is None else own
 
 
+def meant(value):
+    """To the SDK, zero is the same as null."""
+    if isinstance(value, dict):
+        return {name: meant(each) for name, each in value.items()}
+    return ([meant(each) for each in value] if isinstance(value, list) else value) or None
+
+
 def body_at(body, steps):
     for step in steps:
         body = next(each.body for each in body.blocks if each.name == step)
@@ -91,7 +101,7 @@ def graft_ours(body, ours, above=""):
     for each in ours.attributes:
         if each.name not in present and each.name not in OURS_ALONE:
             body.attributes.append(each)
-            yield above + each.name, New()
+            yield above + each.name, New(default=DEFAULTS.get(above + each.name), is_googles=each.computed)
     for each in ours.blocks:
         if each.name in present:
             yield from graft_ours(present[each.name].body, each.body, f"{above}{each.name}.")
@@ -112,7 +122,13 @@ class LaterVersion:
     def get(self, path):
         if not path.startswith("/tfplugin5."):
             return self._control.get(path)
-        return lambda body: self._answer(path.removeprefix(SERVICE), transport.unframed(body))
+        return lambda body: self._guarded(path.removeprefix(SERVICE), transport.unframed(body))
+
+    async def _guarded(self, method, message):
+        try:
+            return await self._answer(method, message)
+        except Exception:  # Or the test would wait for ever.
+            return transport.failure(traceback.format_exc(-2))
 
     async def close(self, _abandoned):
         if self._child:
@@ -226,8 +242,9 @@ class LaterVersion:
             else:
                 # A block that is left to Google keeps all that it had.
                 source = given["config"] if holders(given["config"], dotted) else prior
+                source = prior if new.is_googles and not any(column(source, dotted)) else source
                 fill(state, dotted, column(source, dotted), empty if new.default is None else new.default)
-                was, now = ([each or None for each in column(side, dotted)] for side in (prior, state))
+                was, now = (meant(column(side, dotted)) for side in (prior, state))
                 if prior and was == now:
                     fill(state, dotted, column(prior, dotted), empty)
                 elif prior and new.replaces:

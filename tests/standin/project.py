@@ -84,7 +84,7 @@ class Project:
 
     def assert_no_trace(self):
         self.alone("show", "-json")
-        assert self.alone("plan", "-json").actions == {}
+        assert not self.alone("plan", "-json").actions, self.alone("plan", "-no-color")
 
     @property
     def stored(self):

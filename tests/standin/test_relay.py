@@ -7,7 +7,7 @@ import pytest
 from grpclib.client import UnaryStreamMethod
 from grpclib.exceptions import GRPCError
 
-from gcefleet.standin.fit import pack, unpack
+from gcefleet.standin.members import pack, unpack
 from gcefleet.standin.official import Launch
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.plugin.interface import Stored

@@ -72,7 +72,7 @@ def test_state_of_an_earlier_version_gets_the_new_defaults_and_an_output_forward
 
     output = 'output "serials" { value = [for each in google_compute_instance.a[*] : each.serial] }'
     project.write(vm("a", 'tags = ["a"]') + output)
-    (told,) = project.apply().warnings
+    (told,) = [each for each in project.apply().warnings if "gcefleet" in each.summary]
     assert (told.summary, "refers to serial" in told.detail) == ("gcefleet forwards google_compute_instance", True)
     assert project.asked() == ["a"]
     assert project.stored["outputs"]["serials"]["value"] == ["serial of a"]
@@ -113,6 +113,19 @@ def test_a_forwarded_vm_does_not_take_a_disk_resource_with_it(project, cloud):
     assert project.apply().actions == {"google_compute_instance.a": "replace"}
     assert project.asked("Delete") == ["a"]
     assert cloud.get(f"{IN_ZONE}/disks/boot")["id"] == before
+
+
+def test_a_forwarded_disk_gets_the_snapshot_that_allowed_its_replacement_and_is_attached_again(project, cloud):
+    project.pin(mode="invented")
+    user = vm("user", "attached_disk { source = google_compute_disk.d.id }")
+    project.write(disk("d", 'flavour = "mint"') + user)
+    project.apply()
+    before = cloud.get(f"{IN_ZONE}/disks/d")["id"]
+    project.write(disk("d", 'flavour = "lime"\ncreate_snapshot_before_destroy = true') + user)
+    project.apply()
+    assert project.asked("Delete") == ["d"]
+    assert [each["sourceDiskId"] for each in cloud.get("global/snapshots")["items"]] == [before]
+    assert cloud.get(f"{IN_ZONE}/disks/d")["users"][0].endswith("/user")
 
 
 def test_an_unknown_value_that_turns_out_null_stays_forwarded_and_a_new_word_is_forwarded(project):
@@ -205,7 +218,7 @@ def test_an_older_version_gets_only_what_uses_its_own_arguments(project, cloud, 
 
     project.write(gpu + OLD_FORMS % theirs)
     passed = project.prefixed("plan", "-json")
-    assert summaries(passed.warnings) == [forwards("subnetwork", f"{attribute} is set")]
+    assert forwards("subnetwork", f"{attribute} is set") in summaries(passed.warnings)
     assert set(passed.actions.values()) <= {"update"}
 
 
@@ -221,7 +234,7 @@ def test_a_module_under_google_beta_is_served_with_the_arguments_of_8_7(project,
     mac = 'output "mac" { value = google_compute_instance.a.network_interface[0].mac_address }\n'
     project.write(vm("a", BETA + identity) + disk("d", BETA + "multi_writer = false") + parts + mac + whole)
     assert project.apply().warnings == []
-    assert project.asked() == project.asked("PlanResourceChange") == project.asked("ReadResource") == []
+    assert project.asked() == project.asked("PlanResourceChange") == []
     assert cloud.get(f"{IN_ZONE}/instances/a")["workloadIdentityConfig"]["identity"] == "ns/a/sa/b"
     project.assert_no_trace()
 

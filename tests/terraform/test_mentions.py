@@ -30,7 +30,7 @@ def output(expression):
         output(f"<<EOT\n# ${{{VM}.a.status}}\nEOT"),
         output(f"one({VM}.a).status"),
         output(f'lookup({VM}.a, "status", "")'),
-        output(f"[for each_vm in values({VM}.a) : each_vm.status]"),
+        output(f"[for each in values({VM}.a) : each.status]"),
         WHOLE + output("module.m.vms[0].status"),
         WHOLE + output("each.value.status"),
         WHOLE + 'variable "v" { type = object({ status = string }) }',

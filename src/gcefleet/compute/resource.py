@@ -209,6 +209,12 @@ class Managed(Located):
     async def delete(self, session: Session) -> None:
         raise NotImplementedError
 
+    async def before_foreign_delete(self, session: Session) -> None:
+        """The guards of `delete`, for one that the official provider is about to delete."""
+
+    async def after_foreign_create(self, session: Session) -> None:
+        """Puts back what the delete of its predecessor took from other resources."""
+
 
 class Collected(Managed):
     """A member of an API collection."""
@@ -265,6 +271,10 @@ class Collected(Managed):
         if ours and ours.isdisjoint(str(actual.get(key)) for key in ("id", "creationTimestamp")):
             detail = f"Somebody has made {self.id} anew since the plan was made. It was not deleted. Plan again."
             raise DiagnosticError("Changed since the plan", detail)
+
+    async def before_foreign_delete(self, session: Session) -> None:
+        if actual := await self.fetch(session):
+            self.refuse_namesake(actual)
 
     async def delete(self, session: Session) -> None:
         try:

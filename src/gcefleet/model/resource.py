@@ -26,6 +26,7 @@ class Defaults(NamedTuple):
     labels: Mapping[str, str] | Unknown = MappingProxyType({})
     attribution: str = "CREATION_ONLY"  # Or PROACTIVE, or "" for never.
     deletion_policy: str | Unknown = "DELETE"
+    is_beta: bool = False  # We stand in for google-beta.
 
 
 class Step:
@@ -71,6 +72,7 @@ class Resource(Block):
     terraform: ClassVar[str]
     schema_version: ClassVar[int] = 0
     always_beta: ClassVar[bool] = False  # Otherwise the beta API is used only while a beta field is set.
+    has_beta_outputs: ClassVar[bool] = False  # Under google-beta it uses that API all the same.
     # Default minutes for each of create, update and delete that a `timeouts` block may set.
     timeouts: ClassVar[Mapping[str, int]] = {}
     updates: ClassVar[tuple[Step, ...]] = ()

@@ -21,7 +21,7 @@ from gcefleet.model.blocks import Nested
 from gcefleet.model.diff import Difference, differences, with_write_only
 from gcefleet.model.plan import Planned, plan_resource
 from gcefleet.model.resource import TIMEOUTS, allowed_seconds
-from gcefleet.provider.request import Request, copy_of, explain, keep_doubts, version_for, without_secrets
+from gcefleet.provider.request import Request, copy_of, explain, keep_doubts, without_secrets
 from gcefleet.terraform.values import UNKNOWN, DiagnosticError, show
 
 M = TypeVar("M", bound=Managed)
@@ -179,7 +179,7 @@ class Creation(Generic[M]):
 
     async def _create(self) -> M | None:
         resource, session = self._resource, self._session
-        self._request.begin(version_for(resource), allowed_seconds(resource, "create"))
+        self._request.begin(self._request.version_for(resource), allowed_seconds(resource, "create"))
         try:
             if self._found:
                 self._found = await self._request.proven(self._found)

@@ -12,7 +12,7 @@ from gcefleet.model import Resource
 from gcefleet.model.diff import chains
 from gcefleet.model.resource import allowed_seconds
 from gcefleet.provider.create import Creation
-from gcefleet.provider.request import READ_SECONDS, Request, copy_of, keep_doubts, settle_doubts, version_for
+from gcefleet.provider.request import READ_SECONDS, Request, copy_of, explain, keep_doubts, settle_doubts
 from gcefleet.terraform.values import DiagnosticError
 
 M = TypeVar("M", bound=Managed)
@@ -23,7 +23,7 @@ class Lifecycle(Request):
 
     async def read(self, resource: M) -> M | None:
         self.session = replace(self.session, phase="refresh")
-        self.begin(version_for(resource), READ_SECONDS)
+        self.begin(self.version_for(resource), READ_SECONDS)
         try:
             in_doubt = self.session.private.in_doubt
             if (found := await self.proven(resource)) is None and in_doubt:
@@ -68,7 +68,7 @@ class Lifecycle(Request):
 
     async def update(self, prior: M, planned: M) -> M | None:
         progress, resource = copy_of(prior), copy_of(planned)
-        self.begin(version_for(prior, resource), allowed_seconds(resource, "update"))
+        self.begin(self.version_for(prior, resource), allowed_seconds(resource, "update"))
         try:
             with self.session.journal.working_on(resource.journal_keys()):
                 await resource.update(progress, self.session)
@@ -92,19 +92,31 @@ class Lifecycle(Request):
             self.report(failure, "read back", resource)
             return resource
 
-    async def delete(self, resource: M) -> M | None:
-        self.begin(version_for(resource), allowed_seconds(resource, "delete"))
+    async def delete(self, resource: M, *, is_foreign: bool = False) -> M | None:
+        """If the official provider is to delete it, this gives it back once the guards have let it pass."""
+        self.begin(self.version_for(resource), allowed_seconds(resource, "delete"))
         policy = resource.on_destroy
         try:
             if policy == "PREVENT":
                 detail = f'{resource.id} has deletion_policy = "PREVENT". Apply "DELETE" first.'
                 raise DiagnosticError("Destroy is not allowed", detail, ("deletion_policy",))
             if policy != "ABANDON" and (ours := await self._own_part(resource)):
+                if is_foreign:
+                    await ours.before_foreign_delete(self.session)
+                    return resource
                 await ours.delete(self.session)
         except (Exception, asyncio.CancelledError) as failure:
             self.report(failure, "delete", resource)
             return resource
         return None
+
+    async def after_foreign_create(self, resource: M) -> M:
+        self.begin(self.version_for(resource), allowed_seconds(resource, "create"))
+        try:
+            await resource.after_foreign_create(self.session)
+        except (Exception, asyncio.CancelledError) as failure:  # An error would taint it.
+            self.session.diagnostics.append(explain(failure, "finish", resource)._replace(severity="warning"))
+        return resource
 
     async def _own_part(self, resource: M) -> M | None:
         if not self.session.private.in_doubt:

@@ -115,6 +115,9 @@ class Planner:
     def _as_planned(self, before: Managed | None, config: Managed, private: Private, foreign: Foreign) -> Planned:
         assert foreign.state is not None
         after = type(config)(foreign.state)
+        if before is None or foreign.replacing:
+            with suppress(DiagnosticError, NotYetKnownError):  # Our own plan tells a delete what to spare or to save.
+                plan_resource(before, config, self._defaults, private, self._so_far)
         if before is None:
             with suppress(DiagnosticError):
                 after.locate(config, self._defaults)  # That provider leaves the place unknown.
@@ -122,8 +125,6 @@ class Planner:
         if not foreign.replacing:
             is_same = not any(differences(before, after)) and foreign.undeclared[0] == foreign.undeclared[1]
             return Planned(before.raw if is_same else after.raw, [], [])
-        with suppress(DiagnosticError, NotYetKnownError):  # Our own plan tells the delete what to spare.
-            plan_resource(before, config, self._defaults, private, self._so_far)
         plan = Plan(before, config, self._defaults, private, self._so_far)
         said = list(after.review_replacement(plan, foreign.replacing))
         return Planned(after.raw, foreign.replacing, said, unless_named=plan.unless_named)

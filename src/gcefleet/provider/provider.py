@@ -46,8 +46,8 @@ _PROVIDER_META = Schema(Body([Attribute("module_name", "string", optional=True)]
 
 
 class FleetProvider:
-    def __init__(self, terraform_pid: int | None = None, *, standing_in: bool = False) -> None:
-        self._standing_in = standing_in
+    def __init__(self, terraform_pid: int | None = None, *, standing_in: bool = False, is_beta: bool = False) -> None:
+        self._standing_in, self._is_beta = standing_in, is_beta
         self._state = State(terraform_pid)
         self._journal = Journal(None, self._state)
         self._stopped = False
@@ -96,7 +96,7 @@ class FleetProvider:
 
     def configure(self, config: Object, terraform_version: str) -> Sequence[Diagnostic]:
         self._config = redirected(provider_config.with_environment(provider_config.ProviderConfig(config)))
-        self._defaults = provider_config.resource_defaults(self._config)
+        self._defaults = provider_config.resource_defaults(self._config)._replace(is_beta=self._is_beta)
         self._terraform_version = terraform_version
         endpoint = self._config[provider_config.ProviderConfig.compute_custom_endpoint] or ""
         self._is_configured, self._journal = True, Journal(journal_path(str(endpoint)), self._state)
@@ -176,9 +176,16 @@ class FleetProvider:
         if private.keep is not None:
             return await self.apply(type_name, prior.state, Stored(None, prior.private), None)
         lifecycle = self._lifecycle(private)
-        return await self._run(
-            lifecycle, lifecycle.delete(resource((prior.state or {}) | private.drift)), prior.private
-        )
+        work = lifecycle.delete(resource((prior.state or {}) | private.drift), is_foreign=True)
+        return await self._run(lifecycle, work, prior.private)
+
+    async def after_foreign_write(self, type_name: str, created: Object | None) -> Sequence[Diagnostic]:
+        self._shared.forget_answers()
+        if created is None:
+            return []
+        resource = _served(RESOURCES, type_name)(created)
+        lifecycle = self._lifecycle(resource.private_type())
+        return (await self._run(lifecycle, lifecycle.after_foreign_create(resource))).diagnostics
 
     async def _plan_destroy(self, stored: Managed, private: Private, blob: bytes) -> Outcome:
         """Terraform 1.11 plans this before the refresh, and gives the delete the resource as it was before that."""

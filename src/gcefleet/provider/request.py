@@ -137,6 +137,9 @@ class Request:
     def begin(self, version: Version, seconds: float) -> None:
         self.session = replace(self.session, compute=self._compute.at(version).within(seconds))
 
+    def version_for(self, *states: Resource) -> Version:
+        return "beta" if self.session.defaults.is_beta and states[0].has_beta_outputs else version_for(*states)
+
     def fresh_compute(self, seconds: float) -> Compute:
         """One that is free of the present deadline."""
         return self._compute.at(self.session.compute.version).within(seconds)

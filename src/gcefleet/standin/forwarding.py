@@ -15,7 +15,7 @@ from gcefleet.compute.catalog import RESOURCES
 from gcefleet.model import Enum
 from gcefleet.model.diff import given_values
 from gcefleet.standin import saved_plans
-from gcefleet.standin.fit import Maybe, copy, essence, is_known, pack, unpack
+from gcefleet.standin.members import Maybe, copy, essence, is_known, pack, unpack
 from gcefleet.standin.official import SERVICE, Launch, Official
 from gcefleet.standin.routing import Route
 from gcefleet.terraform.command import Command

@@ -48,12 +48,19 @@ class Notices:
         detail = f"{self._title} lacks it, and must handle this resource, since {reason}."
         return [error(f"{name} cannot be used {beside}", detail, path) for name, path in _additions_in(route, config)]
 
-    def of_hidden_change(self, route: Route, names: Sequence[str]) -> Diagnostic:
+    def of_reset(self, route: Route, names: Sequence[str]) -> Diagnostic:
         detail = (
             f"{self._title} has no {', '.join(names)}, so the plan cannot show that change. The configuration has "
             "dropped the setting, and this apply resets it."
         )
         return warning(f"This plan also changes {', '.join(names)} of a {route.name}", detail)
+
+    def of_nudge(self, route: Route, names: Sequence[str]) -> Iterator[Diagnostic]:
+        detail = (
+            f"{self._title} has no {', '.join(names)}, so the plan shows {route.use.spare} as unknown in its place. "
+            f"The apply brings the resource up to date, and {route.use.spare} stays as it is."
+        )
+        yield from self._once(warning(f"A {route.name} has yet to take effect", detail))
 
     def _once(self, found: Diagnostic) -> Iterator[Diagnostic]:
         if self._launch.is_first(f"{self._command.id} {found.summary} {found.detail}"):

@@ -7,7 +7,8 @@ from typing import Any
 from gcefleet.client.settings import DEFAULT_UNIVERSE
 from gcefleet.client.urls import through_recorder
 from gcefleet.provider.config import provider_schema
-from gcefleet.standin.fit import Fit, Members, conformed, members_of
+from gcefleet.standin.fit import Fit
+from gcefleet.standin.members import Members, conformed, members_of
 from gcefleet.standin.official import Launch
 from gcefleet.terraform.plugin import messages
 

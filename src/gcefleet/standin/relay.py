@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 
 from gcefleet.provider.provider import FleetProvider
 from gcefleet.standin import provider_block
-from gcefleet.standin.fit import pack, unpack
 from gcefleet.standin.forwarding import CallError, Forwarding, values_in
+from gcefleet.standin.members import pack, unpack
 from gcefleet.standin.notices import Notices
 from gcefleet.standin.official import SERVICE, Launch, Official
 from gcefleet.standin.records import StoredRecords
@@ -56,7 +56,7 @@ class Relay:
         if launch.sealed:
             launch.seal_own_environment()
         self._command = command_of(terraform_pid) if terraform_pid else Command()
-        self._provider = FleetProvider(terraform_pid, standing_in=True)
+        self._provider = FleetProvider(terraform_pid, standing_in=True, is_beta=launch.is_beta)
         self._own = ProviderService(self._provider).routes()
         self._notices, self._forwarding = Notices(launch, self._command), Forwarding(launch, official, self._command)
         self._resources = Resources(

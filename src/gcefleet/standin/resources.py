@@ -10,8 +10,8 @@ from google.protobuf.message import Message
 from gcefleet.compute.links import name_of
 from gcefleet.provider.planning import Foreign
 from gcefleet.provider.provider import FleetProvider
-from gcefleet.standin.fit import UNKNOWN, Fit, Maybe, conformed, copy, essence, is_known, pack, unpack
 from gcefleet.standin.forwarding import Cause, Forwarding, has_errors, message_in
+from gcefleet.standin.members import UNKNOWN, Maybe, conformed, copy, essence, pack, unpack
 from gcefleet.standin.notices import Notices
 from gcefleet.standin.official import SERVICE
 from gcefleet.standin.private import NOTED, VERSION, Note, Private, Record
@@ -129,7 +129,7 @@ class Resources:
         if not is_forwarded and may_hold_theirs and (left := await self._theirs.left_over(route, prior)):
             # Only that provider can take a setting away, and only it can tell whether there is one to take.
             response = await self._theirs.call(_PLAN, route, for_them, pb.PlanResponse, prior)
-            was, planned = _unknown_values(route.fit, prior), _unknown_values(route.fit, unpack(response.state))
+            was, planned = route.fit.unknown_arguments(prior), route.fit.unknown_arguments(unpack(response.state))
             is_forwarded = causes = [Cause(name, "is removed") for name in left if was.get(name) != planned.get(name)]
         if not is_forwarded:
             return await self._plan_ours(route, request, prior, config, private)
@@ -165,11 +165,11 @@ class Resources:
             return _with(response, state=request.prior, private=private.write())
 
         note = Note(hidden=fit.additions(planned, hidden_only=True), status=_status(before))
-        changed = _hidden_changes(fit, before, planned)
+        changed = fit.hidden_changes(before, planned)
         is_new = any(level.unknown and old is None for level, _, (old,) in fit.walk(planned, prior))
         fit.to_shown(planned, prior)
         if is_new:
-            _fill_new(fit, planned, prior, await self._theirs.as_new(route, config))
+            fit.plan_unknown(planned, prior, await self._theirs.as_new(route, config))
         visible = [path for path in response.requires_replace if fit.is_shown(_names(path))]
         if len(visible) < len(response.requires_replace):
             planned["id"] = UNKNOWN
@@ -177,7 +177,9 @@ class Resources:
         elif changed and essence(planned) == essence(prior):
             note.nudged, planned[route.use.spare] = route.use.spare, UNKNOWN
         if reset := [name for name in changed if name in private.record.declared]:
-            _telling(response, [self._notices.of_hidden_change(route, reset)])
+            _telling(response, [self._notices.of_reset(route, reset)])
+        elif note.nudged:
+            _telling(response, self._notices.of_nudge(route, changed))
         return _with(response, state=pack(planned), private=private.noted(note))
 
     async def _plan_destroy(
@@ -191,7 +193,7 @@ class Resources:
             response = await self._serve(
                 _PLAN, _with(request, prior=pack(before), private=private.blob), pb.PlanResponse
             )
-        note = Note(forwarded=self._forwards_all(route))
+        note = Note(forwarded=self._forwards_all(route) or (route.fit.has_unknown and not private.record.is_ours))
         return _with(_identified(response, route, None), private=private.after(response.private).noted(note))
 
     def _review(
@@ -199,11 +201,10 @@ class Resources:
     ) -> tuple[Sequence[Diagnostic], bytes]:
         fit, kept = route.fit, private.record.additions
         before = fit.to_ours(copy(prior), kept)
-        unknown = (_unknown_values(fit, each, settable_only=True) for each in (prior, planned))
         foreign = Foreign(
             self._decoded(route, fit.to_ours(copy(planned), kept if prior else None)),
             replacing,
-            (next(unknown), next(unknown)),
+            (fit.unknown_arguments(prior), fit.unknown_arguments(planned)),
             is_informed=not self.not_honoured,
         )
         wanted = self._decoded(route, fit.config_to_ours(copy(config), before))
@@ -218,9 +219,7 @@ class Resources:
         if planned is None:
             return await self._delete(route, request, before, private, is_noted=note is not None)
         if note.forwarded if note else self._forwards_all(route):
-            return await self._theirs.call(
-                _APPLY, route, _with(request, private=private.their_blob), pb.ApplyResponse, prior
-            )
+            return await self._apply_theirs(route, request, private)
 
         note, config = note or Note(), unpack(request.config)
         if note.nudged:
@@ -234,7 +233,7 @@ class Resources:
         still = private.record.declared if prior and has_errors(response) else []
         record = Record(VERSION, fit.additions(state), sorted({*still, *fit.additions_set(config)}), fit.has_unknown)
         private = private.after(response.private)._replace(record=record)
-        _without_unknowns(fit, fit.to_shown(state, planned))
+        fit.settle_unknown(fit.to_shown(state, planned))
         theirs = None if has_errors(response) else await self._completed(route, state, request)
         response = _with(response, state=pack(state), private=private.write())
         return _identified(response, route, state, theirs, request if prior else None)
@@ -267,10 +266,15 @@ class Resources:
                 return _telling(pb.ApplyResponse(state=pack(None), legacy_type_system=True), said)
             if any(each.severity == "error" for each in said):
                 return _telling(unchanged(request), said)
-        response = await self._theirs.call(
-            _APPLY, route, _with(request, private=private.their_blob), pb.ApplyResponse, prior
-        )
-        return _telling(response, said)
+        return _telling(await self._apply_theirs(route, request, private), said)
+
+    async def _apply_theirs(self, route: Route, request: pb.ApplyRequest, private: Private) -> pb.ApplyResponse:
+        prior, for_them = unpack(request.prior), _with(request, private=private.their_blob)
+        response = await self._theirs.call(_APPLY, route, for_them, pb.ApplyResponse, prior)
+        if self.not_honoured or self.is_stopped:
+            return response
+        created = None if prior or has_errors(response) else route.fit.to_ours(unpack(response.state))
+        return _telling(response, await self._provider.after_foreign_write(route.name, self._decoded(route, created)))
 
     async def import_(self, route: Route, request: pb.ImportRequest) -> pb.ImportResponse:
         if not route.is_pinned and self.not_honoured:
@@ -310,9 +314,8 @@ class Resources:
         """Puts into a state that we have just written what the official provider reads for the rest."""
         if self.is_stopped or not (route.fit.has_unknown or route.identity == "theirs"):
             return None
-        asked = pb.ReadRequest(
-            type_name=route.name, state=pack(state), provider_meta=request.provider_meta if request else None
-        )
+        meta = request.provider_meta if request and request.HasField("provider_meta") else None
+        asked = pb.ReadRequest(type_name=route.name, state=pack(state), provider_meta=meta)
         theirs = await self._theirs.read(route, asked)
         for level, own, (seen,) in route.fit.walk(state, unpack(theirs.state) if theirs else None):
             own |= {name: seen[name] for name in level.unknown if seen and seen.get(name) is not None}
@@ -365,38 +368,8 @@ def _identified(response: M, route: Route, state: Maybe, *sources: Any) -> M:
     return _with(response, identity=None if route.identity == "none" else found)
 
 
-def _without_unknowns(fit: Fit, state: Object) -> None:
-    for level, own, _ in fit.walk(state):
-        own |= {name: member.zero() for name, member in level.unknown.items() if not is_known(own[name])}
-
-
-def _fill_new(fit: Fit, planned: Object, prior: Maybe, expected: Maybe) -> None:
-    for level, own, (old, usual) in fit.walk(planned, prior, expected):
-        for name, member in level.unknown.items() if old is None else ():
-            own[name] = usual[name] if usual else UNKNOWN if member.computed else member.unset()
-
-
-def _unknown_values(fit: Fit, value: Maybe, *, settable_only: bool = False) -> dict[str, list[Any]]:
-    found: dict[str, list[Any]] = {}
-    for level, own, _ in fit.walk(value):
-        for name, member in level.unknown.items():
-            if (member.settable or not settable_only) and (meant := essence(own.get(name))) is not None:
-                found.setdefault(level.dotted(name), []).append(meant)
-    return found
-
-
 def _sets_theirs(route: Route, state: Object) -> bool:
-    return any(tuple(name.split(".")) in route.use.written for name in _unknown_values(route.fit, state))
-
-
-def _hidden_changes(fit: Fit, before: Maybe, planned: Object) -> list[str]:
-    found = (
-        level.dotted(name)
-        for level, own, (old,) in fit.walk(planned, before)
-        for name in level.hidden
-        if old and essence(old[name]) != essence(own[name])
-    )
-    return sorted(set(found))
+    return any(tuple(name.split(".")) in route.use.written for name in route.fit.unknown_arguments(state))
 
 
 def _names(path: pb.Path) -> list[str]:

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from gcefleet.compute.catalog import DATA_SOURCES, RESOURCES
-from gcefleet.standin.fit import Fit, Members, members_of
+from gcefleet.standin.fit import Fit
+from gcefleet.standin.members import Members, members_of
 from gcefleet.standin.official import Launch
 from gcefleet.standin.schemas import Schemas
 from gcefleet.standin.usage import Usage, Use

@@ -9,7 +9,8 @@ from typing import Any
 
 import msgspec
 
-from gcefleet.standin.fit import Fit, unpack
+from gcefleet.standin.fit import Fit
+from gcefleet.standin.members import unpack
 from gcefleet.standin.overrides import is_official_source
 from gcefleet.terraform import UnreadableError
 from gcefleet.terraform.command import Command
@@ -59,9 +60,11 @@ class Usage:
                 is_output = name in level.unknown and (member.computed or _holds_outputs(member.members))
                 if is_output and (not mentions or mentions.names(type_name, path)):
                     use.named.append(path)
-        outputs = (name for name, each in fit.theirs.items() if each.type == "string" and not each.settable)
-        unused = (name for name in outputs if name not in fit.unknown and not (mentions and mentions.has(name)))
-        use.spare = next(unused, use.spare)
+        outputs = [name for name, each in fit.theirs.items() if each.type == "string" and not each.settable]
+        spares = [name for name in (*outputs, "id", "project") if name in fit.theirs and name not in fit.unknown]
+        if mentions and any(level.added for level in fit.levels()) and not self._shows_all:
+            spares.sort(key=lambda name: name not in outputs or mentions.has(name))  # That needs no parsing.
+            use.spare = next((name for name in spares if not mentions.names(type_name, (name,))), use.spare)
         return use
 
     def _shows(self, type_name: str, fit: Fit, path: Names) -> bool:

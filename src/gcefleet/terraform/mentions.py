@@ -19,7 +19,7 @@ _STEP = re.compile(rf"""\s*(?:\.\s*(?P<name>{_NAME})|\.\s*(?:\*|\d+)|\[\s*\\?"(?
 # A root, or the end of a value that steps follow, or the second argument of lookup().
 _START = re.compile(rf"""(?<![\w.-])(?P<root>{_NAME})|[)\]}}]|,\s*\\?"(?P<argument>{_NAME})\\?"\s*[,)]""")
 # How many names after each root only say which value is meant.
-_OWN_STEPS = {"var": 1, "local": 1, "each": 1, "count": 1, "path": 1, "terraform": 1, "module": 2, "run": 2}
+_OWN_STEPS = {"var": 1, "local": 1, "module": 2, "run": 2}
 _ADDRESSES = ("depends_on", "to", "from")
 
 

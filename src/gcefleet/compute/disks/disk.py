@@ -246,11 +246,19 @@ class AnyDisk(Collected):
             await _learn_boot_use(disk, session)
         return disk
 
-    async def delete(self, session: Session) -> None:
+    async def before_foreign_delete(self, session: Session) -> None:
+        # That provider takes a snapshot that the state asks for, but not one that comes along with the edit.
+        await self._prepare_delete(session, takes_snapshot=not self.create_snapshot_before_destroy)
+
+    async def after_foreign_create(self, session: Session) -> None:
+        await restore(self, session)
+
+    async def _prepare_delete(self, session: Session, *, takes_snapshot: bool = True) -> dict[str, Json] | None:
+        """Its attachments, or None if it is gone."""
         private = DiskPrivate.of(session.private)
         told, private.on_replace = private.on_replace, None
         if (actual := await self.fetch(session)) is None:
-            return
+            return None
         self.refuse_namesake(actual)
         if told and told.only_if_unused:
             _refuse_if_used(actual)
@@ -258,11 +266,16 @@ class AnyDisk(Collected):
             raise changed_since_plan(f"which VMs have {self.name}")
         attachments = await _attachments_of(self.path(), actual.get("users", []), session)
         prefix = told.snapshot_prefix if told else None
-        if prefix is not None or self.create_snapshot_before_destroy:
+        if takes_snapshot and (prefix is not None or self.create_snapshot_before_destroy):
             prefix = prefix or self.create_snapshot_before_destroy_prefix or self.name
             await take_snapshot(actual, prefix, self.disk_encryption_key, session)
         if told is not None:
             remember(actual, attachments, told.listed_policies, session)
+        return attachments
+
+    async def delete(self, session: Session) -> None:
+        if (attachments := await self._prepare_delete(session)) is None:
+            return
         try:
             for vm in attachments:
                 await detach(self.path(), vm, session)

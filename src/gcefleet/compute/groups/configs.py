@@ -349,6 +349,11 @@ class Configs(PartOfGroup):
             if failure.status != 404 or await session.compute.find(self.group_path()) is not None:
                 raise
 
+    async def before_foreign_delete(self, session: Session) -> None:
+        members, successor = self.members(session), ConfigsPrivate.of(session.private).successor or Successor()
+        if self.raw.get("remove_instance_on_destroy", True) and await session.compute.find(self.group_path()):
+            await preserved.spare(members, await members.instances(self.member_names()), successor.links)
+
     async def mark_as_named(self, names: Collection[str], session: Session) -> None:
         """Of members that keep nothing, gives a config to those that a size could otherwise take."""
         members = self.members(session)

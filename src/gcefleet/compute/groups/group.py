@@ -210,13 +210,22 @@ class Group(Collected):
         return any(disk.delete_rule == fields.DELETE_RULES[1] for disk in self.stateful_disk)
 
     async def delete(self, session: Session) -> None:
+        if group := await self._prepare_delete(session):
+            await delete_group(self.members(session), group)
+
+    async def before_foreign_delete(self, session: Session) -> None:
+        await self._prepare_delete(session)
+
+    async def _prepare_delete(self, session: Session) -> Json | None:
         members, private = self.members(session), GroupPrivate.of(session.private)
         named, private.on_replace = private.on_replace.named if private.on_replace else private.all_named, None
         if (group := await session.compute.find(self.path())) is None:
-            return
+            return None
         self.refuse_namesake(group)
         await size.refuse_newcomers(members, group, self.total_size(), named)
-        await delete_group(members, group)
+        if _member_count(group) and dig(group, ("status", "stateful", "hasStatefulConfig")):
+            await _heed_guards(members)
+        return group
 
     async def update(self, prior: Self, session: Session) -> None:
         members = self.members(session)
@@ -314,8 +323,6 @@ PATIENCE_SECONDS = 40
 
 async def delete_group(members: Members, group: Json) -> None:
     """Each further timeout is granted as long as the group lost members during the last."""
-    if _member_count(group) and dig(group, ("status", "stateful", "hasStatefulConfig")):
-        await _heed_guards(members)
     path, compute, seconds = members.path, members.session.compute, members.session.compute.seconds_left
     refusal: ApiError | None = None
 

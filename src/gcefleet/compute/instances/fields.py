@@ -143,7 +143,7 @@ class InstanceInterface(NetworkInterface):
     )
     # Not declared as beta, or its value in state would move every later call to that API.
     mac_address = Str(
-        "Hardware address. Only the beta API gives it, so it is empty until an import or a read through that API.",
+        "Hardware address. Only the beta API gives it, so it may be empty except under google-beta.",
         mode="output",
         api=None,
     )

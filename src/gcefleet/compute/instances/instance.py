@@ -62,6 +62,7 @@ class Instance(Vm):
 
     terraform = "google_compute_instance"
     schema_version = 6
+    has_beta_outputs = True
     # The steps name each field of scheduling, which does not cover a block that is unknown as a whole.
     updates = (*WHILE_RUNNING, *WHILE_STOPPED, *LAST, UpdateStep(Vm.desired_status, Vm.scheduling))
     makes_data_disks: ClassVar[bool] = False  # If not, every data disk is somebody else's and outlives a replacement.
@@ -197,6 +198,15 @@ class Instance(Vm):
             raise
 
     async def delete(self, session: Session) -> None:
+        if await self._may_delete(session):
+            await super().delete(session)
+        power.clear_debt(self, session)
+
+    async def before_foreign_delete(self, session: Session) -> None:
+        await self._may_delete(session)
+
+    async def _may_delete(self, session: Session) -> bool:
+        """False if it is gone."""
         private = VmPrivate.of(session.private)
         told, private.on_replace = private.on_replace, None
         if self.deletion_protection:
@@ -205,8 +215,7 @@ class Instance(Vm):
         if (actual := await session.compute.find(self.path())) is not None:
             self.refuse_namesake(actual)
             await _spare_disks(self, actual, told, self.makes_data_disks, session)
-            await super().delete(session)
-        power.clear_debt(self, session)
+        return actual is not None
 
 
 def _keep_image(vm: Instance, plan: Plan[Instance]) -> None:
