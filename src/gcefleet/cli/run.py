@@ -26,7 +26,6 @@ def run(
     """
     from functools import partial
 
-    from gcefleet.commands.cassettes.format import CassetteError
     from gcefleet.standin import RunError
     from gcefleet.standin.launcher import CommandError, Mode, launch
     from gcefleet.standin.process import end_as
@@ -40,19 +39,22 @@ def run(
         raise click.UsageError("Give only one of --emulator, --record and --replay.")
     modes: list[Mode] = []
     problems: list[str] = []
+    expected: tuple[type[Exception], ...] = (RunError, UnreadableError, OSError)
     if emulator:
         from gcefleet.commands.run import on_emulator
 
         modes.append(partial(on_emulator, scenario))
     elif file := record or replay:
+        from gcefleet.commands.cassettes.format import CassetteError
         from gcefleet.commands.run import recording, replaying
 
+        expected += (CassetteError,)
         modes.append(
             partial(recording, file, show_metadata, problems) if record else partial(replaying, file, problems)
         )
     try:
         status = launch(command, modes)
-    except (RunError, UnreadableError, CassetteError, OSError) as failure:
+    except expected as failure:
         error = click.ClickException(str(failure))
         error.show()
         status = failure.code if isinstance(failure, CommandError) else error.exit_code

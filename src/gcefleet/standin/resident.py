@@ -24,6 +24,7 @@ _PARENT_CHECK_SECONDS = 0.5
 _MODULES = (
     "gcefleet.standin.relay",
     "psutil",
+    "gcefleet.compute.groups.bulk",  # The schema has it in every command.
     "gcefleet.client.transport",
     "gcefleet.compute.rules.preview",
 )
