@@ -166,10 +166,10 @@ def test_nothing_outlives_a_kill(user, emulator, victim):
             time.sleep(0.05)
         below = psutil.Process(run.pid).children(recursive=True)
         lines = {each: " ".join(each.cmdline()) for each in below if each.name() not in ("sh", "sleep")}
-        (socket,) = user.temp.glob("gcefleet-run-*/*/resident")
+        (socket,) = user.temp.glob("gcefleet-run-*/resident")
         assert socket.parent.stat().st_mode & 0o077 == 0
         word = "standin/client.py" if victim == "plugin" else "terraform apply"
-        next(each for each, line in lines.items() if word in line and "gcefleet " not in line).kill()
+        next(each for each, line in lines.items() if word in line and "gcefleet run" not in line).kill()
         (user.folder / "held").unlink()
     psutil.wait_procs(lines, 30, lambda _: None)
     assert [line for each, line in lines.items() if each.is_running() and each.status() != "zombie"] == []

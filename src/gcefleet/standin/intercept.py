@@ -41,7 +41,7 @@ def main(run_folder: Path, caller: str, program: str, arguments: list[str]) -> N
         else:
             state_guard.check_real(command)
         _check_runs_here(command, environment)
-        stands_in = _configure(command, environment, run_folder, Path(program).name, strict=caller == "user")
+        stands_in = _configure(command, environment, run_folder, Path(program).name, is_direct=caller == "user")
         if stands_in and command.name == "plan" and command.value("out") and environment.get(FORWARD_ALL) != "1":
             _save_plan([program, *arguments], environment, command.directory.path / command.value("out"))
         if command.plan_file:
@@ -102,7 +102,7 @@ def _check_runs_here(command: Command, environment: dict[str, str]) -> None:
         )
 
 
-def _configure(command: Command, environment: dict[str, str], run_folder: Path, name: str, *, strict: bool) -> bool:
+def _configure(command: Command, environment: dict[str, str], run_folder: Path, name: str, *, is_direct: bool) -> bool:
     """Whether we stand in. `init` gets no overrides, since some releases leave those providers out of the lock file."""
     mirror = run_folder / "mirror"
     installs = command.name == "init" and mirror.exists()
@@ -116,7 +116,9 @@ def _configure(command: Command, environment: dict[str, str], run_folder: Path, 
     else:
         pins = lock_file.pins(command.directory.path)
         sources = [source for source in OFFICIAL_SOURCES if source in pins or source in config.overrides]
-        launch = resident.start(private) if sources else []  # It imports while the binaries are checked.
+        if sources and not is_direct:  # It must share whatever a wrapper has changed, such as a user or a network.
+            resident.start(private)
+        launch = resident.launcher(run_folder if is_direct else private)
         if sources and command.plan_file:
             launch = [*_settings_for(command.plan_file, environment), *launch]
         for source in sources:
@@ -126,7 +128,7 @@ def _configure(command: Command, environment: dict[str, str], run_folder: Path, 
         if mirror.exists() and (SOURCE in pins or _names_own_source(command)):
             overrides[SOURCE] = run_folder / "plugins" / SOURCE
         # A wrapper may also visit folders that have nothing to do with Google.
-        if not overrides and strict and command.name in _NEED_PROVIDERS:
+        if not overrides and is_direct and command.name in _NEED_PROVIDERS:
             raise RunError(_why_no_provider(command, pins))
     config.use(private / "cli.tfrc", overrides, environment)
     return not overrides.keys().isdisjoint(OFFICIAL_SOURCES)

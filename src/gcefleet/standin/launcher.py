@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from gcefleet import SOURCE
-from gcefleet.standin import RunError
+from gcefleet.standin import RunError, resident
 from gcefleet.standin.overrides import OFFICIAL_SOURCES, PrivateConfig, executable_name
 from gcefleet.standin.process import Witness, exec_line, python, supervise, write_script
 
@@ -45,10 +45,11 @@ def launch(command: Sequence[str], modes: Sequence[Mode] = ()) -> int:
         raise CommandError(f"Cannot find the command {command[0]!r}.", 127)
     with closing(Witness()) as witness, private_folder() as folder, ExitStack() as stack:
         environment = os.environ | {"GCEFLEET_RUN_DIR": str(folder)}
+        if is_cli := _is_cli(Path(program).name):
+            stack.enter_context(resident.running(folder))  # It imports while the call is checked.
         for mode in modes:
             stack.enter_context(mode(environment, folder))
         _intercept_clis(environment, folder)
-        is_cli = _is_cli(Path(program).name)
         _override_for_the_rest(environment, folder, is_cli)
         start = python(_INTERCEPT, folder, "user", os.path.abspath(program)) if is_cli else [command[0]]
         try:

@@ -12,14 +12,15 @@ import signal
 import socket
 import sys
 import traceback
-from contextlib import chdir, suppress
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
 from gcefleet.standin import client
 
-_PARENT_CHECK_SECONDS = 0.5
+_CHECK_SECONDS = 0.5
 # In the order in which a plan needs them. A launch waits only for the import under way, and does the rest itself.
 _MODULES = (
     "gcefleet.standin.relay",
@@ -30,25 +31,40 @@ _MODULES = (
 )
 
 
-def start(folder: Path) -> list[str]:
-    """The command that launches the plugin, less the plugin's arguments. Only this user can enter `folder`."""
-    parent, (watched, held) = os.getpid(), os.pipe()
+def start(folder: Path) -> int:
+    """Returns its process id. Only this user can enter `folder`, and no thread may be running."""
+    watched, held = os.pipe()
     os.set_inheritable(held, True)
     with socket.socket(socket.AF_UNIX) as listener:
         with chdir(folder):  # A socket's path may have only 104 bytes.
             listener.bind(client.SOCKET)
         listener.listen()
-        if not os.fork():
+        if not (pid := os.fork()):
             try:
                 os.close(held)
-                _serve(listener, watched, parent)
+                _serve(listener, watched, folder)
             finally:
                 os._exit(0)
     os.close(watched)
+    return pid
+
+
+@contextmanager
+def running(folder: Path) -> Iterator[None]:
+    pid = start(folder)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
+
+
+def launcher(folder: Path) -> list[str]:
+    """The command that launches the plugin, less the plugin's arguments."""
     return [sys.executable, "-I", "-S", client.__file__, str(folder)]
 
 
-def _serve(listener: socket.socket, watched: int, parent: int) -> None:
+def _serve(listener: socket.socket, watched: int, folder: Path) -> None:
     """Until the command ends. The pipe says so at once, unless a provisioner's daemon has inherited it."""
     gc.disable()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -56,11 +72,11 @@ def _serve(listener: socket.socket, watched: int, parent: int) -> None:
     for stream in range(3):
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
     modules = list(_MODULES)
-    while os.getppid() == parent:
+    while folder.exists():
         if modules:
             with suppress(Exception):  # The launch meets the same failure, and has someone to tell.
                 import_module(modules.pop(0))
-        ready = select.select([listener.fileno(), watched], [], [], 0 if modules else _PARENT_CHECK_SECONDS)[0]
+        ready = select.select([listener.fileno(), watched], [], [], 0 if modules else _CHECK_SECONDS)[0]
         if watched in ready:
             return
         if ready:
