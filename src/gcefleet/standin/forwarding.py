@@ -168,7 +168,7 @@ class Forwarding:
     # a resource that was forwarded over an unknown value stays forwarded even if that value turns out to be null.
 
     def remember(self, route: Route, config: Object) -> dict[str, int]:
-        likeness = _likeness(config)
+        likeness = _likeness(route, config)
         self._launch.post(self._topic(route), msgspec.json.encode(likeness))
         return likeness
 
@@ -178,7 +178,7 @@ class Forwarding:
         if route.name not in self._likenesses:
             posted = map(msgspec.json.decode, self._launch.posted(self._topic(route)))
             self._likenesses[route.name] = [*posted, *self._saved[route.name]]
-        known = self._likenesses[route.name] and _likeness(config).items()
+        known = self._likenesses[route.name] and _likeness(route, config).items()
         return any(each.items() <= known for each in self._likenesses[route.name])  # type: ignore[operator]
 
     def _topic(self, route: Route) -> str:
@@ -192,8 +192,10 @@ class Forwarding:
         return found
 
 
-def _likeness(config: Object) -> dict[str, int]:
-    return {name: zlib.crc32(msgspec.msgpack.encode(value)) for name, value in config.items() if is_known(value)}
+def _likeness(route: Route, config: Object) -> dict[str, int]:
+    """It goes into saved plans, so it leaves out what is write-only, and the blocks that may hold such values."""
+    plain = (name for name, member in route.fit.theirs.items() if not (member.is_block or member.write_only))
+    return {name: zlib.crc32(msgspec.msgpack.encode(config[name])) for name in plain if is_known(config[name])}
 
 
 def _unknown_choices(route: Route, config: Object) -> set[tuple[str, str]]:

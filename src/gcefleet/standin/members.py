@@ -56,6 +56,7 @@ class Member(NamedTuple):
     required: bool = False
     settable: bool = True
     computed: bool = False
+    write_only: bool = False
     most: int = 0
     default: Any = None  # Only ours are known.
 
@@ -74,7 +75,7 @@ def members_of(body: pb.Body, declared: type[Block] | None = None) -> Members:
     found = {}
     for each in body.attributes:
         flags = Member(None, required=each.required, settable=each.required or each.optional, computed=each.computed)
-        found[each.name] = _typed(flags, msgspec.json.decode(each.type))
+        found[each.name] = _typed(flags._replace(write_only=each.write_only), msgspec.json.decode(each.type))
     for block in body.blocks:
         field = fields.get(block.name)
         inner = members_of(block.body, field.block if isinstance(field, Nested) else None)
