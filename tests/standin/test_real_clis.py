@@ -91,7 +91,7 @@ def test_a_script_on_the_emulator_shares_a_state_and_leaves_none(user, cli, emul
 def test_the_example_runs_with_nothing_installed(user, cli):
     user.has(cli)
     shutil.copytree(EXAMPLE, user.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".terraform*"))
-    script = f'{cli} init && {cli} test -var emulator="$GCEFLEET_EMULATOR"'
+    script = f'{cli} init && echo "emulator = \\"$GCEFLEET_EMULATOR\\"" > e.tfvars && {cli} test -var-file=e.tfvars'
     done = user.run("--emulator", "--scenario", "scenario.toml", "--", "sh", "-c", script)
     assert "3 passed" in done.stdout
 

@@ -80,6 +80,10 @@ class Planner:
         # By type and id, then by first key. Terraform plans what is tainted, or named by -replace, as if it were new.
         self._kept: defaultdict[tuple[str, str], dict[str, Existing]] = defaultdict(dict)
 
+    def applied(self) -> None:
+        """What a later plan does to the same name is no clash."""
+        self._fates.clear()
+
     def refreshed(self, resource: Managed, private: Private) -> None:
         """Terraform refreshes a resource just before it plans it, even one that it then plans as new."""
         self._refreshed_types.add(resource.terraform)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Coroutine, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any, TypeVar
 
 from gcefleet.client.batching import Shared
@@ -41,6 +42,7 @@ from gcefleet.terraform.values import (
 R = TypeVar("R", bound=Resource)
 
 
+_APPLIED = ("apply",)
 # Google's published modules carry provider_meta "google" { module_name = ... }.
 _PROVIDER_META = Schema(Body([Attribute("module_name", "string", optional=True)]))
 
@@ -60,6 +62,7 @@ class FleetProvider:
         self._is_configured = False
         self._block: Object | None = None  # As far as validation knows it.
         self._orphans = Orphans(self._state, lambda: self._lifecycle(Private()).session)
+        self._met: set[tuple[str, ...]] = set()  # Since the present plan began.
         self._running: set[asyncio.Task[Any]] = set()
 
     def schema(self) -> ProviderSchema:
@@ -120,6 +123,7 @@ class FleetProvider:
         stored = _served(RESOURCES, type_name)(current.state)
         lifecycle = self._lifecycle(private := stored.private_type.read(current.private))
         self._shown(stored, private)
+        self._meet("read", stored)
 
         async def refresh() -> Managed | None:
             if (found := await lifecycle.read(stored)) is not None and not self._planner.destroys(found):
@@ -134,6 +138,7 @@ class FleetProvider:
         private = resource.private_type.read(prior.private)
         if before := None if prior.state is None else resource(prior.state):
             self._shown(before, private)
+            self._meet("plan", before)
             self._resumption.drop(before)
         else:  # The second plan of a replacement has no prior state, but still the old resource's private state.
             private = resource.private_type(on_replace=private.on_replace)
@@ -161,6 +166,8 @@ class FleetProvider:
             None if prior.state is None else resource(prior.state),
             resource.private_type.read(prior.private),
         )
+        if before:
+            self._meet("plan", before)
         if config is not None:
             private = private if before else resource.private_type(on_replace=private.on_replace)
             said = self._planner.plan(before, resource(config), private, foreign).diagnostics
@@ -180,7 +187,7 @@ class FleetProvider:
         return await self._run(lifecycle, work, prior.private)
 
     async def after_foreign_write(self, type_name: str, created: Object | None) -> Sequence[Diagnostic]:
-        self._shared.forget_answers()
+        self._applied()
         if created is None:
             return []
         resource = _served(RESOURCES, type_name)(created)
@@ -228,7 +235,7 @@ class FleetProvider:
         try:
             return await self._run(lifecycle, work, planned.private)
         finally:
-            self._shared.forget_answers()
+            self._applied()
 
     async def import_resource(self, type_name: str, import_id: str, identity: Object | None) -> Outcome:
         resource = _served(RESOURCES, type_name)
@@ -260,6 +267,23 @@ class FleetProvider:
     def _lifecycle(self, private: Private) -> Lifecycle:
         compute = self._compute.for_module(calling_module.get())
         return Lifecycle(Session(compute, self._defaults, private, self._journal, shared=self._shared))
+
+    def _meet(self, step: str, resource: Managed) -> None:
+        """Terraform 1.15 keeps a test file's provider for all of its runs, and does not say when a new plan begins."""
+        if self._state.command.name != "test":
+            return
+        key = (step, resource.terraform, resource.id, *islice(resource.journal_keys(), 1))
+        if key in self._met or (step == "read" and _APPLIED in self._met):
+            self._met.clear()
+            self._planner.forget()
+            self._shared.forget_answers()
+        self._met.add(key)
+
+    def _applied(self) -> None:
+        self._shared.forget_answers()
+        if self._state.command.name == "test":
+            self._met.add(_APPLIED)
+            self._planner.applied()
 
     def _shown(self, resource: Managed, private: Private) -> None:
         """Terraform has recorded it for good, so whatever takes it out of state from now on means to."""
