@@ -18,6 +18,13 @@ output "stable" { value = google_compute_instance_group_manager.g.status[0].is_s
 GPU_VM = vm("gpu").replace("n2-standard-2", "g2-standard-4")
 
 
+def checked(project):
+    project.prefixed("plan", "-out=saved")
+    shown = project.alone("show", "-json", "saved").stdout
+    assert "gcefleet" not in shown.replace(str(project.user.root), "")
+    return json.loads(project.user.call("gcefleet", "check", "--format", "json", stdin=shown).stdout)
+
+
 def test_every_tool_reads_state_and_plans_without_the_prefix(project):
     project.pin().write(vm("a") + fleet(config=METADATA % "one") + LOOK_ALIKES)
     assert project.apply().warnings == []
@@ -25,11 +32,7 @@ def test_every_tool_reads_state_and_plans_without_the_prefix(project):
     project.assert_no_trace()
 
     project.write(vm("a") + GPU_VM + fleet(config=METADATA % "two") + LOOK_ALIKES)
-    project.prefixed("plan", "-out=saved")
-    shown = project.alone("show", "-json", "saved").stdout
-    assert "gcefleet" not in shown.replace(str(project.user.root), "")
-    report = json.loads(project.user.call("gcefleet", "check", "--format", "json", stdin=shown).stdout)
-    assert report["findings"] == [], "only the official provider needs on_host_maintenance"
+    assert checked(project)["findings"] == [], "only the official provider needs on_host_maintenance"
 
 
 def test_an_addition_is_there_while_it_is_used_and_its_removal_takes_effect(project, cloud):
@@ -45,6 +48,7 @@ def test_an_addition_is_there_while_it_is_used_and_its_removal_takes_effect(proj
 
     project.write(configuration())
     project.prefixed("apply", "-refresh-only", "-auto-approve")
+    assert checked(project)["disruption"]["worst"] == "RESTART"
     removed = project.apply()
     assert removed.actions["google_compute_instance.a"] == "update"
     assert removed.actions["google_compute_instance_template.t"] == "replace"
@@ -58,6 +62,19 @@ def test_an_addition_is_there_while_it_is_used_and_its_removal_takes_effect(proj
     project.write(configuration("automatic_restart = false"))
     project.apply()
     assert cloud.get(f"{IN_ZONE}/instances/a")["scheduling"]["hostErrorTimeoutSeconds"] == 90, "it is someone else's"
+
+
+def test_ignore_changes_on_a_block_covers_what_is_hidden_in_it(project, cloud):
+    ignoring = "lifecycle { ignore_changes = [disk_encryption_key] }"
+    key = "disk_encryption_key {\nraw_key_wo = var.key\nraw_key_wo_version = 1\n}\n"
+    project.user.env["TF_VAR_key"] = "MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY="
+    project.pin().write('variable "key" { ephemeral = true }\n' + disk("d", key + ignoring))
+    project.apply()
+    before = cloud.get(f"{IN_ZONE}/disks/d")["id"]
+    for labels in ("", 'labels = { a = "b" }\n', ""):
+        project.write(disk("d", labels + ignoring))
+        project.apply()
+    assert cloud.get(f"{IN_ZONE}/disks/d")["id"] == before
 
 
 def test_a_config_that_lags_is_applied_though_its_status_is_hidden(project, cloud):
@@ -88,6 +105,8 @@ def test_state_of_the_first_release_opens_keeps_its_policies_and_is_cleaned(proj
     project.write(vm("a") + 'output "a" { value = google_compute_instance.a.name }')
     assert summaries(project.apply(ok=False).errors) == ["Destroy is not allowed"]
     project.write(vm("a") + disk("guarded") + 'output "a" { value = google_compute_instance.a.name }')
+    assert checked(project)["disruption"]["worst"] == "NONE", "the disk that goes is abandoned"
+    assert "deletion_policy" in project.prefixed("plan", "-refresh=false", "-no-color").stdout
     assert "Failed to decode" not in repr(project.apply("-target=google_compute_disk.kept"))
     assert cloud.get(f"{IN_ZONE}/disks/kept")
     project.apply()

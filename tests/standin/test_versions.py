@@ -83,7 +83,7 @@ def test_a_forwarded_resource_keeps_our_rules_preview_and_guards(project, cloud)
     user = vm(
         "user", 'colour = "red"\nallow_stopping_for_update = true\nattached_disk { source = google_compute_disk.d.id }'
     )
-    project.write(disk("d", 'flavour = "mint"') + user)
+    project.write(disk("d", 'flavour = "mint"') + user + vm("both", 'partner_metadata = { a = "{}" }'))
     project.apply()
     spot = vm("spot", 'colour = "red"\nscheduling {\nprovisioning_model = "SPOT"\npreemptible = true\n}')
     project.write(disk("d", 'flavour = "lime"') + user + spot)
@@ -96,7 +96,8 @@ def test_a_forwarded_resource_keeps_our_rules_preview_and_guards(project, cloud)
 
     project.write(disk("d", 'flavour = "mint"') + user + vm("both", 'colour = "red"\nlocal_ssd_on_stop = "DISCARD"'))
     assert summaries(project.prefixed("plan", "-json", ok=False).errors) == [
-        "google_compute_instance.local_ssd_on_stop cannot be used with colour"
+        "google_compute_instance.local_ssd_on_stop cannot be used with colour",
+        "google_compute_instance.partner_metadata cannot be removed with colour",
     ]
 
 

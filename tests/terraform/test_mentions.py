@@ -33,6 +33,7 @@ def output(expression):
         output(f"[for each in values({VM}.a) : each.status]"),
         WHOLE + output("module.m.vms[0].status"),
         WHOLE + output("each.value.status"),
+        f"locals {{ to = {VM}.a.status }}",
         WHOLE + 'variable "v" { type = object({ status = string }) }',
         f'resource "{VM}" "c" {{\n provisioner "local-exec" {{ command = self.status }}\n}}',
         f"this is not HCL {{ {VM} status",
@@ -72,7 +73,7 @@ def test_arguments_are_found_in_dynamic_blocks_json_and_ignore_changes():
     found = mentions(f'resource "{VM}" "c" {{\n{dynamic}\nlifecycle {{ ignore_changes = [nic[0].mac] }}\n}}')
     assert found.sets(VM, ("scheduling", "mood"))
     assert not found.sets(VM, ("mood",))
-    assert (found.ignores(VM, ("nic", "mac")), found.sets(VM, ("nic", "mac"))) == (True, False)
+    assert (found.ignored(VM), found.sets(VM, ("nic", "mac"))) == ({("nic", "mac")}, False)
 
     body = {"dynamic": {"scheduling": {"for_each": [], "content": {"mood": 1}}}, "tags": [f'${{{VM}.a["status"]}}']}
     found = mentions(json.dumps({"resource": {VM: {"c": body}}}), "main.tf.json")

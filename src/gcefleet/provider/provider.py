@@ -197,6 +197,8 @@ class FleetProvider:
     async def _plan_destroy(self, stored: Managed, private: Private, blob: bytes) -> Outcome:
         """Terraform 1.11 plans this before the refresh, and gives the delete the resource as it was before that."""
         current = stored
+        if self._state.command.only_refreshes:  # It asks all the same, and throws the answer away.
+            return Outcome(Stored(None, blob))
         if self._is_stale(stored):
             lifecycle = self._lifecycle(private)  # The refresh that follows reports any failure.
             if (found := await self._run(lifecycle, lifecycle.read(stored), blob)).stored.state is None:

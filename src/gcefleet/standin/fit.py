@@ -79,7 +79,7 @@ class Fit:
             own |= {name: [] for name, member in level.wider.items() if member.is_block and own[name] is None}
             for name, member in level.hidden.items():
                 was = (before or {}).get(name)
-                stays = not (member.computed or _is_default(was, member) or level.dotted(name) in declared)
+                stays = not (member.computed or member.is_default(was) or level.dotted(name) in declared)
                 own[name] = was if stays else member.unset()
         return config
 
@@ -107,7 +107,7 @@ class Fit:
         if not isinstance(value, dict):
             return {}
         members = self.hidden if hidden_only else self.added
-        found = {name: value[name] for name, member in members.items() if not _is_default(value.get(name), member)}
+        found = {name: value[name] for name, member in members.items() if not member.is_default(value.get(name))}
         for name, inner in self.inner.items():
             items = _items(value.get(name))
             parts = [inner.additions(item, hidden_only=hidden_only) for item in items]
@@ -124,7 +124,7 @@ class Fit:
             level.dotted(name)
             for level, own, _ in self.walk(value)
             for name, member in level.added.items()
-            if member.settable and not _is_default(own.get(name), member)
+            if member.settable and not member.is_default(own.get(name))
         )
         return sorted(set(found))
 
@@ -156,11 +156,18 @@ class Fit:
         for level, own, _ in self.walk(state):
             own |= {name: member.zero() for name, member in level.unknown.items() if not is_known(own[name])}
 
-    def obstacles(self, config: Any, written: Collection[Names]) -> Iterator[tuple[str, bool]]:
-        """What we cannot honour in it, each with whether that is sure yet.
+    def copied(self, config: Object, prior: Maybe, ignored: Collection[Names]) -> set[str]:
+        """The differing attributes that this configuration has from the state, through ignore_changes."""
+        found: set[str] = set()
+        for level, own, (old,) in self.walk(config, prior) if ignored else ():
+            if old and level.path in ignored and _is_copy(own, old, level.theirs):
+                found |= {each.dotted(name) for each in level.levels() for name in (*each.unknown, *each.added)}
+            listed = (name for name in level.unknown if (*level.path, name) in ignored)
+            found |= {level.dotted(name) for name in listed if old and own.get(name) == old.get(name)}
+        return found
 
-        Only what is `written` somewhere counts, since ignore_changes copies values from state into a configuration.
-        """
+    def obstacles(self, config: Any, written: Collection[Names]) -> Iterator[tuple[str, bool]]:
+        """What we cannot honour in it, each with whether that is sure yet. Only what is `written` somewhere counts."""
         for level, own, _ in self.walk(config):
             for name, member in level.unknown.items():
                 if (*level.path, name) in written and member.is_set(own.get(name)):
@@ -213,8 +220,22 @@ def _is_beyond(value: Any, theirs: Member, ours: Member, is_written: bool) -> bo
     return bool(ours.most) and len(_items(value)) > ours.most
 
 
-def _is_default(value: Any, member: Member) -> bool:
-    return value is None or essence(value) == essence(member.default)
+def _is_copy(config: Any, prior: Any, members: Members) -> bool:
+    """A block that is written by hand has nulls where the state has zeros. `all` leaves out what is computed."""
+    for name, member in members.items():
+        own, old = config.get(name), prior.get(name)
+        if not member.is_block:
+            is_same = own == old or member.computed
+        else:
+            items, olds = _items(own), _items(old)
+            pairs = zip(items, _paired(items, olds, member.type == "set"), strict=True)
+            is_same = len(items) == len(olds) and all(
+                isinstance(item, dict) and other and _is_copy(item, other, member.members or {})
+                for item, other in pairs
+            )
+        if not is_same:
+            return False
+    return True
 
 
 def _items(value: Any) -> list[Any]:
@@ -227,13 +248,21 @@ def _scalars(item: Any) -> Object:
 
 
 def _paired(items: list[Any], others: list[Any], is_set: bool) -> list[Maybe]:
-    """The items of a set have no order, so each goes with the one that is most like it."""
+    """Each goes with the one that is most like it. In a list, the position decides where that tells nothing."""
     others = [each if isinstance(each, dict) else None for each in others]
-    if not (is_set and others):
+    theirs = [frozenset(_scalars(each).items()) for each in others]
+    if len(items) == len(others) == 1 or not any(theirs):
         return [*others, *[None] * len(items)][: len(items)]
-    keyed = {frozenset(_scalars(each).items()): each for each in others}
-    keys = [frozenset(_scalars(item).items()) for item in items]
-    return [keyed[key if key in keyed else min(keyed, key=lambda other: len(other ^ key))] for key in keys]
+    ours = [frozenset(_scalars(item).items()) for item in items]
+    if is_set:  # It may be large, and most of its items have a twin.
+        keyed = dict(zip(theirs, others, strict=True))
+        return [keyed[key if key in keyed else min(keyed, key=lambda other: len(other ^ key))] for key in ours]
+    scores = [(len(one & other), at == to, at, to) for at, one in enumerate(ours) for to, other in enumerate(theirs)]
+    found: dict[int, int] = {}
+    for shared, is_in_place, at, to in sorted(scores, reverse=True):
+        if (shared or (is_in_place and len(items) == len(others))) and at not in found and to not in found.values():
+            found[at] = to
+    return [others[found[at]] if at in found else None for at in range(len(items))]
 
 
 def _merged(fit: Fit | None, theirs: pb.Body, ours: pb.Body) -> pb.Body:

@@ -76,10 +76,6 @@ class Forwarding:
         self._new_choices: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
         self._likenesses: dict[str, list[dict[str, int]]] = {}
 
-    @property
-    def applies_saved_plan(self) -> bool:
-        return bool(self._command.plan_file and self._command.plan_file.is_file())
-
     async def call(self, method: str, route: Route, request: Message, kind: type[M], ours: Maybe = None) -> M:
         """`ours` has the values of the additions that Terraform is shown."""
         sent = type(request).FromString(request.SerializeToString())

@@ -66,6 +66,9 @@ class Member(NamedTuple):
     def is_set(self, value: Any) -> bool:
         return value is not None and value != self.unset()
 
+    def is_default(self, value: Any) -> bool:
+        return value is None or essence(value) == essence(self.default)
+
     def zero(self) -> Any:
         return _ZEROS.get(self.type if isinstance(self.type, str) else self.type[0])
 

@@ -35,7 +35,9 @@ class Notices:
             detail = f"gcefleet cannot honour that {attribute}, so {self._title} handles each such resource."
             yield from self._once(warning(summary, f"{detail} {_STILL}"))
 
-    def refusals(self, route: Route, config: Object, causes: Sequence[Cause], block: Sequence[str]) -> list[Diagnostic]:
+    def refusals(
+        self, route: Route, config: Object, causes: Sequence[Cause], block: Sequence[str], removed: Sequence[str] = ()
+    ) -> list[Diagnostic]:
         """For one that must be forwarded. Left out in silence, an addition would be planned and never sent."""
         beside, reason = "here", route.obstacle
         if block:
@@ -46,7 +48,11 @@ class Notices:
         elif causes:
             beside, reason = f"with {causes[0].attribute}", f"gcefleet does not know {causes[0].attribute}"
         detail = f"{self._title} lacks it, and must handle this resource, since {reason}."
-        return [error(f"{name} cannot be used {beside}", detail, path) for name, path in _additions_in(route, config)]
+        used = _additions_in(route, config, meant_only=True)
+        first = f"{detail} Apply its removal by itself first."
+        return [error(f"{name} cannot be used {beside}", detail, path) for name, path in used] + [
+            error(f"{route.name}.{name} cannot be removed {beside}", first) for name in removed
+        ]
 
     def of_reset(self, route: Route, names: Sequence[str]) -> Diagnostic:
         detail = (
@@ -67,7 +73,7 @@ class Notices:
             yield found
 
 
-def _additions_in(route: Route, config: Object) -> list[tuple[str, tuple[str, ...]]]:
+def _additions_in(route: Route, config: Object, *, meant_only: bool = False) -> list[tuple[str, tuple[str, ...]]]:
     """Each with the path of its top-level attribute."""
     if not route.is_pinned:
         return [(route.name, ())]
@@ -75,6 +81,6 @@ def _additions_in(route: Route, config: Object) -> list[tuple[str, tuple[str, ..
         (f"{route.name}.{level.dotted(name)}", (*level.path, name)[:1])
         for level, own, _ in route.fit.walk(config)
         for name, member in level.shown.items()
-        if member.settable and member.is_set(own.get(name))
+        if member.settable and member.is_set(own.get(name)) and not (meant_only and member.is_default(own[name]))
     )
     return list(dict.fromkeys(found))

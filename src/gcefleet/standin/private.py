@@ -19,6 +19,7 @@ class Record(msgspec.Struct, omit_defaults=True):
     additions: dict[str, Any] = {}  # Their values, which state has no place for once they are hidden.
     declared: list[str] = []  # The additions that the configuration had at the last apply.
     is_ours: bool = False  # We wrote it last, so it sets nothing that we do not know.
+    is_incomplete: bool = False  # That write was cut short before the official provider had added its values.
 
 
 class Private(NamedTuple):
@@ -64,7 +65,7 @@ class Note(msgspec.Struct):
     hidden: dict[str, Any] = {}  # The planned values of what is hidden.
     nudged: str = ""  # An output that is unknown only to make Terraform see a change.
     likeness: dict[str, int] | None = None  # For one that is forwarded over an unknown value: see forwarding.py.
-    status: str = ""  # A per-instance config's, for `check`.
+    hints: dict[str, str] = {}  # For `check`: what is hidden and changes, and the few hidden values that it needs.
     version: int = VERSION
 
     @classmethod

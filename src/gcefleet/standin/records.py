@@ -20,6 +20,8 @@ from gcefleet.terraform.command import Command
 from gcefleet.terraform.state import StoredState
 from gcefleet.terraform.values import DiagnosticError, Object
 
+_POLICY = "deletion_policy"
+
 
 class _Block(msgspec.Struct):
     mode: str
@@ -30,14 +32,17 @@ class _Block(msgspec.Struct):
 class StoredRecords:
     def __init__(self, command: Command) -> None:
         self._command = command
-        self._reading: asyncio.Task[list[_Block]] | None = None
+        self._reading: asyncio.Task[list[_Block] | None] | None = None
+        self._unread: set[tuple[str, Hashable]] = set()
         self._by_type: dict[str, dict[Hashable, list[Record]]] = {}
 
     async def of(self, route: Route, state: Object) -> Record:
         if not any(member.settable for level in route.fit.levels() for member in level.hidden.values()):
             return Record(VERSION)
         self._reading = self._reading or asyncio.create_task(asyncio.to_thread(self._blocks))
-        blocks = await asyncio.shield(self._reading)
+        if (blocks := await asyncio.shield(self._reading)) is None:
+            self._unread.add((route.name, _key(state)))
+            return Record(VERSION)
         if route.name not in self._by_type:
             self._by_type[route.name] = _records(route, blocks)
         first, *others = self._by_type[route.name].get(_key(state), [Record(VERSION)])
@@ -50,14 +55,23 @@ class StoredRecords:
             raise DiagnosticError("The state is ambiguous", detail)
         return first
 
-    def _blocks(self) -> list[_Block]:
+    def refuse_blind_destroy(self, route: Route, state: Object) -> None:
+        if _POLICY in route.fit.hidden and (route.name, _key(state)) in self._unread:
+            detail = (
+                f"gcefleet cannot read the state, so it cannot tell whether {state['id']} has a {_POLICY} there. "
+                "Try again. If that does not help, apply once with the resource in the configuration, and then "
+                "remove it."
+            )
+            raise DiagnosticError("The deletion policy is not known", detail)
+
+    def _blocks(self) -> list[_Block] | None:
+        if self._command.name not in ("plan", "apply", "destroy", "refresh"):  # `test` keeps its state in memory.
+            return []
         with suppress(msgspec.DecodeError):
-            if self._command.name and self._command.name != "test":  # That keeps its state in memory.
-                blocks = (
-                    msgspec.json.decode(each, type=_Block) for each in StoredState(self._command).resources() or ()
-                )
+            if (stored := StoredState(self._command).resources()) is not None:
+                blocks = (msgspec.json.decode(each, type=_Block) for each in stored)
                 return [each for each in blocks if each.mode == "managed"]
-        return []
+        return None
 
 
 def _records(route: Route, blocks: list[_Block]) -> dict[Hashable, list[Record]]:

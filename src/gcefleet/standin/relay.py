@@ -12,7 +12,6 @@ from gcefleet.standin.forwarding import CallError, Forwarding, values_in
 from gcefleet.standin.members import pack, unpack
 from gcefleet.standin.notices import Notices
 from gcefleet.standin.official import SERVICE, Launch, Official
-from gcefleet.standin.records import StoredRecords
 from gcefleet.standin.resources import Resources, unchanged
 from gcefleet.standin.routing import DATA, Route, Routing
 from gcefleet.terraform.command import Command, command_of
@@ -59,9 +58,7 @@ class Relay:
         self._provider = FleetProvider(terraform_pid, standing_in=True, is_beta=launch.is_beta)
         self._own = ProviderService(self._provider).routes()
         self._notices, self._forwarding = Notices(launch, self._command), Forwarding(launch, official, self._command)
-        self._resources = Resources(
-            self._provider, self._own, self._forwarding, self._notices, StoredRecords(self._command)
-        )
+        self._resources = Resources(self._provider, self._own, self._forwarding, self._notices, self._command)
         self._control: dict[str, Handler] = {}
         self._learning: asyncio.Task[Routing] | None = None
         self._answers: dict[str, Callable[[Routing, bytes], Awaitable[Reply]]] = {

@@ -17,6 +17,7 @@ from gcefleet.standin.official import SERVICE
 from gcefleet.standin.private import NOTED, VERSION, Note, Private, Record
 from gcefleet.standin.records import StoredRecords
 from gcefleet.standin.routing import DATA, LATER_IDENTITIES, Route
+from gcefleet.terraform.command import Command
 from gcefleet.terraform.plugin import messages, transport
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.plugin.http2 import Handler
@@ -27,6 +28,7 @@ from gcefleet.terraform.values import Diagnostic, DiagnosticError, Object
 M = TypeVar("M", bound=Message)
 
 _PLAN, _APPLY, _READ = "PlanResourceChange", "ApplyResourceChange", "ReadResource"
+_USUAL = {"status": "EFFECTIVE", "deletion_policy": "DELETE"}  # The hidden values on which `check` depends.
 
 
 class Resources:
@@ -36,10 +38,11 @@ class Resources:
         own: Mapping[str, Handler],
         forwarding: Forwarding,
         notices: Notices,
-        records: StoredRecords,
+        command: Command,
     ) -> None:
         self._provider, self._own, self._decode = provider, own, Decoder(provider)
-        self._theirs, self._notices, self._records = forwarding, notices, records
+        self._theirs, self._notices, self._records = forwarding, notices, StoredRecords(command)
+        self._command = command
         self._incomplete: set[tuple[str, str]] = set()  # By type and id: stored before some attribute was added.
         self.not_honoured: Sequence[str] = ()  # Arguments of the provider block. With any, we make no calls.
         self.is_stopped = False
@@ -83,7 +86,8 @@ class Resources:
         if self._forwards_all(route):
             return await self._read_forwarded(route, for_us, for_them, private)
         # A configuration that sets one of their arguments is planned by them, on a state that must be fresh.
-        is_incomplete, theirs = state and (route.name, state["id"]) in self._incomplete, None
+        is_incomplete = state and (private.record.is_incomplete or (route.name, state["id"]) in self._incomplete)
+        theirs = None
         if is_incomplete or (state and fit.has_unknown and route.use.written):
             response, theirs = await asyncio.gather(
                 self._serve(_READ, for_us, pb.ReadResponse), self._theirs.read(route, for_them)
@@ -123,7 +127,8 @@ class Resources:
         if config is None:
             return await self._plan_destroy(route, request, prior, private)
         for_them = _with(request, private=private.their_blob)
-        causes, response = self._theirs.causes(route, config), None
+        copied, response = route.fit.copied(config, prior, route.use.ignored), None
+        causes = [each for each in self._theirs.causes(route, config) if each.attribute not in copied]
         is_forwarded = causes or self.not_honoured or route.obstacle or self._theirs.was_forwarded(route, config)
         may_hold_theirs = prior and route.fit.has_unknown and (route.use.written or not private.record.is_ours)
         if not is_forwarded and may_hold_theirs and (left := await self._theirs.left_over(route, prior)):
@@ -133,7 +138,11 @@ class Resources:
             is_forwarded = causes = [Cause(name, "is removed") for name in left if was.get(name) != planned.get(name)]
         if not is_forwarded:
             return await self._plan_ours(route, request, prior, config, private)
-        if refusals := self._notices.refusals(route, config, causes, self.not_honoured):
+        before = route.fit.to_ours(copy(prior), private.record.additions)
+        removed = route.fit.hidden_changes(
+            route.fit.config_to_ours(copy(config), before), _wanted(route, config, prior, private)
+        )
+        if refusals := self._notices.refusals(route, config, causes, self.not_honoured, removed):
             return _telling(pb.PlanResponse(), refusals)
         response = response or await self._theirs.call(_PLAN, route, for_them, pb.PlanResponse, prior)
         if has_errors(response):
@@ -145,7 +154,11 @@ class Resources:
         said, blob = self._review(route, private, prior, config, planned, replacing)
         private = private.after(blob, response.private)
         is_sure = not causes or any(each.is_sure for each in causes)
-        note = Note(forwarded=True, likeness=None if is_sure else self._theirs.remember(route, config))
+        note = Note(
+            forwarded=True,
+            hints=_hints(route, request, before),
+            likeness=None if is_sure else self._theirs.remember(route, config),
+        )
         response.private = private.write() if planned == prior else private.noted(note)
         return _telling(response, [*self._notices.of_resource(route, causes), *said])
 
@@ -154,7 +167,7 @@ class Resources:
     ) -> pb.PlanResponse:
         fit = route.fit
         before = fit.to_ours(copy(prior), private.record.additions)
-        wanted = pack(fit.config_to_ours(copy(config), before, private.record.declared))
+        wanted = pack(_wanted(route, config, prior, private))
         ours = _with(request, prior=pack(before), proposed=wanted, config=wanted, private=private.blob)
         response = await self._serve(_PLAN, ours, pb.PlanResponse)
         if (planned := unpack(response.state)) is None:
@@ -164,8 +177,10 @@ class Resources:
         if planned == before and not response.requires_replace:
             return _with(response, state=request.prior, private=private.write())
 
-        note = Note(hidden=fit.additions(planned, hidden_only=True), status=_status(before))
         changed = fit.hidden_changes(before, planned)
+        reset = [name for name in changed if name in private.record.declared]
+        hints = dict.fromkeys(reset, "") | _hints(route, request, before)
+        note = Note(hidden=fit.additions(planned, hidden_only=True), hints=hints)
         is_new = any(level.unknown and old is None for level, _, (old,) in fit.walk(planned, prior))
         fit.to_shown(planned, prior)
         if is_new:
@@ -176,7 +191,7 @@ class Resources:
             response = _with(response, requires_replace=[*visible, messages.path(("id",))])
         elif changed and essence(planned) == essence(prior):
             note.nudged, planned[route.use.spare] = route.use.spare, UNKNOWN
-        if reset := [name for name in changed if name in private.record.declared]:
+        if reset:
             _telling(response, [self._notices.of_reset(route, reset)])
         elif note.nudged:
             _telling(response, self._notices.of_nudge(route, changed))
@@ -185,15 +200,20 @@ class Resources:
     async def _plan_destroy(
         self, route: Route, request: pb.PlanRequest, prior: Maybe, private: Private
     ) -> pb.PlanResponse:
+        if prior and not self._command.only_refreshes:
+            self._records.refuse_blind_destroy(route, prior)
+        before = route.fit.to_ours(copy(prior), private.record.additions)
         if self.not_honoured:
             said, blob = self._review(route, private, prior, None, None, [])
             response = _telling(pb.PlanResponse(state=pack(None), private=blob), said)
         else:
-            before = route.fit.to_ours(copy(prior), private.record.additions)
             response = await self._serve(
                 _PLAN, _with(request, prior=pack(before), private=private.blob), pb.PlanResponse
             )
-        note = Note(forwarded=self._forwards_all(route) or (route.fit.has_unknown and not private.record.is_ours))
+        note = Note(
+            forwarded=self._forwards_all(route) or (route.fit.has_unknown and not private.record.is_ours),
+            hints=_hints(route, request, before),
+        )
         return _with(_identified(response, route, None), private=private.after(response.private).noted(note))
 
     def _review(
@@ -225,16 +245,18 @@ class Resources:
         if note.nudged:
             planned[note.nudged] = prior[note.nudged]
         after = pack(fit.to_ours(copy(planned), note.hidden))
-        wanted = pack(fit.config_to_ours(copy(config), before, private.record.declared))
+        wanted = pack(_wanted(route, config, prior, private))
         ours = _with(request, prior=pack(before), planned=after, config=wanted, private=private.blob)
         response = await self._serve(_APPLY, ours, pb.ApplyResponse)
         if (state := unpack(response.state)) is None:
             return response
         still = private.record.declared if prior and has_errors(response) else []
+        still = [*still, *fit.copied(config, prior, route.use.ignored).intersection(private.record.declared)]
         record = Record(VERSION, fit.additions(state), sorted({*still, *fit.additions_set(config)}), fit.has_unknown)
-        private = private.after(response.private)._replace(record=record)
         fit.settle_unknown(fit.to_shown(state, planned))
         theirs = None if has_errors(response) else await self._completed(route, state, request)
+        record.is_incomplete = fit.has_unknown and theirs is None
+        private = private.after(response.private)._replace(record=record)
         response = _with(response, state=pack(state), private=private.write())
         return _identified(response, route, state, theirs, request if prior else None)
 
@@ -242,7 +264,7 @@ class Resources:
         self, route: Route, request: pb.ApplyRequest, before: Object, private: Private, *, is_noted: bool
     ) -> pb.ApplyResponse:
         """The old resource alone decides who deletes it, since an argument that we do not know may say how."""
-        if not is_noted and self._theirs.applies_saved_plan:
+        if not is_noted and self._command.plan_file and self._command.plan_file.is_file():
             detail = "It was not made under this `gcefleet run`, which might not do what it shows. Plan again."
             raise DiagnosticError("The saved plan cannot be applied", detail)
         prior = unpack(request.prior)
@@ -376,6 +398,15 @@ def _names(path: pb.Path) -> list[str]:
     return [step.attribute for step in path.steps if step.HasField("attribute")]
 
 
-def _status(state: Maybe) -> str:
-    status = (state or {}).get("status")
-    return status if isinstance(status, str) else ""
+def _wanted(route: Route, config: Object, prior: Maybe, private: Private) -> Any:
+    """The configuration as our provider is to get it. Terraform cannot apply ignore_changes to what is hidden."""
+    fit, record = route.fit, private.record
+    removed = record.declared and set(record.declared) - fit.copied(config, prior, route.use.ignored)
+    return fit.config_to_ours(copy(config), fit.to_ours(copy(prior), record.additions), removed)
+
+
+def _hints(route: Route, request: pb.PlanRequest, before: Maybe) -> dict[str, str]:
+    if before is None:  # A saved plan keeps only the second plan of a replacement.
+        return Note.read(request.private).hints if request.private.startswith(NOTED) else {}
+    held = ((name, before[name]) for name in _USUAL.keys() & route.fit.hidden.keys())
+    return {name: value for name, value in held if value and value != _USUAL[name]}

@@ -15,7 +15,8 @@ from gcefleet.standin.overrides import is_official_source
 from gcefleet.standin.private import NOTED, Note
 from gcefleet.terraform import lock_file
 from gcefleet.terraform.plans import archive
-from gcefleet.terraform.plans.plan import SERVED
+from gcefleet.terraform.plans.plan import HIDDEN, SERVED
+from gcefleet.terraform.plugin import messages
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 
 _LOCK_ENTRY = b'\nprovider "terraform.local/gcefleet/run" {\n  version = "1.0.0"\n}\n'
@@ -41,9 +42,9 @@ def mark(plan: Path) -> None:
     elif (noted := notes(plan)) and _LOCK_ENTRY not in archive.part(plan, lock_file.NAME):
         hints = pb.SavedPlan()
         for address, note in noted.items():
-            if not note.forwarded:
-                steps = [pb.Path.Step(attribute=name) for name in filter(None, (*SERVED, note.status))]
-                hints.relevant.add(address=address, path=pb.Path(steps=steps))
+            paths = [(*HIDDEN, *filter(None, hint)) for hint in note.hints.items()]
+            for path in paths if note.forwarded else [SERVED, *paths]:
+                hints.relevant.add(address=address, path=messages.path(path))
         more = hints.SerializeToString()
         archive.rewrite(
             plan, plan, {lock_file.NAME: lambda old: old + _LOCK_ENTRY, archive.CHANGES: lambda old: old + more}

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from gcefleet.standin.fit import Fit
-from gcefleet.standin.members import unpack
+from gcefleet.standin.members import Member, unpack
 from gcefleet.standin.overrides import is_official_source
 from gcefleet.terraform import UnreadableError
 from gcefleet.terraform.command import Command
@@ -32,6 +32,7 @@ _STORE = (*_READ_STATE, "plan", "apply", "destroy", "refresh", "taint", "untaint
 class Use(msgspec.Struct):
     shown: set[Names] = set()  # Additions of ours.
     written: set[Names] = set()  # Arguments that we do not know, or not in that form, and that some block sets.
+    ignored: set[Names] = set()  # What ignore_changes lists in some block.
     named: list[Names] = []  # Outputs that we do not know.
     spare: str = "id"  # An output on which nothing depends, if there is one.
 
@@ -43,15 +44,17 @@ class Usage:
         self._command, self._is_beta = command, is_beta
         self._other = "" if is_beta else "google-beta"  # A module's `google` may be either.
         self._shows_all = command.name not in _STORE
+        self._reads_state = command.name in _READ_STATE or command.has(*_TARGETING) or bool(command.plan_file)
 
     def may_concern(self, type_name: str) -> bool:
         return self._shows_all or not self._mentions or self._mentions.has(type_name) or type_name in self._stored
 
     def of(self, type_name: str, fit: Fit) -> Use:
         use, mentions = Use(), self._mentions
+        use.ignored = mentions.ignored(type_name) if mentions and fit else set()
         for level in fit.levels():
-            for name in level.added:
-                if self._shows(type_name, fit, (*level.path, name)):
+            for name, added in level.added.items():
+                if self._shows(type_name, (*level.path, name), added, use.ignored):
                     use.shown.add((*level.path, name))
             for name in (*level.unknown, *level.wider):
                 path, member = (*level.path, name), level.theirs[name]
@@ -67,12 +70,17 @@ class Usage:
             use.spare = next((name for name in spares if not mentions.names(type_name, (name,))), use.spare)
         return use
 
-    def _shows(self, type_name: str, fit: Fit, path: Names) -> bool:
-        if (planned := _has(self._planned.get(type_name, []), path)) is not None:
-            return planned  # A saved plan can be read only in the shape in which it was written.
-        if self._shows_all or not (mentions := self._mentions) or _has(self._stored.get(type_name, []), path):
+    def _shows(self, type_name: str, path: Names, member: Member, ignored: set[Names]) -> bool:
+        if (planned := _values(self._planned.get(type_name, []), path)) is not None:
+            return bool(planned)  # A saved plan can be read only in the shape in which it was written.
+        if self._shows_all or not (mentions := self._mentions):
             return True
-        return any(asks(type_name, path) for asks in (mentions.sets, mentions.ignores, mentions.names))
+        stored = _values(self._stored.get(type_name, []), path) or []
+        # Only a refresh moves a value from the state into the record.
+        if any(self._reads_state or (member.settable and not member.is_default(each)) for each in stored):
+            return True
+        is_ignored = any(each[: len(path)] == path for each in ignored)
+        return is_ignored or mentions.sets(type_name, path) or mentions.names(type_name, path)
 
     @cached_property
     def _file(self) -> Path | None:
@@ -118,7 +126,7 @@ class Usage:
         if self._file:
             with suppress(OSError):
                 blocks = resources_in(archive.part(self._file, archive.STATE) or self._file.read_bytes())
-        elif command.name in _READ_STATE or command.has(*_TARGETING):
+        elif self._reads_state or not command.refreshes:
             blocks = StoredState(command).resources()
         found: defaultdict[str, list[Any]] = defaultdict(list)
         with suppress(LookupError, TypeError):  # Terraform will say what is wrong with it.
@@ -133,10 +141,10 @@ def _holds_outputs(members: Any) -> bool:
     return any(each.computed or _holds_outputs(each.members) for each in (members or {}).values())
 
 
-def _has(values: list[Any], path: Names) -> bool | None:
-    """None if the values have no object that could hold it."""
-    objects = [each for each in values if isinstance(each, dict)]
+def _values(holders: list[Any], path: Names) -> list[Any] | None:
+    """Those that are there, even if null. None if there is no object that could hold one."""
+    objects = [each for each in holders if isinstance(each, dict)]
     if len(path) == 1:
-        return any(path[0] in each for each in objects) if objects else None
+        return [each[path[0]] for each in objects if path[0] in each] if objects else None
     inner = (each.get(path[0]) for each in objects)
-    return _has([item for each in inner for item in (each if isinstance(each, list) else [each])], path[1:])
+    return _values([item for each in inner for item in (each if isinstance(each, list) else [each])], path[1:])

@@ -43,6 +43,10 @@ class Command:
         return self.value("refresh", "true") in _TRUE
 
     @property
+    def only_refreshes(self) -> bool:
+        return self.name == "refresh" or self.value("refresh-only") in _TRUE
+
+    @property
     def destroys(self) -> bool:
         """A destroy begins with an ordinary plan, only to refresh, and tells a provider nothing of that.
 

@@ -20,7 +20,7 @@ _STEP = re.compile(rf"""\s*(?:\.\s*(?P<name>{_NAME})|\.\s*(?:\*|\d+)|\[\s*\\?"(?
 _START = re.compile(rf"""(?<![\w.-])(?P<root>{_NAME})|[)\]}}]|,\s*\\?"(?P<argument>{_NAME})\\?"\s*[,)]""")
 # How many names after each root only say which value is meant.
 _OWN_STEPS = {"var": 1, "local": 1, "module": 2, "run": 2}
-_ADDRESSES = ("depends_on", "to", "from")
+_ADDRESSES = (("moved", "from"), ("moved", "to"), ("removed", "from"), ("import", "to"))
 
 
 class Mentions:
@@ -44,8 +44,10 @@ class Mentions:
     def sets(self, type_name: str, path: Names) -> bool:
         return self._look(type_name, path) and (path in self._set[type_name] or path[-1] in self._unparsed)
 
-    def ignores(self, type_name: str, path: Names) -> bool:
-        return self._look(type_name, path) and any(each[: len(path)] == path for each in self._ignored[type_name])
+    def ignored(self, type_name: str) -> set[Names]:
+        """What ignore_changes lists in any block of the type. `all` is the empty path."""
+        found = self._ignored[type_name] if self._look(type_name, ("ignore_changes",)) else set()
+        return {() if path == ("all",) else path for path in found}
 
     def names(self, type_name: str, path: Names) -> bool:
         if not self._look(type_name, path):
@@ -87,10 +89,10 @@ class Mentions:
         own = own if is_own else ""
         self._set[own].update(_arguments(block.body))
         for item in block.walk():
-            if not isinstance(item.value, str) or (item.keys[0] in _ADDRESSES and "(" not in item.value):
+            if not isinstance(item.value, str) or item.keys[0] == "depends_on" or (kind, item.keys[0]) in _ADDRESSES:
                 continue
             if item.keys[0] == "ignore_changes":
-                self._ignored[own].update((root, *names) for root, names, _ in _traversals(item.value))
+                self._ignored[own].update((root, *names) for root, names, _ in _traversals(item.value) if root)
             elif (kind, item.keys[0]) == ("variable", "type"):  # What is passed in must have these attributes.
                 self._loose.update(re.findall(_NAME, item.value))
             else:

@@ -21,7 +21,7 @@ from gcefleet.compute.rules.preview import preview
 from gcefleet.terraform.plans.plan import Planned, SavedPlan
 from gcefleet.terraform.plans.references import Constants, Links
 from gcefleet.terraform.plans.sources import Sources
-from gcefleet.terraform.values import Key, Path
+from gcefleet.terraform.values import UNKNOWN, Key, Path
 
 # Each with what it holds one of.
 _HOLD_ONE = {
@@ -130,8 +130,13 @@ class Fleets:
         change = Change(each.action, before, after, address=each.address, creates_first=each.creates_first, now=now)
         change.is_saved, change.is_stale = True, not (each.is_listed or each.is_data)
         change.is_official = each.address not in self._plan.served and _is_official(each, change.resource)
-        if isinstance(before, PerInstanceConfig) and (status := self._plan.served.get(each.address)):
-            before.status = status
+        if isinstance(before, PerInstanceConfig) and each.address in self._plan.served:
+            before.status = before.status or "EFFECTIVE"
+        for name, value in self._plan.hidden.get(each.address, {}).items() if before else ():
+            if value and before and name in before.raw:
+                before.raw[name] = value
+            elif after:
+                _make_unknown(after.raw, name.split("."))
         if each.action == "update" or change.resource.collection == "instanceTemplates":
             kind, values = type(change.resource), each.values
             was = undeclared(kind, values.before)
@@ -156,6 +161,17 @@ class Fleets:
         sides = [side.raw for side in (change.before, change.after) if side]
         declared = [{k: v for k, v in raw.items() if k not in _NAMING} for raw in sides]
         return each.type, each.action, repr([declared, change.undeclared])
+
+
+def _make_unknown(raw: Any, path: list[str]) -> None:
+    if isinstance(raw, list):
+        for item in raw:
+            _make_unknown(item, path)
+    elif isinstance(raw, dict) and path[0] in raw:
+        if path[1:]:
+            _make_unknown(raw[path[0]], path[1:])
+        else:
+            raw[path[0]] = UNKNOWN
 
 
 def _is_official(each: Planned, resource: Managed) -> bool:

@@ -28,9 +28,10 @@ _INDEX = r'\[(\d{1,18}|"(?:[^"\\]|\\.)*")\]'
 _STEP = re.compile(rf"([^.\[\]]+)|{_INDEX}")
 _CALL = re.compile(rf"module\.([^.\[\]]+)(?:{_INDEX})?")
 
-# Under `gcefleet run` a plan has the official provider's shape. So it lists this attribute, which cannot exist, as
-# relevant for each resource that gcefleet planned. The status of a per-instance config may follow it.
-SERVED = ("id", "served")
+# Under `gcefleet run` a plan has the official provider's shape, so it tells the rest through relevant attributes that
+# cannot exist. One marks each resource that gcefleet planned. The other is followed by one that the plan lacks:
+# alone if that changes, or else with its prior value.
+SERVED, HIDDEN = ("id", "served"), ("id", "hidden")
 
 # What is forgotten stays as it is in the cloud.
 _ACTIONS: dict[tuple[str, ...], Action] = {
@@ -117,10 +118,19 @@ class SavedPlan:
                 _refresh(destroyed, document.prior_state.values.root_module)
 
     @cached_property
-    def served(self) -> dict[str, str]:
-        """The status, or nothing, by address."""
-        paths = ((each.resource, each.attribute or []) for each in self.document.relevant_attributes or ())
-        return {address: "".join(map(str, path[2:])) for address, path in paths if tuple(path[:2]) == SERVED}
+    def served(self) -> set[str]:
+        """Addresses."""
+        return {each.resource for each in self.document.relevant_attributes or () if each.attribute == list(SERVED)}
+
+    @cached_property
+    def hidden(self) -> dict[str, dict[str, str]]:
+        """By address and attribute."""
+        found: dict[str, dict[str, str]] = {}
+        for each in self.document.relevant_attributes or ():
+            if each.attribute and each.attribute[2:] and tuple(each.attribute[:2]) == HIDDEN:
+                name, *value = map(str, each.attribute[2:])
+                found.setdefault(each.resource, {})[name] = "".join(value)
+        return found
 
     def deferred(self) -> list[Planned]:
         """The changes that Terraform put off, since something that they need is not known yet."""

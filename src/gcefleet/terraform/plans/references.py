@@ -8,6 +8,7 @@ import msgspec
 
 from gcefleet.terraform.plans.document import Expression, Repeated
 from gcefleet.terraform.plans.plan import (
+    HIDDEN,
     SERVED,
     InstanceKey,
     ModulePath,
@@ -313,7 +314,10 @@ def has_untraced_unknowns(plan: SavedPlan) -> bool:
             seen.update((names, each) for steps in mentions(output.expression) for each in _readings(steps))
     by_address = {each.address: each for each in plan.resources}
     for relevant in plan.document.relevant_attributes or ():
-        if (source := by_address.get(relevant.resource)) and tuple(relevant.attribute or ())[:2] != SERVED:
+        if (source := by_address.get(relevant.resource)) and tuple(relevant.attribute or ())[:2] not in (
+            SERVED,
+            HIDDEN,
+        ):
             attribute = tuple(step for step in (relevant.attribute or [])[:1] if isinstance(step, str))
             if inside(source.values.after_unknown, attribute) is True or (not attribute and source.action != "none"):
                 names, block = call_names(source.module), (source.type, source.name)
