@@ -41,7 +41,8 @@ def test_an_addition_is_there_while_it_is_used_and_its_removal_takes_effect(proj
         return vm("a", scheduling) + fleet(template=display) + status
 
     status = 'output "status" { value = { for c in [google_compute_per_instance_config.c] : c.name => c.status } }'
-    project.pin().write(configuration("host_error_timeout_seconds = 120", "enable_display = true", status))
+    settings = 'host_error_timeout_seconds = 120\nmaintenance_interval = "PERIODIC"'
+    project.pin().write(configuration(settings, "enable_display = true", status))
     project.apply()
     assert project.stored["outputs"]["status"]["value"]["db-1"]
     assert "local_ssd_on_stop" not in project.state()["instance.a"]
