@@ -60,12 +60,23 @@ def test_a_setting_that_the_configuration_had_is_reset():
     assert extras(fit_of().config_to_ours(items("a", colour=None), OURS, ["item.extra"])) == {"a": None}
 
 
-def test_only_a_block_that_repeats_the_state_counts_as_ignored():
-    fit, prior = fit_of(), items("a", note="", colour="")
-    assert fit.copied(copy(prior), prior, {("item",)}) == {"item.extra", "item.colour"}
-    assert fit.copied(copy(prior), prior, {()}) == {"item.extra", "item.colour", "deletion_policy"}
-    assert fit.copied(items("a", colour=None), prior, {("item",), ()}) == set()
-    assert fit.copied(copy(prior), prior, set()) == set()
+@pytest.mark.parametrize(("ignored", "kept"), [({("item",)}, "x"), ({()}, None), (set(), None)])
+def test_only_a_block_that_repeats_the_state_counts_as_ignored(ignored, kept):
+    fit, prior, config = fit_of(), items("a", "b", note="", colour=""), items("a", "b", note="", colour="")
+    config["item"][1]["note"] = None
+    before = items("a", "b", extra="x")
+    wanted = fit.config_to_ours(config, before, ["item.extra"], fit.copied(config, prior, ignored))
+    assert extras(wanted) == {"a": kept, "b": None}
+
+
+def test_an_edit_of_one_item_is_not_taken_for_what_ignore_changes_repeats():
+    fit, prior, config = fit_of(), items("a", "b", colour=""), items("a", "b", colour="")
+    assert (fit.repeated(config, prior, {("item",)}), fit.repeated(config, prior, {("id",)})) == (
+        {"item.colour"},
+        set(),
+    )
+    config["item"][1]["colour"] = "red"
+    assert fit.repeated(config, prior, {("item",)}) == set()
 
 
 def test_an_argument_of_theirs_stands_in_the_way_once_it_is_set_or_may_be():

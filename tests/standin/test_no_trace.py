@@ -74,8 +74,21 @@ def test_ignore_changes_on_a_block_covers_what_is_hidden_in_it(project, cloud):
     before = cloud.get(f"{IN_ZONE}/disks/d")["id"]
     for labels in ("", 'labels = { a = "b" }\n', ""):
         project.write(disk("d", labels + ignoring))
-        project.apply()
+        (told,) = project.apply().warnings
+        assert told.summary.endswith("raw_key_wo_version keeps its value")
     assert cloud.get(f"{IN_ZONE}/disks/d")["id"] == before
+
+
+@pytest.mark.parametrize("cli", ["terraform"])
+def test_a_plan_that_only_makes_a_value_sensitive_is_still_ours(project):
+    configuration = (
+        vm("a", 'description = var.v\nlocal_ssd_on_stop = "DISCARD"') + 'variable "v" {\ndefault = "a"\n%s\n}'
+    )
+    project.pin().write(configuration % "")
+    project.apply()
+    project.write(configuration % "sensitive = true")
+    project.prefixed("plan", "-out=saved")
+    assert project.apply("saved").stderr == ""
 
 
 def test_a_config_that_lags_is_applied_though_its_status_is_hidden(project, cloud):

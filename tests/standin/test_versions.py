@@ -66,6 +66,7 @@ def test_state_of_an_earlier_version_gets_the_new_defaults_and_an_output_forward
     project.pin().write(vm("a") + disk("d", 'description = "gone later"'))
     project.apply()
     project.pin(mode="invented")
+    project.apply("-refresh=false")
     upgraded = project.apply()
     assert (upgraded.actions, summaries(upgraded.warnings)) == ({}, ["google_compute_disk.description needs gcefleet"])
     assert (project.state()["instance.a"]["polite"], project.state()["disk.d"]["description"]) == (True, "gone later")
@@ -127,6 +128,26 @@ def test_a_forwarded_disk_gets_the_snapshot_that_allowed_its_replacement_and_is_
     assert project.asked("Delete") == ["d"]
     assert [each["sourceDiskId"] for each in cloud.get("global/snapshots")["items"]] == [before]
     assert cloud.get(f"{IN_ZONE}/disks/d")["users"][0].endswith("/user")
+
+
+@pytest.mark.parametrize("cli", ["terraform"])
+def test_a_provider_block_that_is_forwarded_refuses_what_its_guards_cannot_do(project, cloud):
+    on_it = vm("a").replace(
+        'initialize_params { image = "debian-cloud/debian-12" }', "source = google_compute_disk.boot.id"
+    )
+    boot = disk("boot", 'image = "debian-cloud/debian-12"')
+    project.pin("6.49.2").write(boot + on_it + disk("d") + disk("kept", 'deletion_policy = "ABANDON"'))
+    project.apply()
+    odd = 'add_terraform_attribution_label = false\nterraform_attribution_label_addition_strategy = "NONE"'
+    (project.folder / "provider.tf").write_text(project.block(more=odd))
+    project.write(boot + on_it + disk("d", 'type = "pd-ssd"\ncreate_snapshot_before_destroy = true'))
+    assert summaries(project.apply("-replace=google_compute_instance.a", ok=False).errors) == [
+        "Another resource would be deleted with this one",
+        "The snapshot would not be taken",
+    ]
+    project.write(boot + on_it + disk("d"))
+    assert project.apply("-target=google_compute_disk.kept").actions == {"google_compute_disk.kept": "delete"}
+    assert cloud.get(f"{IN_ZONE}/disks/kept")
 
 
 def test_an_unknown_value_that_turns_out_null_stays_forwarded_and_a_new_word_is_forwarded(project):

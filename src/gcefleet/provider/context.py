@@ -59,6 +59,13 @@ class PlanContext:
     def _holder(self, resource: Managed) -> Holder | None:
         return (self._state.held or {}).get(next(iter(resource.journal_keys()), ""))
 
+    def resource_at(self, path: str) -> Managed | None:
+        holder = (self._state.held or {}).get(path)
+        return holder.resource if holder else None
+
+    def destroys_all(self) -> bool:
+        return self._command.destroys and not self._command.has("target", "exclude")
+
     def holds(self, resource: Managed) -> bool:
         """Whether it is in state already, and not about to be imported."""
         return self._holder(resource) is not None

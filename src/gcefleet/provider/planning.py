@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gcefleet.compute.groups.conflicts import Conflicts
 
 _WHERE = ("project", "region", "zone", "name")
+_SNAPSHOT = "create_snapshot_before_destroy"
 _MOVED = "If it only has a new address, add a `moved` block."
 _CLASHES = (
     (
@@ -230,7 +231,22 @@ class Planner:
                 ]
             else:
                 so_far = [*so_far, *old.review_destroy(change.private, change.after), *self._remove(old, change.after)]
+                so_far += self._unguarded(old, change) if change.is_saved else ()
         return self._review.of(change, [*so_far, *self._clashes(change), *self._name_clashes(change)])
+
+    def _unguarded(self, old: Managed, change: Change[Managed]) -> Iterator[Diagnostic]:
+        """Under a provider block with which we make no calls, the guards of a delete cannot act, so they refuse."""
+        why = "Under this provider block the official provider deletes it, and gcefleet cannot step in."
+        for path in old.takes_along(change.private):
+            if (other := self._context.resource_at(path)) and not (self._context.destroys_all() and _is_plain(other)):
+                detail = (
+                    f"{path} is a resource of its own, and is set to be deleted with {old.id}. {why} "
+                    "First apply a setting that keeps it, such as auto_delete = false."
+                )
+                yield error("Another resource would be deleted with this one", detail)
+        if change.after and change.after.raw.get(_SNAPSHOT) is True and not old.raw.get(_SNAPSHOT):
+            detail = f"{old.id} has no {_SNAPSHOT} yet. {why} Apply that setting by itself first."
+            yield error("The snapshot would not be taken", detail, (_SNAPSHOT,))
 
     def _name_clashes(self, change: Change[Managed]) -> Iterator[Diagnostic]:
         """Google refuses a name while the old resource has it, and a delete does not ask who else has taken it up."""
@@ -286,6 +302,10 @@ class Planner:
             self._context.tell_other_blocks(old.path())
             self._so_far.created.add(old.path())  # Its own plan cannot say so while its zone is unknown.
         return []
+
+
+def _is_plain(resource: Managed) -> bool:
+    return resource.on_destroy in ("DELETE", None, "") and not resource.raw.get(_SNAPSHOT)
 
 
 def _of(foreign: Foreign | None, change: Change[Managed]) -> Change[Managed]:

@@ -4,6 +4,7 @@ Terraform is shown the pinned version's attributes, and those of our additions t
 gets all of its own, and the official one all of its own. Values are as msgpack has them, and are changed in place.
 """
 
+import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Any
@@ -52,6 +53,21 @@ class Fit:
     def has_unknown(self) -> bool:
         return any(level.unknown for level in self.levels())
 
+    @cached_property
+    def unknown_digest(self) -> int:
+        return zlib.crc32(
+            " ".join(sorted(each.dotted(name) for each in self.levels() for name in each.unknown)).encode()
+        )
+
+    def lacks_output(self, state: Object) -> bool:
+        members = ((own, *each) for level, own, _ in self.walk(state) for each in level.unknown.items())
+        return any(member.computed and own[name] is None for own, name, member in members)
+
+    def without_unknown(self, value: Any) -> Any:
+        for level, own, _ in self.walk(value):
+            level._drop(own, level.unknown)
+        return value
+
     def walk(self, value: Any, *others: Maybe) -> Iterator[tuple["Fit", Object, tuple[Maybe, ...]]]:
         """Each object in the value where there are differences, with its counterpart in each of the others."""
         if not isinstance(value, dict):
@@ -72,15 +88,22 @@ class Fit:
                 own[name] = (stored or {}).get(name, member.unset() if member.default is None else member.default)
         return value
 
-    def config_to_ours(self, config: Any, prior: Maybe = None, declared: Collection[str] = ()) -> Any:
-        """The official provider leaves alone what it does not know, so we do too, unless a configuration had set it."""
+    def config_to_ours(
+        self, config: Any, prior: Maybe = None, declared: Collection[str] = (), ignored: Collection[int] = ()
+    ) -> Any:
+        """The official provider leaves alone what it does not know, so we do too, unless a configuration had set it.
+
+        `ignored` has the ids of the objects that ignore_changes covers, since Terraform cannot copy what is hidden.
+        """
         for level, own, (before,) in self.walk(config, prior):
             level._drop(own, level.unknown)
             own |= {name: [] for name, member in level.wider.items() if member.is_block and own[name] is None}
             for name, member in level.hidden.items():
                 was = (before or {}).get(name)
-                stays = not (member.computed or member.is_default(was) or level.dotted(name) in declared)
-                own[name] = was if stays else member.unset()
+                stays = (id(own) in ignored and member.settable) or not (
+                    member.computed or level.dotted(name) in declared
+                )
+                own[name] = was if stays and not member.is_default(was) else member.unset()
         return config
 
     def to_shown(self, value: Any, *sources: Maybe) -> Any:
@@ -156,15 +179,25 @@ class Fit:
         for level, own, _ in self.walk(state):
             own |= {name: member.zero() for name, member in level.unknown.items() if not is_known(own[name])}
 
-    def copied(self, config: Object, prior: Maybe, ignored: Collection[Names]) -> set[str]:
-        """The differing attributes that this configuration has from the state, through ignore_changes."""
-        found: set[str] = set()
-        for level, own, (old,) in self.walk(config, prior) if ignored else ():
-            if old and level.path in ignored and _is_copy(own, old, level.theirs):
-                found |= {each.dotted(name) for each in level.levels() for name in (*each.unknown, *each.added)}
-            listed = (name for name in level.unknown if (*level.path, name) in ignored)
-            found |= {level.dotted(name) for name in listed if old and own.get(name) == old.get(name)}
-        return found
+    def copied(self, config: Object, prior: Maybe, ignored: Collection[Names]) -> set[int]:
+        """The ids of the objects that ignore_changes seems to have copied from the state into the configuration."""
+        return {
+            id(inner)
+            for level, own, (old,) in (self.walk(config, prior) if ignored else ())
+            if old and level.path in ignored and _is_copy(own, old, level.theirs, is_all=not level.path)
+            for _, inner, _ in level.walk(own)
+        }
+
+    def repeated(self, config: Object, prior: Object, ignored: Collection[Names]) -> set[str]:
+        """The arguments that we do not know, and that may be set only because ignore_changes repeats the state."""
+        covered, edited = set(), set()
+        for level, own, (old,) in self.walk(config, prior):
+            for name, member in level.unknown.items():
+                if any((*level.path, name)[: len(path)] == path for path in ignored):
+                    covered.add(level.dotted(name))
+                if member.is_set(own.get(name)) and own[name] != (old or {}).get(name):
+                    edited.add(level.dotted(name))
+        return covered - edited
 
     def obstacles(self, config: Any, written: Collection[Names]) -> Iterator[tuple[str, bool]]:
         """What we cannot honour in it, each with whether that is sure yet. Only what is `written` somewhere counts."""
@@ -220,17 +253,17 @@ def _is_beyond(value: Any, theirs: Member, ours: Member, is_written: bool) -> bo
     return bool(ours.most) and len(_items(value)) > ours.most
 
 
-def _is_copy(config: Any, prior: Any, members: Members) -> bool:
+def _is_copy(config: Any, prior: Any, members: Members, *, is_all: bool) -> bool:
     """A block that is written by hand has nulls where the state has zeros. `all` leaves out what is computed."""
     for name, member in members.items():
         own, old = config.get(name), prior.get(name)
         if not member.is_block:
-            is_same = own == old or member.computed
+            is_same = own == old or (is_all and member.computed and own is None)
         else:
             items, olds = _items(own), _items(old)
             pairs = zip(items, _paired(items, olds, member.type == "set"), strict=True)
             is_same = len(items) == len(olds) and all(
-                isinstance(item, dict) and other and _is_copy(item, other, member.members or {})
+                isinstance(item, dict) and other and _is_copy(item, other, member.members or {}, is_all=is_all)
                 for item, other in pairs
             )
         if not is_same:

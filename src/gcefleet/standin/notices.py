@@ -61,6 +61,14 @@ class Notices:
         )
         return warning(f"This plan also changes {', '.join(names)} of a {route.name}", detail)
 
+    def of_ignored(self, route: Route, names: Sequence[str]) -> Iterator[Diagnostic]:
+        detail = (
+            "It is no longer in the configuration, but ignore_changes lists its block in some resource of this type, "
+            "and Terraform does not say in which. To change it, write the value that you want."
+        )
+        for name in names:
+            yield from self._once(warning(f"{route.name}.{name} keeps its value", detail))
+
     def of_nudge(self, route: Route, names: Sequence[str]) -> Iterator[Diagnostic]:
         detail = (
             f"{self._title} has no {', '.join(names)}, so the plan shows {route.use.spare} as unknown in its place. "

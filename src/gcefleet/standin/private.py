@@ -19,7 +19,7 @@ class Record(msgspec.Struct, omit_defaults=True):
     additions: dict[str, Any] = {}  # Their values, which state has no place for once they are hidden.
     declared: list[str] = []  # The additions that the configuration had at the last apply.
     is_ours: bool = False  # We wrote it last, so it sets nothing that we do not know.
-    is_incomplete: bool = False  # That write was cut short before the official provider had added its values.
+    completed: int = 0  # A digest of the attributes that we do not know, once they have the official values.
 
 
 class Private(NamedTuple):
@@ -50,7 +50,11 @@ class Private(NamedTuple):
         """After a read, which gave that state of ours. What is shown and set is the configuration's to reset."""
         shown = (name for name in fit.additions_set(state) if fit.is_shown(name.split(".")))
         declared = sorted({*self.record.declared, *shown})
-        return self._replace(record=Record(VERSION, fit.additions(state), declared, self.record.is_ours))
+        return self._replace(
+            record=msgspec.structs.replace(
+                self.record, version=VERSION, additions=fit.additions(state), declared=declared
+            )
+        )
 
     def write(self) -> bytes:
         return _dumped(self.providers | ({_KEY: msgspec.to_builtins(self.record)} if self.record.version else {}))

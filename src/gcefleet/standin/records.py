@@ -79,7 +79,7 @@ def _records(route: Route, blocks: list[_Block]) -> dict[Hashable, list[Record]]
     for block in blocks:
         for instance in msgspec.json.decode(block.instances) if block.type == route.name else ():
             record = Private.read(base64.b64decode(instance.get("private", ""))).record
-            stored = instance.get("attributes") or {}
+            stored = route.fit.without_unknown(instance.get("attributes") or {})
             if not record.version:
                 record = Record(VERSION, route.fit.additions(stored), route.fit.additions_set(stored))
             found[_key(stored)].append(record)

@@ -43,7 +43,6 @@ class Resources:
         self._provider, self._own, self._decode = provider, own, Decoder(provider)
         self._theirs, self._notices, self._records = forwarding, notices, StoredRecords(command)
         self._command = command
-        self._incomplete: set[tuple[str, str]] = set()  # By type and id: stored before some attribute was added.
         self.not_honoured: Sequence[str] = ()  # Arguments of the provider block. With any, we make no calls.
         self.is_stopped = False
 
@@ -68,8 +67,6 @@ class Resources:
         if not route.fit or (state := unpack(response.value)) is None:
             return response
         fit, stored = route.fit, msgspec.json.decode(request.raw.json)
-        if any(name not in own for level, own, _ in fit.walk(stored) for name in level.unknown):
-            self._incomplete.add((route.name, state["id"]))
         fit.to_shown(state, conformed(stored, fit.theirs) if fit.has_unknown else None)
         return _with(response, value=pack(state))
 
@@ -85,10 +82,10 @@ class Resources:
         for_them = _with(request, private=private.their_blob)
         if self._forwards_all(route):
             return await self._read_forwarded(route, for_us, for_them, private)
+        is_incomplete, theirs = state and private.record.completed != fit.unknown_digest, None
+        lacks_values = is_incomplete and (private.record.is_ours or fit.lacks_output(state))
         # A configuration that sets one of their arguments is planned by them, on a state that must be fresh.
-        is_incomplete = state and (private.record.is_incomplete or (route.name, state["id"]) in self._incomplete)
-        theirs = None
-        if is_incomplete or (state and fit.has_unknown and route.use.written):
+        if state and fit.has_unknown and (lacks_values or route.use.written):
             response, theirs = await asyncio.gather(
                 self._serve(_READ, for_us, pb.ReadResponse), self._theirs.read(route, for_them)
             )
@@ -98,12 +95,15 @@ class Resources:
             return response
         private = private.after(response.private).holding(fit, found)
         seen = unpack(theirs.state) if theirs else None
-        if seen and not private.record.is_ours and _sets_theirs(route, seen):
-            found = fit.from_theirs(seen, found)
+        left = await self._theirs.left_over(route, seen) if seen and route.use.written else ()
+        if any(tuple(name.split(".")) in route.use.written for name in left):
+            found, private.record.is_ours = fit.from_theirs(seen, found), False
         else:
             fit.to_shown(found, seen, state)
-            if is_incomplete:
+            if is_incomplete and fit.has_unknown:
                 await self._theirs.fill_defaults(route, found)
+        if theirs or not lacks_values:
+            private.record.completed = fit.unknown_digest
         return _identified(_with(response, state=pack(found), private=private.write()), route, found, theirs, request)
 
     async def _read_forwarded(
@@ -127,8 +127,10 @@ class Resources:
         if config is None:
             return await self._plan_destroy(route, request, prior, private)
         for_them = _with(request, private=private.their_blob)
-        copied, response = route.fit.copied(config, prior, route.use.ignored), None
-        causes = [each for each in self._theirs.causes(route, config) if each.attribute not in copied]
+        causes, response = self._theirs.causes(route, config), None
+        if causes and prior and (repeated := route.fit.repeated(config, prior, route.use.ignored)):
+            at_default = repeated.difference(await self._theirs.left_over(route, prior))
+            causes = [each for each in causes if each.attribute not in at_default]
         is_forwarded = causes or self.not_honoured or route.obstacle or self._theirs.was_forwarded(route, config)
         may_hold_theirs = prior and route.fit.has_unknown and (route.use.written or not private.record.is_ours)
         if not is_forwarded and may_hold_theirs and (left := await self._theirs.left_over(route, prior)):
@@ -139,9 +141,8 @@ class Resources:
         if not is_forwarded:
             return await self._plan_ours(route, request, prior, config, private)
         before = route.fit.to_ours(copy(prior), private.record.additions)
-        removed = route.fit.hidden_changes(
-            route.fit.config_to_ours(copy(config), before), _wanted(route, config, prior, private)
-        )
+        kept = _wanted(route, config, prior, private._replace(record=Record(additions=private.record.additions)))
+        removed = route.fit.hidden_changes(kept, _wanted(route, config, prior, private))
         if refusals := self._notices.refusals(route, config, causes, self.not_honoured, removed):
             return _telling(pb.PlanResponse(), refusals)
         response = response or await self._theirs.call(_PLAN, route, for_them, pb.PlanResponse, prior)
@@ -174,6 +175,10 @@ class Resources:
             return response
         private = private.after(response.private)
         response = _identified(response, route, None, request if prior else None)
+        if route.use.ignored and private.record.declared:
+            unignored = fit.config_to_ours(copy(config), before, private.record.declared)
+            kept = set(fit.hidden_changes(unignored, unpack(wanted))).intersection(private.record.declared)
+            _telling(response, self._notices.of_ignored(route, sorted(kept)))
         if planned == before and not response.requires_replace:
             return _with(response, state=request.prior, private=private.write())
 
@@ -250,12 +255,12 @@ class Resources:
         response = await self._serve(_APPLY, ours, pb.ApplyResponse)
         if (state := unpack(response.state)) is None:
             return response
-        still = private.record.declared if prior and has_errors(response) else []
-        still = [*still, *fit.copied(config, prior, route.use.ignored).intersection(private.record.declared)]
-        record = Record(VERSION, fit.additions(state), sorted({*still, *fit.additions_set(config)}), fit.has_unknown)
+        given = (name for name in fit.additions_set(config) if fit.is_shown(name.split(".")))
+        declared = sorted({*given, *set(private.record.declared).intersection(fit.additions_set(state))})
+        record = Record(VERSION, fit.additions(state), declared, fit.has_unknown)
         fit.settle_unknown(fit.to_shown(state, planned))
         theirs = None if has_errors(response) else await self._completed(route, state, request)
-        record.is_incomplete = fit.has_unknown and theirs is None
+        record.completed = fit.unknown_digest if theirs else 0
         private = private.after(response.private)._replace(record=record)
         response = _with(response, state=pack(state), private=private.write())
         return _identified(response, route, state, theirs, request if prior else None)
@@ -279,7 +284,10 @@ class Resources:
             response = _with(response, state=request.prior, private=private.after(response.private).write())
             return _identified(response, route, prior, request)
         said: Sequence[Diagnostic] = []
-        if not self.not_honoured:
+        if self.not_honoured:  # The plan has refused what would need a call of ours.
+            if before.get("deletion_policy") == "ABANDON":
+                return pb.ApplyResponse(state=pack(None), legacy_type_system=True)
+        else:
             guarded = await self._provider.before_foreign_delete(
                 route.name, Stored(self._decoded(route, before), private.blob)
             )
@@ -390,19 +398,15 @@ def _identified(response: M, route: Route, state: Maybe, *sources: Any) -> M:
     return _with(response, identity=None if route.identity == "none" else found)
 
 
-def _sets_theirs(route: Route, state: Object) -> bool:
-    return any(tuple(name.split(".")) in route.use.written for name in route.fit.unknown_arguments(state))
-
-
 def _names(path: pb.Path) -> list[str]:
     return [step.attribute for step in path.steps if step.HasField("attribute")]
 
 
 def _wanted(route: Route, config: Object, prior: Maybe, private: Private) -> Any:
-    """The configuration as our provider is to get it. Terraform cannot apply ignore_changes to what is hidden."""
-    fit, record = route.fit, private.record
-    removed = record.declared and set(record.declared) - fit.copied(config, prior, route.use.ignored)
-    return fit.config_to_ours(copy(config), fit.to_ours(copy(prior), record.additions), removed)
+    """The configuration as our provider is to get it."""
+    fit, record, wanted = route.fit, private.record, copy(config)
+    ignored = fit.copied(wanted, prior, route.use.ignored) if record.additions else ()
+    return fit.config_to_ours(wanted, fit.to_ours(copy(prior), record.additions), record.declared, ignored)
 
 
 def _hints(route: Route, request: pb.PlanRequest, before: Maybe) -> dict[str, str]:

@@ -66,7 +66,8 @@ def is_for_official(plan: Path, *, forwards_all: bool, is_marked_if_ours: bool) 
     changes = [
         each
         for each in _changes(plan)
-        if archive.type_of(each.address) in RESOURCES.names and each.change.action in (*_WRITES, pb.SavedPlan.DELETE)
+        if archive.type_of(each.address) in RESOURCES.names
+        and (_is_written(each) or each.change.action == pb.SavedPlan.DELETE)
     ]
     encrypted = _encrypted(plan)
     if encrypted.startswith(_OUR_KEY) or any(each.private.startswith(NOTED) for each in changes):
@@ -85,7 +86,8 @@ def is_for_official(plan: Path, *, forwards_all: bool, is_marked_if_ours: bool) 
 def _is_written(change: pb.SavedPlan.Resource) -> bool:
     """An update that only makes a value sensitive is planned by no provider."""
     values = [each.msgpack for each in change.change.values]
-    return change.change.action in _WRITES and (len(values) < 2 or values[0] != values[1])
+    is_only_marked = change.change.action == pb.SavedPlan.UPDATE and len(set(values)) == 1
+    return change.change.action in _WRITES and not is_only_marked
 
 
 def _changes(plan: Path) -> list[pb.SavedPlan.Resource]:
