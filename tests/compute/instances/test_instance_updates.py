@@ -223,12 +223,13 @@ def test_leaving_spot_brings_the_standard_model_back(driver):
     assert (scheduling["provisioning_model"], scheduling["on_host_maintenance"]) == ("STANDARD", "MIGRATE")
 
 
-def test_graceful_shutdown_changes_with_a_stop(driver, cloud):
+def test_graceful_shutdown_changes_while_the_vm_runs(driver, cloud):
     solo = driver.create("instance", **stoppable())
 
     solo.edit(scheduling=[{"graceful_shutdown": [{"enabled": True}]}])
 
     assert cloud.get(SOLO, "beta")["scheduling"]["gracefulShutdown"]["enabled"] is True
+    assert cloud.calls("instances.stop") == []
 
 
 def test_an_empty_block_takes_the_service_account_off(driver, cloud):

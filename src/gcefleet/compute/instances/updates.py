@@ -346,6 +346,7 @@ _LIVE_SCHEDULING = (
     Scheduling.availability_domain,
     Scheduling.host_error_timeout_seconds,
     Scheduling.skip_guest_os_shutdown,
+    Scheduling.graceful_shutdown,
 )
 
 

@@ -26,6 +26,7 @@ _INTERFACE = ("networkIP", "stackType", "nicType", "queueCount", "aliasIpRanges"
 _LIVE_SCHEDULING = (
     *("automaticRestart", "onHostMaintenance", "instanceTerminationAction", "availabilityDomain"),
     *("hostErrorTimeoutSeconds", "skipGuestOsShutdown", "maintenanceInterval", "localSsdRecoveryTimeout"),
+    "gracefulShutdown",  # An acceptance test of google-beta changes it on a running VM.
 )
 
 
