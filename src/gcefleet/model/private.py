@@ -12,7 +12,7 @@ from gcefleet.model.codec import Json
 from gcefleet.terraform.values import DiagnosticError
 
 VERSION = 1
-_KEY = "gcefleet"
+KEY = "gcefleet"
 
 
 class Record(msgspec.Struct, omit_defaults=True):
@@ -57,7 +57,7 @@ class Private(Record):
 
     @classmethod
     def read(cls, stored: bytes) -> Self:
-        ours = _parse(stored).get(_KEY, {})
+        ours = parsed(stored).get(KEY, {})
         if (version := ours.get("version", VERSION)) > VERSION:
             detail = f"A later gcefleet wrote this resource's private state (version {version}). Upgrade gcefleet."
             raise DiagnosticError("State is too new", detail)
@@ -72,10 +72,10 @@ class Private(Record):
         return dict(msgspec.to_builtins(self))
 
     def write(self, stored: bytes) -> bytes:
-        whole = {key: value for key, value in _parse(stored).items() if key != _KEY}
+        whole = {key: value for key, value in parsed(stored).items() if key != KEY}
         if ours := self.to_json():
-            whole[_KEY] = {"version": VERSION} | ours
-        return json.dumps(whole, sort_keys=True, separators=(",", ":")).encode() if whole else b""
+            whole[KEY] = {"version": VERSION} | ours
+        return dumped(whole)
 
     def copy(self) -> Self:
         return self.from_json(self.to_json())
@@ -88,5 +88,9 @@ class Private(Record):
         """Hears that a create has ended. Unless `as_planned`, it leaves what it found from an earlier one."""
 
 
-def _parse(stored: bytes) -> Json:
+def parsed(stored: bytes) -> Json:
     return (json.loads(stored) if stored else None) or {}
+
+
+def dumped(whole: Json) -> bytes:
+    return json.dumps(whole, sort_keys=True, separators=(",", ":")).encode() if whole else b""

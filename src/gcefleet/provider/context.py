@@ -12,7 +12,6 @@ from gcefleet.compute.resource import Managed
 from gcefleet.provider.state import Holder, State
 from gcefleet.terraform import UnreadableError, hcl
 from gcefleet.terraform.command import Command
-from gcefleet.terraform.directory import module_files
 
 
 class PlanContext:
@@ -132,6 +131,5 @@ class PlanContext:
     def _sources(self) -> dict[Path, str]:
         """The text of every module, or nothing if any of it is out of reach."""
         with suppress(OSError, UnreadableError):
-            folders = set(self._command.directory.modules().values()) if self._command.name else ()
-            return {file: text for folder in folders for file, text in module_files(folder).items()}
+            return self._command.directory.sources() if self._command.name else {}
         return {}

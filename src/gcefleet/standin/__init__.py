@@ -1,6 +1,12 @@
 """Standing in for hashicorp/google: the launcher behind `gcefleet run`, and the plugin that relays what we lack."""
 
+from collections.abc import Mapping
+
 FORWARD_ALL = "GCEFLEET_FORWARD_ALL"
+
+
+def forwards_all(environment: Mapping[str, str]) -> bool:
+    return environment.get(FORWARD_ALL) == "1"
 
 
 class RunError(Exception):

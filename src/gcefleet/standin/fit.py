@@ -65,7 +65,7 @@ class Fit:
 
     def without_unknown(self, value: Any) -> Any:
         for level, own, _ in self.walk(value):
-            level._drop(own, level.unknown)
+            _drop(own, level.unknown)
         return value
 
     def walk(self, value: Any, *others: Maybe) -> Iterator[tuple["Fit", Object, tuple[Maybe, ...]]]:
@@ -82,8 +82,7 @@ class Fit:
     def to_ours(self, value: Any, kept: Maybe = None) -> Any:
         """`kept` has the values of what is hidden."""
         for level, own, (stored,) in self.walk(value, kept):
-            level._drop(own, level.unknown)
-            own |= {name: [] for name, member in level.wider.items() if member.is_block and own[name] is None}
+            level._keep_known(own)
             for name, member in level.hidden.items():
                 own[name] = (stored or {}).get(name, member.unset() if member.default is None else member.default)
         return value
@@ -96,8 +95,7 @@ class Fit:
         `ignored` has the ids of the objects that ignore_changes covers, since Terraform cannot copy what is hidden.
         """
         for level, own, (before,) in self.walk(config, prior):
-            level._drop(own, level.unknown)
-            own |= {name: [] for name, member in level.wider.items() if member.is_block and own[name] is None}
+            level._keep_known(own)
             for name, member in level.hidden.items():
                 was = (before or {}).get(name)
                 stays = (id(own) in ignored and member.settable) or not (
@@ -109,7 +107,7 @@ class Fit:
     def to_shown(self, value: Any, *sources: Maybe) -> Any:
         """From ours. What we do not know comes from the first source that has a value for it."""
         for level, own, others in self.walk(value, *sources):
-            level._drop(own, level.hidden)
+            _drop(own, level.hidden)
             for name, member in level.unknown.items():
                 found = (other[name] for other in others if other and other.get(name) is not None)
                 own[name] = next(found, member.unset())
@@ -117,7 +115,7 @@ class Fit:
 
     def to_theirs(self, value: Any) -> Any:
         for level, own, _ in self.walk(value):
-            level._drop(own, level.shown)
+            _drop(own, level.shown)
         return value
 
     def from_theirs(self, value: Any, ours: Maybe = None) -> Any:
@@ -141,12 +139,12 @@ class Fit:
                 )
         return found
 
-    def additions_set(self, value: Any) -> list[str]:
+    def additions_set(self, value: Any, *, shown_only: bool = False) -> list[str]:
         """Those that a configuration of ours, or a state, has something in."""
         found = (
             level.dotted(name)
             for level, own, _ in self.walk(value)
-            for name, member in level.added.items()
+            for name, member in (level.shown if shown_only else level.added).items()
             if member.settable and not member.is_default(own.get(name))
         )
         return sorted(set(found))
@@ -227,10 +225,15 @@ class Fit:
     def shown_body(self, theirs: pb.Body, ours: pb.Body) -> pb.Body:
         return _merged(self, theirs, ours)
 
-    @staticmethod
-    def _drop(value: Object, names: Iterable[str]) -> None:
-        for name in names:
-            value.pop(name, None)
+    def _keep_known(self, value: Object) -> None:
+        """In our form: what is an attribute to them and a block to us is never null."""
+        _drop(value, self.unknown)
+        value |= {name: [] for name, member in self.wider.items() if member.is_block and value[name] is None}
+
+
+def _drop(value: Object, names: Iterable[str]) -> None:
+    for name in names:
+        value.pop(name, None)
 
 
 def _is_same_type(theirs: Member, ours: Member) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from gcefleet import SOURCE
-from gcefleet.standin import FORWARD_ALL, RunError, resident, state_guard
+from gcefleet.standin import FORWARD_ALL, RunError, forwards_all, resident, state_guard
 from gcefleet.standin.overrides import (
     OFFICIAL_SOURCES,
     Binary,
@@ -42,7 +42,7 @@ def main(run_folder: Path, caller: str, program: str, arguments: list[str]) -> N
             state_guard.check_real(command)
         _check_runs_here(command, environment)
         stands_in = _configure(command, environment, run_folder, Path(program).name, is_direct=caller == "user")
-        if stands_in and command.name == "plan" and command.value("out") and environment.get(FORWARD_ALL) != "1":
+        if stands_in and command.name == "plan" and command.value("out") and not forwards_all(environment):
             _save_plan([program, *arguments], environment, command.directory.path / command.value("out"))
         if command.plan_file:
             arguments = _with_plan_unmarked(command.plan_file, command.operands[-1], arguments, environment, run_folder)
@@ -138,9 +138,7 @@ def _settings_for(plan: Path, environment: dict[str, str]) -> list[str]:
     """What goes before the plugin's command. In the environment, it would also reach a provisioner's Terraform."""
     from gcefleet.standin import saved_plans
 
-    is_theirs = saved_plans.is_for_official(
-        plan, forwards_all=environment.get(FORWARD_ALL) == "1", is_marked_if_ours=True
-    )
+    is_theirs = saved_plans.is_for_official(plan, forwards_all=forwards_all(environment), is_marked_if_ours=True)
     if is_theirs:
         warning = (
             f"Warning: {inert(str(plan))} was saved without `gcefleet run`, so the official provider applies all of it."

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from gcefleet import SOURCE
-from gcefleet.standin import FORWARD_ALL, RunError, state_guard
+from gcefleet.standin import FORWARD_ALL, RunError, forwards_all, state_guard
 from gcefleet.standin.overrides import binary, executable_name
 from gcefleet.standin.process import become, python
 from gcefleet.terraform import UnreadableError, lock_file
@@ -27,7 +27,7 @@ def main(run_folder: Path, source: str) -> None:
     if command.plan_file:
         from gcefleet.standin.saved_plans import is_for_official
 
-        if is_for_official(command.plan_file, forwards_all=os.environ.get(FORWARD_ALL) == "1", is_marked_if_ours=False):
+        if is_for_official(command.plan_file, forwards_all=forwards_all(os.environ), is_marked_if_ours=False):
             os.environ[FORWARD_ALL] = "1"
     become(python("gcefleet.standin", *binary(pin, here.data)), dict(os.environ))
 

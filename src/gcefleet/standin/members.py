@@ -8,13 +8,14 @@ import msgspec
 from gcefleet.compute.resource import Managed
 from gcefleet.model import Block
 from gcefleet.model.blocks import Nested
+from gcefleet.terraform.plugin import messages
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.values import Object
 
 Members: TypeAlias = Mapping[str, "Member"]
 Maybe: TypeAlias = Object | None
 
-UNKNOWN = msgspec.msgpack.Ext(0, b"\0")
+UNKNOWN = messages.ENCODED_UNKNOWN
 _NESTINGS = {pb.NestedBlock.SINGLE: "single", pb.NestedBlock.LIST: "list", pb.NestedBlock.SET: "set"}
 _ZEROS = {"string": "", "number": 0, "bool": False, "list": [], "set": [], "map": {}}
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from gcefleet.client.urls import recorder_in
-from gcefleet.standin import FORWARD_ALL
+from gcefleet.standin import forwards_all
 from gcefleet.standin.schemas import SchemaCache, Schemas
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.plugin import transport
@@ -34,7 +34,7 @@ class Launch:
         self.binary, self._environment = binary, environment
         self.cache = SchemaCache(binary, checksum, environment)
         self.sealed = environment.get("GCEFLEET_SEALED") == "1"
-        self.forward_all = environment.get(FORWARD_ALL) == "1"
+        self.forward_all = forwards_all(environment)
         self.recorder = recorder_in(environment)
         self.is_beta = "google-beta" in binary.name
         found = re.search(r"_v?(\d+\.\d+\.\d+)", binary.name) or re.fullmatch(

@@ -1,15 +1,16 @@
 """What the stand-in adds to Terraform's private data: a record in state, and a note on each planned change."""
 
-import json
 from typing import Any, NamedTuple, Self
 
 import msgspec
 
+from gcefleet.model.private import KEY as OUR_KEY
+from gcefleet.model.private import dumped, parsed
 from gcefleet.standin.fit import Fit
 from gcefleet.terraform.values import DiagnosticError, Object
 
 VERSION = 1
-_KEY, OUR_KEY = "gcefleet_run", "gcefleet"
+_KEY = "gcefleet_run"
 # It is not JSON, so the official provider refuses the delete of a plan that reaches it all the same.
 NOTED = b"gcefleet run planned this change.\n"
 
@@ -28,7 +29,7 @@ class Private(NamedTuple):
 
     @classmethod
     def read(cls, stored: bytes) -> Self:
-        whole = _parsed(Note.read(stored).private if stored.startswith(NOTED) else stored)
+        whole = parsed(without_note(stored))
         record = whole.pop(_KEY, {})
         _check_version(record.get("version", VERSION))
         return cls(whole, msgspec.convert(record, Record))
@@ -36,20 +37,19 @@ class Private(NamedTuple):
     @property
     def blob(self) -> bytes:
         """As our provider gets it."""
-        return _dumped(self.providers)
+        return dumped(self.providers)
 
     @property
     def their_blob(self) -> bytes:
-        return _dumped({key: value for key, value in self.providers.items() if key != OUR_KEY})
+        return dumped({key: value for key, value in self.providers.items() if key != OUR_KEY})
 
     def after(self, *blobs: bytes) -> Self:
         """With what the providers gave back."""
-        return self._replace(providers={key: value for blob in blobs for key, value in _parsed(blob).items()})
+        return self._replace(providers={key: value for blob in blobs for key, value in parsed(blob).items()})
 
     def holding(self, fit: Fit, state: Object) -> Self:
         """After a read, which gave that state of ours. What is shown and set is the configuration's to reset."""
-        shown = (name for name in fit.additions_set(state) if fit.is_shown(name.split(".")))
-        declared = sorted({*self.record.declared, *shown})
+        declared = sorted({*self.record.declared, *fit.additions_set(state, shown_only=True)})
         return self._replace(
             record=msgspec.structs.replace(
                 self.record, version=VERSION, additions=fit.additions(state), declared=declared
@@ -57,7 +57,7 @@ class Private(NamedTuple):
         )
 
     def write(self) -> bytes:
-        return _dumped(self.providers | ({_KEY: msgspec.to_builtins(self.record)} if self.record.version else {}))
+        return dumped(self.providers | ({_KEY: msgspec.to_builtins(self.record)} if self.record.version else {}))
 
     def noted(self, note: "Note") -> bytes:
         return msgspec.structs.replace(note, private=self.write()).write()
@@ -73,7 +73,9 @@ class Note(msgspec.Struct):
     version: int = VERSION
 
     @classmethod
-    def read(cls, planned: bytes) -> Self:
+    def read(cls, planned: bytes) -> Self | None:
+        if not planned.startswith(NOTED):
+            return None
         _check_version(msgspec.msgpack.decode(planned.removeprefix(NOTED)).get("version"))
         return msgspec.msgpack.decode(planned.removeprefix(NOTED), type=cls)
 
@@ -81,15 +83,11 @@ class Note(msgspec.Struct):
         return NOTED + msgspec.msgpack.encode(self)
 
 
+def without_note(planned: bytes) -> bytes:
+    return note.private if (note := Note.read(planned)) else planned
+
+
 def _check_version(version: int) -> None:
     if version > VERSION:
         detail = f"A later `gcefleet run` wrote this resource's private data (version {version}). Upgrade gcefleet."
         raise DiagnosticError("State is too new", detail)
-
-
-def _parsed(blob: bytes) -> dict[str, Any]:
-    return (json.loads(blob) if blob else None) or {}
-
-
-def _dumped(whole: dict[str, Any]) -> bytes:
-    return json.dumps(whole, sort_keys=True, separators=(",", ":")).encode() if whole else b""

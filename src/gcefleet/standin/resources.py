@@ -14,7 +14,7 @@ from gcefleet.standin.forwarding import Cause, Forwarding, has_errors, message_i
 from gcefleet.standin.members import UNKNOWN, Maybe, conformed, copy, essence, pack, unpack
 from gcefleet.standin.notices import Notices
 from gcefleet.standin.official import SERVICE
-from gcefleet.standin.private import NOTED, VERSION, Note, Private, Record
+from gcefleet.standin.private import VERSION, Note, Private, Record, without_note
 from gcefleet.standin.records import StoredRecords
 from gcefleet.standin.routing import DATA, LATER_IDENTITIES, Route
 from gcefleet.terraform.command import Command
@@ -22,7 +22,7 @@ from gcefleet.terraform.plugin import messages, transport
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.plugin.http2 import Handler
 from gcefleet.terraform.plugin.interface import Stored
-from gcefleet.terraform.plugin.service import Decoder
+from gcefleet.terraform.plugin.service import Decoder, keep_prior_state
 from gcefleet.terraform.values import Diagnostic, DiagnosticError, Object
 
 M = TypeVar("M", bound=Message)
@@ -141,8 +141,8 @@ class Resources:
         if not is_forwarded:
             return await self._plan_ours(route, request, prior, config, private)
         before = route.fit.to_ours(copy(prior), private.record.additions)
-        kept = _wanted(route, config, prior, private._replace(record=Record(additions=private.record.additions)))
-        removed = route.fit.hidden_changes(kept, _wanted(route, config, prior, private))
+        kept = _wanted(route, config, prior, before, Record(additions=private.record.additions))
+        removed = route.fit.hidden_changes(kept, _wanted(route, config, prior, before, private.record))
         if refusals := self._notices.refusals(route, config, causes, self.not_honoured, removed):
             return _telling(pb.PlanResponse(), refusals)
         response = response or await self._theirs.call(_PLAN, route, for_them, pb.PlanResponse, prior)
@@ -168,7 +168,7 @@ class Resources:
     ) -> pb.PlanResponse:
         fit = route.fit
         before = fit.to_ours(copy(prior), private.record.additions)
-        wanted = pack(_wanted(route, config, prior, private))
+        wanted = pack(_wanted(route, config, prior, before, private.record))
         ours = _with(request, prior=pack(before), proposed=wanted, config=wanted, private=private.blob)
         response = await self._serve(_PLAN, ours, pb.PlanResponse)
         if (planned := unpack(response.state)) is None:
@@ -238,7 +238,7 @@ class Resources:
 
     async def apply(self, route: Route, request: pb.ApplyRequest) -> pb.ApplyResponse:
         fit, prior, planned = route.fit, unpack(request.prior), unpack(request.planned)
-        note = Note.read(request.private) if request.private.startswith(NOTED) else None
+        note = Note.read(request.private)
         private = await self._private(route, request.private, prior)
         before = fit.to_ours(copy(prior), private.record.additions)
         if planned is None:
@@ -250,12 +250,12 @@ class Resources:
         if note.nudged:
             planned[note.nudged] = prior[note.nudged]
         after = pack(fit.to_ours(copy(planned), note.hidden))
-        wanted = pack(_wanted(route, config, prior, private))
+        wanted = pack(_wanted(route, config, prior, before, private.record))
         ours = _with(request, prior=pack(before), planned=after, config=wanted, private=private.blob)
         response = await self._serve(_APPLY, ours, pb.ApplyResponse)
         if (state := unpack(response.state)) is None:
             return response
-        given = (name for name in fit.additions_set(config) if fit.is_shown(name.split(".")))
+        given = fit.additions_set(config, shown_only=True)
         declared = sorted({*given, *set(private.record.declared).intersection(fit.additions_set(state))})
         record = Record(VERSION, fit.additions(state), declared, fit.has_unknown)
         fit.settle_unknown(fit.to_shown(state, planned))
@@ -369,9 +369,7 @@ class Resources:
 
 
 def unchanged(request: pb.ApplyRequest) -> pb.ApplyResponse:
-    private = Note.read(request.private).private if request.private.startswith(NOTED) else request.private
-    identity = request.identity if request.HasField("identity") else None
-    return pb.ApplyResponse(state=request.prior, private=private, identity=identity, legacy_type_system=True)
+    return keep_prior_state(_with(request, private=without_note(request.private)), [])
 
 
 def _with(message: M, **fields: Any) -> M:
@@ -402,15 +400,15 @@ def _names(path: pb.Path) -> list[str]:
     return [step.attribute for step in path.steps if step.HasField("attribute")]
 
 
-def _wanted(route: Route, config: Object, prior: Maybe, private: Private) -> Any:
-    """The configuration as our provider is to get it."""
-    fit, record, wanted = route.fit, private.record, copy(config)
+def _wanted(route: Route, config: Object, prior: Maybe, before: Maybe, record: Record) -> Any:
+    """The configuration as our provider is to get it. `before` is the prior state in our shape."""
+    fit, wanted = route.fit, copy(config)
     ignored = fit.copied(wanted, prior, route.use.ignored) if record.additions else ()
-    return fit.config_to_ours(wanted, fit.to_ours(copy(prior), record.additions), record.declared, ignored)
+    return fit.config_to_ours(wanted, before, record.declared, ignored)
 
 
 def _hints(route: Route, request: pb.PlanRequest, before: Maybe) -> dict[str, str]:
     if before is None:  # A saved plan keeps only the second plan of a replacement.
-        return Note.read(request.private).hints if request.private.startswith(NOTED) else {}
+        return note.hints if (note := Note.read(request.private)) else {}
     held = ((name, before[name]) for name in _USUAL.keys() & route.fit.hidden.keys())
     return {name: value for name, value in held if value and value != _USUAL[name]}

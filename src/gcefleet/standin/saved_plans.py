@@ -28,11 +28,8 @@ _WRITES = (pb.SavedPlan.CREATE, pb.SavedPlan.UPDATE, pb.SavedPlan.DELETE_THEN_CR
 
 def notes(plan: Path) -> dict[str, Note]:
     """By address."""
-    return {
-        each.address: Note.read(each.private)
-        for each in _changes(plan)
-        if each.change.action and each.private.startswith(NOTED)
-    }
+    changes = (each for each in official_changes(plan) if each.change.action)
+    return {each.address: note for each in changes if (note := Note.read(each.private))}
 
 
 def mark(plan: Path) -> None:
@@ -65,7 +62,7 @@ def is_for_official(plan: Path, *, forwards_all: bool, is_marked_if_ours: bool) 
 
     changes = [
         each
-        for each in _changes(plan)
+        for each in official_changes(plan)
         if archive.type_of(each.address) in RESOURCES.names
         and (_is_written(each) or each.change.action == pb.SavedPlan.DELETE)
     ]
@@ -90,7 +87,8 @@ def _is_written(change: pb.SavedPlan.Resource) -> bool:
     return change.change.action in _WRITES and not is_only_marked
 
 
-def _changes(plan: Path) -> list[pb.SavedPlan.Resource]:
+def official_changes(plan: Path) -> list[pb.SavedPlan.Resource]:
+    """Those under the source addresses of the official provider, whoever planned them."""
     with suppress(DecodeError, msgspec.DecodeError):  # Terraform will say what is wrong with it.
         changes = pb.SavedPlan.FromString(archive.part(plan, archive.CHANGES)).changes
         return [each for each in changes if is_official_source(each.provider)]

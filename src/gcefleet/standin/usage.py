@@ -12,13 +12,12 @@ import msgspec
 from gcefleet.standin.fit import Fit
 from gcefleet.standin.members import Member, unpack
 from gcefleet.standin.overrides import is_official_source
+from gcefleet.standin.saved_plans import official_changes
 from gcefleet.terraform import UnreadableError
 from gcefleet.terraform.command import Command
-from gcefleet.terraform.directory import module_files
 from gcefleet.terraform.mentions import Mentions, Names
 from gcefleet.terraform.plans import archive
 from gcefleet.terraform.plans.archive import type_of
-from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.state import StoredState, resources_in
 from gcefleet.text import decode
 
@@ -98,9 +97,7 @@ class Usage:
             return Mentions(copy, self._other)
         with suppress(OSError, UnreadableError):
             if self._command.name in (*_STORE, "validate", "test"):
-                folders = set(self._command.directory.modules().values())
-                files = {file: text for folder in folders for file, text in module_files(folder).items()}
-                return Mentions(files | dict(self._test_files()), self._other)
+                return Mentions(self._command.directory.sources() | dict(self._test_files()), self._other)
         return None
 
     def _is_own(self, provider: str) -> bool:
@@ -115,7 +112,7 @@ class Usage:
     @cached_property
     def _planned(self) -> dict[str, list[Any]]:
         found: defaultdict[str, list[Any]] = defaultdict(list)
-        for each in pb.SavedPlan.FromString(archive.part(self._file, archive.CHANGES) if self._file else b"").changes:
+        for each in official_changes(self._file) if self._file else ():
             if self._is_own(each.provider):
                 found[type_of(each.address)] += map(unpack, each.change.values)
         return found

@@ -64,6 +64,10 @@ class WorkingDirectory:
         except (OSError, ValueError, LookupError, TypeError, RecursionError):
             raise UnreadableError(f"Cannot read {manifest}. Run `init` again.") from None
 
+    def sources(self) -> dict[Path, str]:
+        """The text of each file of every module."""
+        return {file: text for folder in set(self.modules().values()) for file, text in module_files(folder).items()}
+
     def _workspaces(self, backend: Backend) -> Path:
         return self.path / str(backend.settings.get("workspace_dir") or "terraform.tfstate.d")
 

@@ -24,7 +24,7 @@ from gcefleet.terraform.values import (
 
 _PLAIN_UNKNOWN = 0
 _REFINED_UNKNOWN = 12  # Also says what is known already, such as "not null". We make no use of that.
-_ENCODED_UNKNOWN = msgspec.msgpack.Ext(_PLAIN_UNKNOWN, b"\0")
+ENCODED_UNKNOWN = msgspec.msgpack.Ext(_PLAIN_UNKNOWN, b"\0")
 _INT64 = range(-(2**63), 2**63)
 _PLAIN = frozenset({str, bool, type(None)})
 _SEQUENCES = (list, tuple)
@@ -118,7 +118,7 @@ def _packable(value: object) -> object:
     if value is None or isinstance(value, str | bool):
         return value
     if value is UNKNOWN:
-        return _ENCODED_UNKNOWN
+        return ENCODED_UNKNOWN
     if isinstance(value, int):
         return value if int(value) in _INT64 else str(value)
     if isinstance(value, float) and not math.isnan(value):  # NaN would crash Terraform.

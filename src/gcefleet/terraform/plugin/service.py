@@ -52,7 +52,7 @@ class ProviderService:
             "UpgradeResourceIdentity": _route(self.upgrade_identity, pb.UpgradeRequest, pb.UpgradeIdentityResponse),
             "ReadResource": _route(self.read, pb.ReadRequest, pb.ReadResponse, _keep_current_state),
             "PlanResourceChange": _route(self.plan, pb.PlanRequest, pb.PlanResponse),
-            "ApplyResourceChange": _route(self.apply, pb.ApplyRequest, pb.ApplyResponse, _keep_prior_state),
+            "ApplyResourceChange": _route(self.apply, pb.ApplyRequest, pb.ApplyResponse, keep_prior_state),
             "ImportResourceState": _route(self.import_resource, pb.ImportRequest, pb.ImportResponse),
             "ReadDataSource": _route(self.read_data_source, pb.ConfigRequest, pb.ValueResponse),
             "Stop": _route(self.stop, pb.Empty, pb.StopResponse, _refuse_stop),
@@ -262,7 +262,7 @@ def _keep_current_state(request: pb.ReadRequest, diagnostics: list[pb.Diagnostic
     return pb.ReadResponse(state=request.state, private=request.private, identity=identity, diagnostics=diagnostics)
 
 
-def _keep_prior_state(request: pb.ApplyRequest, diagnostics: list[pb.Diagnostic]) -> pb.ApplyResponse:
+def keep_prior_state(request: pb.ApplyRequest, diagnostics: list[pb.Diagnostic]) -> pb.ApplyResponse:
     return pb.ApplyResponse(
         state=request.prior,
         private=request.private,
