@@ -1,6 +1,5 @@
 """A cassette is JSON Lines: a header, then one exchange a line, in the order in which they were answered."""
 
-import io
 import json
 import os
 import sys
@@ -12,7 +11,7 @@ from typing import Any, BinaryIO, NoReturn
 
 import msgspec
 
-from gcefleet.text import decode, inert
+from gcefleet.text import decode, inert, stream
 
 VERSION = 1
 MAX_BYTES = 256 << 20
@@ -105,7 +104,7 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
     """Those that are not blank, with their numbers. They are streamed, so that a limit stops the reading."""
     size = _Size(path)
     try:
-        with path.open("rb") as file, io.TextIOWrapper(file, json.detect_encoding(file.peek(4))) as text:
+        with path.open("rb") as file, stream(file) as text:
             if os.fstat(file.fileno()).st_size > MAX_BYTES:
                 raise CassetteError(f"{path} is larger than {MAX_BYTES >> 20} MiB, the limit for a cassette.")
             while line := text.readline(MAX_LINE_BYTES + 1):
