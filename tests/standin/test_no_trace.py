@@ -148,8 +148,14 @@ def test_a_saved_plan_is_applied_by_the_provider_that_made_it_or_not_at_all(proj
 
     by_path = ("gcefleet", "run", "--", "env", tools.cli(project.cli))
     plan_replacement(lambda *arguments: project.user.call(*by_path, *arguments), "pd-ssd")
-    project.alone("apply", "saved", ok=False)
-    assert cloud.get(f"{IN_ZONE}/disks/d")["type"].endswith("pd-balanced")
+    serial = project.stored["serial"]
+    assert "use-gcefleet-run" in project.alone("apply", "-no-color", "saved", ok=False).stderr
+    assert (emulator.calls, project.stored["serial"]) == ([], serial)
+    shown = json.loads(project.alone("show", "-json", "saved").stdout)
+    assert {"resource": "google_compute_disk.d", "attribute": ["id", "served"]} in shown["relevant_attributes"]
+    assert [each.get("version_constraint") for each in shown["configuration"]["provider_config"].values()] == [None] * 2
+    project.user.call(*by_path, "apply", "saved")
+    assert cloud.get(f"{IN_ZONE}/disks/d")["type"].endswith("pd-ssd")
 
 
 ENCRYPTION = """
@@ -163,17 +169,24 @@ plan { method = method.aes_gcm.m }
 
 
 @pytest.mark.parametrize("cli", ["tofu"])
-def test_an_encrypted_plan_loses_no_disk_either_way(project, cloud):
+def test_an_encrypted_plan_is_applied_by_the_provider_that_made_it_or_not_at_all(project, cloud, emulator):
     project.user.env["TF_ENCRYPTION"] = ENCRYPTION
-    project.pin().write(disk("d"))
+    project.pin(installed=True).write(disk("d"))
     project.apply()
     for kind, planner in (("pd-ssd", project.prefixed), ("pd-balanced", project.alone)):
         project.write(disk("d", f'type = "{kind}"'))
         planner("plan", "-out=saved")
         project.prefixed("apply", "saved")
         assert cloud.get(f"{IN_ZONE}/disks/d")["type"].endswith(kind)
-    project.write(disk("d", 'type = "pd-ssd"'))
-    project.prefixed("plan", "-out=saved")
-    project.alone("show", "-json", "saved")
-    project.alone("apply", "saved", ok=False)
-    assert cloud.get(f"{IN_ZONE}/disks/d")["type"].endswith("pd-balanced")
+    project.write(disk("d", 'type = "pd-ssd"') + disk("other"))
+    by_path = ("gcefleet", "run", "--", "env", tools.cli("tofu"))
+    for planner in (project.prefixed, lambda *arguments: project.user.call(*by_path, *arguments)):
+        planner("plan", "-out=saved")
+        emulator.calls.clear()
+        refused = project.alone("apply", "-no-color", "saved", ok=False)
+        assert "use `gcefleet run -- tofu` for this plan" in " ".join(refused.stderr.split())
+        assert not emulator.calls
+    assert len(json.loads(project.prefixed("show", "-json", "saved").stdout)["resource_changes"]) == 2
+    assert "google_compute_disk.other" in project.prefixed("graph", "-plan=saved").stdout
+    project.user.call(*by_path[:3], "sh", "-c", '"$0" plan -out=saved && "$0" apply saved', by_path[-1])
+    assert cloud.get(f"{IN_ZONE}/disks/d")["type"].endswith("pd-ssd")

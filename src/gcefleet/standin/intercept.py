@@ -44,8 +44,8 @@ def main(run_folder: Path, caller: str, program: str, arguments: list[str]) -> N
         stands_in = _configure(command, environment, run_folder, Path(program).name, is_direct=caller == "user")
         if stands_in and command.name == "plan" and command.value("out") and not forwards_all(environment):
             _save_plan([program, *arguments], environment, command.directory.path / command.value("out"))
-        if command.plan_file:
-            arguments = _with_plan_unmarked(command.plan_file, command.operands[-1], arguments, environment, run_folder)
+        if command.input_file:
+            arguments = _with_plan_unmarked(command, command.input_file, arguments, environment, run_folder)
     become([program, *arguments], environment)
 
 
@@ -54,26 +54,24 @@ def _save_plan(line: list[str], environment: dict[str, str], plan: Path) -> NoRe
     if status in (0, 2):
         from gcefleet.standin import saved_plans
 
-        try:
-            saved_plans.mark(plan.resolve())
-        except OSError as failure:
-            plan.unlink()
-            raise RunError(f"Cannot finish saving {plan}: {failure.strerror}.") from None
+        saved_plans.mark(plan.resolve())
     end_as(status)
 
 
 def _with_plan_unmarked(
-    plan: Path, word: str, arguments: list[str], environment: dict[str, str], run_folder: Path
+    command: Command, plan: Path, arguments: list[str], environment: dict[str, str], run_folder: Path
 ) -> list[str]:
     from gcefleet.standin import saved_plans
 
-    if not (copy := saved_plans.unmarked(plan, Path(tempfile.mkdtemp(dir=run_folder)))):
+    opened = saved_plans.unmarked if command.name == "apply" else saved_plans.unlocked
+    if not (copy := opened(plan, Path(tempfile.mkdtemp(dir=run_folder)))):
         return arguments
-    if word in arguments:
-        last = max(index for index, each in enumerate(arguments) if each == word)
-        return [*arguments[:last], str(copy), *arguments[last + 1 :]]
-    for name in filter(environment.__contains__, (arguments_variable("apply"), "TF_CLI_ARGS")):
-        environment[name] = shlex.join(str(copy) if each == word else each for each in shlex.split(environment[name]))
+    word = command.operands[-1] if command.operands else command.value("plan")
+    swaps = {word: str(copy)} | {f"{option}={word}": f"{option}={copy}" for option in ("-plan", "--plan")}
+    if typed := [index for index, each in enumerate(arguments) if each in swaps and index >= len(command.head)]:
+        return [*arguments[: typed[-1]], swaps[arguments[typed[-1]]], *arguments[typed[-1] + 1 :]]
+    for name in filter(environment.__contains__, (arguments_variable(command.name), "TF_CLI_ARGS")):
+        environment[name] = shlex.join(swaps.get(each, each) for each in shlex.split(environment[name]))
     return arguments
 
 
@@ -120,7 +118,7 @@ def _configure(command: Command, environment: dict[str, str], run_folder: Path, 
             resident.start(private)
         launch = resident.launcher(run_folder if is_direct else private)
         if sources and command.plan_file:
-            launch = [*_settings_for(command.plan_file, environment), *launch]
+            launch = [*_settings_for(command.plan_file, environment, run_folder), *launch]
         for source in sources:
             if found := _official_binary(source, pins, command, config):
                 plugin = [*launch, *map(str, found)]
@@ -134,11 +132,11 @@ def _configure(command: Command, environment: dict[str, str], run_folder: Path, 
     return not overrides.keys().isdisjoint(OFFICIAL_SOURCES)
 
 
-def _settings_for(plan: Path, environment: dict[str, str]) -> list[str]:
+def _settings_for(plan: Path, environment: dict[str, str], run_folder: Path) -> list[str]:
     """What goes before the plugin's command. In the environment, it would also reach a provisioner's Terraform."""
     from gcefleet.standin import saved_plans
 
-    is_theirs = saved_plans.is_for_official(plan, forwards_all=forwards_all(environment), is_marked_if_ours=True)
+    is_theirs = saved_plans.is_for_official(plan, run_folder, forwards_all=forwards_all(environment))
     if is_theirs:
         warning = (
             f"Warning: {inert(str(plan))} was saved without `gcefleet run`, so the official provider applies all of it."

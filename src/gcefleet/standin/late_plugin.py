@@ -24,10 +24,14 @@ def main(run_folder: Path, source: str) -> None:
     here = WorkingDirectory()  # A plugin starts in the folder that -chdir named.
     if not (pin := lock_file.pins(here.path).get(source)):
         raise RunError(f"{source} is not in {here.path / lock_file.NAME}. Run `init` without `gcefleet run`.")
+    if command.name == "plan" and command.value("out") and not forwards_all(os.environ):
+        from gcefleet.standin.saved_plans import expect
+
+        expect(here.path / command.value("out"), run_folder)
     if command.plan_file:
         from gcefleet.standin.saved_plans import is_for_official
 
-        if is_for_official(command.plan_file, forwards_all=forwards_all(os.environ), is_marked_if_ours=False):
+        if is_for_official(command.plan_file, run_folder, forwards_all=forwards_all(os.environ)):
             os.environ[FORWARD_ALL] = "1"
     become(python("gcefleet.standin", *binary(pin, here.data)), dict(os.environ))
 

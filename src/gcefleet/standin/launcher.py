@@ -53,9 +53,14 @@ def launch(command: Sequence[str], modes: Sequence[Mode] = ()) -> int:
         _override_for_the_rest(environment, folder, is_cli)
         start = python(_INTERCEPT, folder, "user", os.path.abspath(program)) if is_cli else [command[0]]
         try:
-            return supervise([*start, *command[1:]], environment, witness)
+            status = supervise([*start, *command[1:]], environment, witness)
         except OSError as failure:
             raise CommandError(f"Cannot run {command[0]!r}: {failure.strerror}.", 126) from None
+        if not is_cli:
+            from gcefleet.standin.saved_plans import mark_expected
+
+            mark_expected(folder)
+        return status
 
 
 def _is_cli(name: str) -> bool:

@@ -40,7 +40,7 @@ class Usage:
     """A type is written as in a reference, with `data.` before a data source."""
 
     def __init__(self, command: Command, *, is_beta: bool) -> None:
-        self._command, self._is_beta = command, is_beta
+        self._command, self._file, self._is_beta = command, command.input_file, is_beta
         self._other = "" if is_beta else "google-beta"  # A module's `google` may be either.
         self._shows_all = command.name not in _STORE
         self._reads_state = command.name in _READ_STATE or command.has(*_TARGETING) or bool(command.plan_file)
@@ -80,15 +80,6 @@ class Usage:
             return True
         is_ignored = any(each[: len(path)] == path for each in ignored)
         return is_ignored or mentions.sets(type_name, path) or mentions.names(type_name, path)
-
-    @cached_property
-    def _file(self) -> Path | None:
-        """The saved plan, or the state file, that it applies or shows."""
-        command = self._command
-        if command.name not in ("show", "graph"):
-            return command.plan_file
-        given = command.operands[-1] if command.operands else command.value("plan")
-        return command.directory.path / given if given else None
 
     @cached_property
     def _mentions(self) -> Mentions | None:

@@ -60,6 +60,14 @@ class Command:
         """What may be the saved plan that it applies."""
         return self.directory.path / self.operands[-1] if self.name == "apply" and self.operands else None
 
+    @property
+    def input_file(self) -> Path | None:
+        """The saved plan, or the state file, that it applies or shows."""
+        if self.name not in ("show", "graph"):
+            return self.plan_file
+        given = self.operands[-1] if self.operands else self.value("plan")
+        return self.directory.path / given if given else None
+
 
 def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> Command:
     start = next((index for index, each in enumerate(arguments) if not each.startswith("-")), len(arguments))

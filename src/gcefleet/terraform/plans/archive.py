@@ -1,19 +1,22 @@
 """The file that `plan -out` writes: a zip of the changes, the state, the lock file and a copy of the configuration."""
 
+import json
 import os
 import re
 import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 from gcefleet.text import decode
 
-CHANGES, STATE = "tfplan", "tfstate"
+Edits: TypeAlias = dict[str, Callable[[bytes], bytes]]  # By the name of a part.
+
+CHANGES, STATE, MODULES = "tfplan", "tfstate", "tfconfig/modules.json"
 _CONFIGURATION = "tfconfig/m-"
 _LARGEST_PART = 1 << 30
 _UNREADABLE = (OSError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
@@ -37,7 +40,7 @@ def configuration(plan: Path) -> dict[Path, str] | None:
     return None
 
 
-def rewrite(plan: Path, target: Path, edits: Mapping[str, Callable[[bytes], bytes]]) -> None:
+def rewrite(plan: Path, target: Path, edits: Edits) -> None:
     """A part that the plan lacks is edited as an empty one."""
     with (
         zipfile.ZipFile(plan) as old,
@@ -46,6 +49,16 @@ def rewrite(plan: Path, target: Path, edits: Mapping[str, Callable[[bytes], byte
     ):
         for name in dict.fromkeys([*old.namelist(), *edits]):
             new.writestr(name, edits.get(name, bytes)(old.read(name) if name in old.NameToInfo else b""))
+
+
+def with_module(name: str, content: object) -> Edits:
+    """Makes the root module call one more, which has that content in Terraform's JSON syntax."""
+    call, entry = {"module": {name: {"source": f"./{name}"}}}, {"Key": name, "Source": f"./{name}", "Dir": name}
+    return {
+        MODULES: lambda old: json.dumps([*json.loads(old), entry]).encode(),
+        f"{_CONFIGURATION}/{name}.tf.json": lambda _: json.dumps(call).encode(),
+        f"{_CONFIGURATION}{name}/main.tf.json": lambda _: json.dumps(content).encode(),
+    }
 
 
 @contextmanager
