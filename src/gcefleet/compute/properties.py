@@ -137,9 +137,14 @@ class StopAction(Block):
     discard_local_ssd = Bool("Discard Local SSD data when the time limit stops the VM.", default=False, send_zero=True)
 
 
+class ShutdownDuration(Duration):
+    seconds = Duration.seconds.but(check=between(0, 3600))
+    nanos = Duration.nanos.but(check=between(0, 999_999_999))
+
+
 class GracefulShutdown(Block):
     enabled = Bool("Give the guest time to finish before a stop or a delete.", mode="required", send_zero=True)
-    max_duration = One(Duration, "How long at most.")
+    max_duration = One(ShutdownDuration, "How long at most, up to an hour.")
 
 
 class Scheduling(Block):

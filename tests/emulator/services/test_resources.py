@@ -35,6 +35,7 @@ def test_template_defaults(api):
         ({"preemptible": True, "maxRunDuration": HOUR}, "only with the SPOT"),
         ({"instanceTerminationAction": "STOP"}, "cannot specify a termination action"),
         ({"maxRunDuration": HOUR}, "needs a termination action"),
+        ({"gracefulShutdown": {"enabled": True, "maxDuration": {"seconds": 3601}}}, "at most one hour"),
         ({"maxRunDuration": {"seconds": 29}, "instanceTerminationAction": "STOP"}, "30 seconds"),
         ({"terminationTime": "2001-01-01T00:00:00Z", "instanceTerminationAction": "STOP"}, "future"),
         ({"terminationTime": "soon", "instanceTerminationAction": "STOP"}, "RFC 3339"),

@@ -202,6 +202,8 @@ def _check_time_limit(scheduling: Fields) -> None:
     )
     if (seconds := scheduling.seconds("maxRunDuration")) is not None:
         scheduling.refuse("maxRunDuration", not 30 <= seconds <= 120 * _DAY, "Must be between 30 seconds and 120 days.")
+    grace = scheduling.seconds("gracefulShutdown.maxDuration") or 0
+    scheduling.refuse("gracefulShutdown.maxDuration", not 0 <= grace <= 3600, "Must be at most one hour.")
 
 
 def check_termination_time(scheduling: Fields, now: datetime) -> None:
