@@ -16,6 +16,7 @@ from gcefleet.emulator.http import endpoint_of, listen, serving
 from gcefleet.emulator.scenarios import control
 from gcefleet.emulator.scenarios.changes import set_up_world
 from gcefleet.emulator.scenarios.faults import TOLD_TO_FAIL
+from gcefleet.emulator.world import World
 from gcefleet.emulator.world.conditions import Fault
 
 T = TypeVar("T")
@@ -103,6 +104,10 @@ class BackgroundEmulator:
     def advance(self, seconds: float) -> None:
         """Let time pass, as for a reservation to start or end."""
         self.control("advance", {"by": seconds})
+
+    def within(self, action: Callable[[World], T]) -> T:
+        """Nothing of the world may be kept afterwards."""
+        return self._between_calls(lambda: action(self._emulator.world))
 
     def _between_calls(self, action: Callable[[], T]) -> T:
         async def run() -> T:
