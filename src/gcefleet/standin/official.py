@@ -34,6 +34,7 @@ class Launch:
         self.binary, self._environment = binary, environment
         self.cache = SchemaCache(binary, checksum, environment)
         self.sealed = environment.get("GCEFLEET_SEALED") == "1"
+        self.mocks = self.sealed and bool(environment.get("GCEFLEET_EMULATOR"))
         self.forward_all = forwards_all(environment)
         self.recorder = recorder_in(environment)
         self.is_beta = "google-beta" in binary.name
@@ -109,9 +110,12 @@ class Launch:
             return not isinstance(failure, FileExistsError)
         return True
 
+    def run_file(self, name: str) -> Path | None:
+        return Path(self._folder, name) if self._folder else None
+
     def _file(self, name: str) -> Path | None:
         digest = hashlib.sha256(os.fsencode(f"{self.binary}\0{name}")).hexdigest()[:24]
-        return Path(self._folder, f"relay-{digest}") if self._folder else None
+        return self.run_file(f"relay-{digest}")
 
 
 class Official:

@@ -4,8 +4,9 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from gcefleet.provider.config import ProviderConfig, resource_defaults, with_environment
 from gcefleet.provider.provider import FleetProvider
 from gcefleet.standin import provider_block
 from gcefleet.standin.forwarding import CallError, Forwarding, values_in
@@ -21,6 +22,9 @@ from gcefleet.terraform.plugin.child import ChildError
 from gcefleet.terraform.plugin.http2 import Handler, Reply
 from gcefleet.terraform.plugin.service import Decoder, ProviderService
 from gcefleet.terraform.values import Diagnostic, DiagnosticError
+
+if TYPE_CHECKING:
+    from gcefleet.standin.mocks.calls import Mocks
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +63,7 @@ class Relay:
         self._own = ProviderService(self._provider).routes()
         self._notices, self._forwarding = Notices(launch, self._command), Forwarding(launch, official, self._command)
         self._resources = Resources(self._provider, self._own, self._forwarding, self._notices, self._command)
+        self._mocks = _mocks(launch, official) if launch.mocks else None
         self._control: dict[str, Handler] = {}
         self._learning: asyncio.Task[Routing] | None = None
         self._answers: dict[str, Callable[[Routing, bytes], Awaitable[Reply]]] = {
@@ -66,10 +71,11 @@ class Relay:
             "GetResourceIdentitySchemas": self._identity_schemas,
             "GetMetadata": self._metadata,
             "PrepareProviderConfig": self._validate_block,
-            "Configure": self._configure,
+            "Configure": self._configure_mocks if self._mocks else self._configure,
             "ListResource": self._list,
             "MoveResourceState": self._move,
             "GenerateResourceConfig": self._generate,
+            "OpenEphemeralResource": lambda _, message: self._pass_on("OpenEphemeralResource", message),
             "Stop": self._stop,
         } | {method: partial(self._typed, method) for method in _TYPED_CALLS}
 
@@ -138,6 +144,15 @@ class Relay:
         self._official.configure_later(theirs)
         return reply
 
+    async def _configure_mocks(self, routing: Routing, message: bytes) -> Reply:
+        assert self._mocks
+        given = pb.ConfigureRequest.FromString(message).config
+        block = provider_block.for_us(self._redirect(given, routing), self._launch)
+        defaults = resource_defaults(with_environment(ProviderConfig(Decoder(self._provider).provider(pack(block)))))
+        place = (each if isinstance(each, str) else "" for each in (defaults.project, defaults.region, defaults.zone))
+        said = await self._mocks.configure(given.msgpack, *place)
+        return _extended(await self._configure(routing, message), _telling(said))
+
     async def _stop(self, _routing: Routing, request: bytes) -> Reply:
         self._resources.is_stopped = True
         ours = await self._serve("Stop", request)
@@ -165,7 +180,7 @@ class Relay:
         call = _TYPED_CALLS[method]
         request = call.request.FromString(message)
         if not (route := routing.route(call.prefix + request.type_name)):
-            return await self._forward(method, message)
+            return await self._pass_on(method, message)
         try:
             response = await call.answer(self._resources, route, request)
         except DiagnosticError as failure:
@@ -194,8 +209,20 @@ class Relay:
     async def _serve(self, method: str, request: bytes) -> Reply:
         return await self._own[SERVICE + method](transport.framed(request))
 
+    async def _pass_on(self, method: str, request: bytes) -> Reply:
+        """For a type that is not ours."""
+        if self._mocks and method in self._mocks.answers:
+            return await self._mocks.answer(method, request)
+        return await self._forward(method, request)
+
     async def _forward(self, method: str, request: bytes) -> Reply:
         return await self._official.forward(SERVICE + method, transport.framed(request))
+
+
+def _mocks(launch: Launch, official: Official) -> "Mocks":
+    from gcefleet.standin.mocks.calls import Mocks
+
+    return Mocks(launch, official)
 
 
 def _telling(found: Iterable[Diagnostic]) -> bytes:

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from gcefleet.emulator.catalog.machines import family_of
@@ -64,6 +65,12 @@ def apply(world: World, changes: schema.Changes) -> None:
                 f"at most {schema.MAX_ENTRIES} changes can be in force or to come",
             )
 
+    check("mock", len(conditions.mocks) + len(changes.mock) <= schema.MAX_ENTRIES, "there are too many")
+
+    for mock in changes.mock:
+        conditions.mocks.append(to_builtins(mock))
+        if mock.type == "google_project" and "number" in mock.values:
+            world.set_project_number(str(mock.where["project_id"]), str(mock.values["number"]))
     if changes.clock:
         world.clock.mode, world.clock.speed = changes.clock.mode, changes.clock.speed
     if changes.timing and changes.timing.round_trip:

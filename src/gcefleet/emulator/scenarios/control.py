@@ -12,7 +12,8 @@ from gcefleet.emulator.wire import decode
 from gcefleet.emulator.world import World, operations
 
 ROOT = "/control/v1/"
-COMMANDS = ("status", "scenario", "clock", "timing", "assume", *schema.ENTRIES, "advance", "settle", "expire", "clear")
+_TABLES, _LISTS = ("clock", "timing", "assume"), (*schema.ENTRIES, "mock")
+COMMANDS = ("status", "scenario", *_TABLES, *_LISTS, "advance", "settle", "expire", "clear", "lookup")
 MAX_BODY_BYTES = 2**20
 
 
@@ -36,11 +37,13 @@ def carry_out(world: World, command: str, keys: object) -> Json:
     check_known("command", command, COMMANDS, "command")
     if not isinstance(keys, dict):
         read(keys, schema.Table)  # For its complaint.
+    if command == "lookup":
+        return _lookup(world, read(keys, schema.Lookup).project)
     if command == "scenario":
         changes.apply(world, read(keys, schema.Changes))
-    elif command in ("clock", "timing", "assume"):
+    elif command in _TABLES:
         changes.apply(world, read({command: keys}, schema.Changes))
-    elif command in schema.ENTRIES:
+    elif command in _LISTS:
         try:
             changes.apply(world, read({command: [keys]}, schema.Changes))
         except ScenarioError as error:
@@ -62,6 +65,12 @@ def _advance(world: World, advance: schema.Advance) -> None:
     end = changes.millis_of(advance.to) if advance.to else world.clock.millis + (advance.by.millis if advance.by else 0)
     changes.check_not_past(world, "to", end)
     controller.pass_time(world, end)
+
+
+def _lookup(world: World, project: str) -> Json:
+    project = next((each for each in world.projects if world.project_number(each) == project), project)
+    number = project if project.isdecimal() else world.project_number(project)
+    return {"project_id": project, "project_number": number, "mocks": world.conditions.mocks}
 
 
 def _status(world: World) -> Json:

@@ -1,8 +1,9 @@
 """What a scenario or a control request can say. What depends on the world is checked in `changes`."""
 
+import re
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta, Struct, defstruct, field
 
@@ -135,6 +136,21 @@ class Fault(LastingChange, kw_only=True):
             self.times = 1
 
 
+class Mock(Table, kw_only=True):
+    """The emulator only keeps it. `gcefleet run` knows the types, and checks it against them."""
+
+    type: Annotated[str, Meta(max_length=200)]
+    where: dict[str, str | int | bool] = {}
+    values: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        is_named = re.fullmatch(r"google_\w+", self.type)
+        check("type", is_named, "must be a type such as google_project, which covers its data source too")
+        if self.type == "google_project" and "number" in self.values:
+            check("values.number", re.fullmatch(r"[1-9][0-9]{0,17}", str(self.values["number"])), "must be a number")
+            check("where.project_id", isinstance(self.where.get("project_id"), str), "is required to set a number")
+
+
 class Changes(Table, kw_only=True):
     version: int = FORMAT_VERSION
     clock: Clock | None = None
@@ -147,6 +163,7 @@ class Changes(Table, kw_only=True):
     hold: list[Hold] = []
     rate_limit: list[RateLimit] = []
     fault: list[Fault] = []
+    mock: list[Mock] = []
 
     def __post_init__(self) -> None:
         check_version(self.version, FORMAT_VERSION)
@@ -174,6 +191,10 @@ class Advance(Table, kw_only=True):
 
 class Expire(Table, kw_only=True):
     older_than: Duration = field(default_factory=lambda: Duration(0))
+
+
+class Lookup(Table, kw_only=True):
+    project: Name
 
 
 class Clear(Table, kw_only=True):

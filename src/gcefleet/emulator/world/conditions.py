@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from random import Random
 
+from gcefleet.emulator.documents import Json
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.world.clock import Event
 
@@ -53,6 +54,7 @@ class Conditions:
     preempted: list[Link] = field(default_factory=list)
     scheduled: list[tuple[str, Event]] = field(default_factory=list)  # Changes to come, each with its kind.
     assumed: dict[str, bool] = field(default_factory=dict)  # What a scenario has said in place of PROBABLE.
+    mocks: list[Json] = field(default_factory=list)
 
     def assumes(self, fact: str) -> bool:
         return self.assumed.get(fact, PROBABLE[fact])

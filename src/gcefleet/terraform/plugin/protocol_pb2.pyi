@@ -213,7 +213,7 @@ class SchemaResponse(_message.Message):
     def __init__(self, provider: _Optional[_Union[Schema, _Mapping]] = ..., resources: _Optional[_Mapping[str, Schema]] = ..., data_sources: _Optional[_Mapping[str, Schema]] = ..., diagnostics: _Optional[_Iterable[_Union[Diagnostic, _Mapping]]] = ..., provider_meta: _Optional[_Union[Schema, _Mapping]] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ...) -> None: ...
 
 class SchemaIndex(_message.Message):
-    __slots__ = ("provider", "resources", "data_sources", "diagnostics", "capabilities")
+    __slots__ = ("provider", "resources", "data_sources", "diagnostics", "capabilities", "ephemerals")
     class ResourcesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -228,17 +228,26 @@ class SchemaIndex(_message.Message):
         key: str
         value: bytes
         def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+    class EphemeralsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: bytes
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
     RESOURCES_FIELD_NUMBER: _ClassVar[int]
     DATA_SOURCES_FIELD_NUMBER: _ClassVar[int]
     DIAGNOSTICS_FIELD_NUMBER: _ClassVar[int]
     CAPABILITIES_FIELD_NUMBER: _ClassVar[int]
+    EPHEMERALS_FIELD_NUMBER: _ClassVar[int]
     provider: Schema
     resources: _containers.ScalarMap[str, bytes]
     data_sources: _containers.ScalarMap[str, bytes]
     diagnostics: _containers.RepeatedCompositeFieldContainer[Diagnostic]
     capabilities: Capabilities
-    def __init__(self, provider: _Optional[_Union[Schema, _Mapping]] = ..., resources: _Optional[_Mapping[str, bytes]] = ..., data_sources: _Optional[_Mapping[str, bytes]] = ..., diagnostics: _Optional[_Iterable[_Union[Diagnostic, _Mapping]]] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ...) -> None: ...
+    ephemerals: _containers.ScalarMap[str, bytes]
+    def __init__(self, provider: _Optional[_Union[Schema, _Mapping]] = ..., resources: _Optional[_Mapping[str, bytes]] = ..., data_sources: _Optional[_Mapping[str, bytes]] = ..., diagnostics: _Optional[_Iterable[_Union[Diagnostic, _Mapping]]] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ..., ephemerals: _Optional[_Mapping[str, bytes]] = ...) -> None: ...
 
 class IdentitySchemasResponse(_message.Message):
     __slots__ = ("schemas", "diagnostics")
@@ -286,6 +295,14 @@ class ValueResponse(_message.Message):
     value: DynamicValue
     diagnostics: _containers.RepeatedCompositeFieldContainer[Diagnostic]
     def __init__(self, value: _Optional[_Union[DynamicValue, _Mapping]] = ..., diagnostics: _Optional[_Iterable[_Union[Diagnostic, _Mapping]]] = ...) -> None: ...
+
+class OpenResponse(_message.Message):
+    __slots__ = ("diagnostics", "result")
+    DIAGNOSTICS_FIELD_NUMBER: _ClassVar[int]
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    diagnostics: _containers.RepeatedCompositeFieldContainer[Diagnostic]
+    result: DynamicValue
+    def __init__(self, diagnostics: _Optional[_Iterable[_Union[Diagnostic, _Mapping]]] = ..., result: _Optional[_Union[DynamicValue, _Mapping]] = ...) -> None: ...
 
 class UpgradeRequest(_message.Message):
     __slots__ = ("type_name", "version", "raw")

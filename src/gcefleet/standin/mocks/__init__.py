@@ -1,0 +1,1 @@
+"""Under `gcefleet run --emulator`, the answers for Google's types whose API the emulator lacks."""
