@@ -179,14 +179,13 @@ def test_an_encrypted_plan_is_applied_by_the_provider_that_made_it_or_not_at_all
         project.prefixed("apply", "saved")
         assert cloud.get(f"{IN_ZONE}/disks/d")["type"].endswith(kind)
     project.write(disk("d", 'type = "pd-ssd"') + disk("other"))
-    by_path = ("gcefleet", "run", "--", "env", tools.cli("tofu"))
-    for planner in (project.prefixed, lambda *arguments: project.user.call(*by_path, *arguments)):
-        planner("plan", "-out=saved")
-        emulator.calls.clear()
-        refused = project.alone("apply", "-no-color", "saved", ok=False)
-        assert "use `gcefleet run -- tofu` for this plan" in " ".join(refused.stderr.split())
-        assert not emulator.calls
+    project.prefixed("plan", "-out=saved")
+    emulator.calls.clear()
+    refused = project.alone("apply", "-no-color", "saved", ok=False)
+    assert "use `gcefleet run -- tofu` for this plan" in " ".join(refused.stderr.split())
+    assert not emulator.calls
     assert len(json.loads(project.prefixed("show", "-json", "saved").stdout)["resource_changes"]) == 2
     assert "google_compute_disk.other" in project.prefixed("graph", "-plan=saved").stdout
-    project.user.call(*by_path[:3], "sh", "-c", '"$0" plan -out=saved && "$0" apply saved', by_path[-1])
-    assert cloud.get(f"{IN_ZONE}/disks/d")["type"].endswith("pd-ssd")
+    by_path = project.user.call("gcefleet", "run", "--", "env", tools.cli("tofu"), "plan", "-out=other", code=1)
+    assert "cannot mark an encrypted plan" in " ".join(by_path.stderr.replace("│", "").split())
+    assert not (project.folder / "other").exists()

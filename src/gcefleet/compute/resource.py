@@ -169,6 +169,10 @@ class Managed(Located):
         """The paths of the disks and addresses that Google deletes with it."""
         return ()
 
+    def may_take_along(self, private: Private, in_state: Iterable["Managed"]) -> Iterable[str]:
+        """The same for one that we have not read, with all that its state does not rule out."""
+        return self.takes_along(private)
+
     def holding(self, private: Private) -> Self:
         """Without the links that it only shows, and that another resource answers for."""
         return self

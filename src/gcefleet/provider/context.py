@@ -4,6 +4,7 @@ What is read here never changes the values of a plan, only what is said about it
 """
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -61,6 +62,12 @@ class PlanContext:
     def resource_at(self, path: str) -> Managed | None:
         holder = (self._state.held or {}).get(path)
         return holder.resource if holder else None
+
+    def resources(self) -> Iterator[Managed]:
+        yield from {id(each): each.resource for each in (self._state.held or {}).values()}.values()
+
+    def knows_state(self) -> bool:
+        return self._state.held is not None
 
     def destroys_all(self) -> bool:
         return self._command.destroys and not self._command.has("target", "exclude")

@@ -237,11 +237,12 @@ class Planner:
     def _unguarded(self, old: Managed, change: Change[Managed]) -> Iterator[Diagnostic]:
         """Under a provider block with which we make no calls, the guards of a delete cannot act, so they refuse."""
         why = "Under this provider block the official provider deletes it, and gcefleet cannot step in."
-        for path in old.takes_along(change.private):
-            if (other := self._context.resource_at(path)) and not (self._context.destroys_all() and _is_plain(other)):
+        for path in dict.fromkeys(old.may_take_along(change.private, self._context.resources())):
+            other = self._context.resource_at(path)
+            if not self._context.knows_state() or (other and not (self._context.destroys_all() and _is_plain(other))):
                 detail = (
-                    f"{path} is a resource of its own, and is set to be deleted with {old.id}. {why} "
-                    "First apply a setting that keeps it, such as auto_delete = false."
+                    f"{path} {'is' if other else 'may be'} a resource of its own, and may be set to be deleted with "
+                    f"{old.id}. {why} First detach it, or apply a setting that keeps it, such as auto_delete = false."
                 )
                 yield error("Another resource would be deleted with this one", detail)
         if change.after and change.after.raw.get(_SNAPSHOT) is True and not old.raw.get(_SNAPSHOT):
@@ -274,13 +275,19 @@ class Planner:
             yield from [(path, "created")] if new and not new.disposable and (path := _future_id(new)) else ()
         elif change.prior:
             yield old.id, "kept"
-            yield from [(old.id, "imported")] if change.private.imported and not self._context.holds(old) else ()
+            yield from [(old.id, "imported")] if self._is_imported(old, change) else ()
         elif old.on_destroy == "ABANDON":
             yield from () if new else [(old.id, "abandoned")]
         else:
             yield from ((path, "goes along") for path in old.takes_along(change.private))
             if new is None or _future_id(new) not in ("", old.id):
                 yield old.id, "destroyed"
+
+    def _is_imported(self, old: Managed, change: Change[Managed]) -> bool:
+        """The official provider's import leaves no sign, but that the state lacks it. A test's state shows nothing."""
+        if not (change.private.imported or change.is_official) or self._context.holds(old):
+            return False
+        return change.private.imported or any(self._context.resources())
 
     def _clashes(self, change: Change[Managed]) -> list[Diagnostic]:
         if change.resource.collection not in ("instanceGroupManagers", "resizeRequests"):

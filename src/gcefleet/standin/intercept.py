@@ -118,7 +118,7 @@ def _configure(command: Command, environment: dict[str, str], run_folder: Path, 
             resident.start(private)
         launch = resident.launcher(run_folder if is_direct else private)
         if sources and command.plan_file:
-            launch = [*_settings_for(command.plan_file, environment, run_folder), *launch]
+            launch = [*_settings_for(command.plan_file, environment), *launch]
         for source in sources:
             if found := _official_binary(source, pins, command, config):
                 plugin = [*launch, *map(str, found)]
@@ -132,11 +132,11 @@ def _configure(command: Command, environment: dict[str, str], run_folder: Path, 
     return not overrides.keys().isdisjoint(OFFICIAL_SOURCES)
 
 
-def _settings_for(plan: Path, environment: dict[str, str], run_folder: Path) -> list[str]:
+def _settings_for(plan: Path, environment: dict[str, str]) -> list[str]:
     """What goes before the plugin's command. In the environment, it would also reach a provisioner's Terraform."""
     from gcefleet.standin import saved_plans
 
-    is_theirs = saved_plans.is_for_official(plan, run_folder, forwards_all=forwards_all(environment))
+    is_theirs = saved_plans.is_for_official(plan, forwards_all=forwards_all(environment))
     if is_theirs:
         warning = (
             f"Warning: {inert(str(plan))} was saved without `gcefleet run`, so the official provider applies all of it."

@@ -27,11 +27,11 @@ def main(run_folder: Path, source: str) -> None:
     if command.name == "plan" and command.value("out") and not forwards_all(os.environ):
         from gcefleet.standin.saved_plans import expect
 
-        expect(here.path / command.value("out"), run_folder)
+        expect(command, here.path, run_folder)
     if command.plan_file:
         from gcefleet.standin.saved_plans import is_for_official
 
-        if is_for_official(command.plan_file, run_folder, forwards_all=forwards_all(os.environ)):
+        if is_for_official(command.plan_file, forwards_all=forwards_all(os.environ)):
             os.environ[FORWARD_ALL] = "1"
     become(python("gcefleet.standin", *binary(pin, here.data)), dict(os.environ))
 

@@ -10,6 +10,7 @@ So a plan of ours gets a mark that stops a Terraform without the prefix before i
 """
 
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,7 +20,9 @@ from google.protobuf.message import DecodeError
 from gcefleet.standin import RunError
 from gcefleet.standin.overrides import is_official_source
 from gcefleet.standin.private import NOTED, Note
-from gcefleet.terraform import lock_file
+from gcefleet.terraform import hcl, lock_file
+from gcefleet.terraform.command import Command
+from gcefleet.terraform.directory import module_files
 from gcefleet.terraform.plans import archive
 from gcefleet.terraform.plans.plan import HIDDEN, SERVED
 from gcefleet.terraform.plugin import messages
@@ -56,8 +59,14 @@ def mark(plan: Path, *, by_path: bool = False) -> None:
         raise RunError(f"Cannot finish saving {plan}: {failure.strerror}.") from None
 
 
-def expect(plan: Path, run_folder: Path) -> None:
-    """A Terraform that was started by its path is about to write it, and calls no plugin afterwards."""
+def expect(command: Command, here: Path, run_folder: Path) -> None:
+    """A Terraform that was started by its path is about to write a plan, and calls no plugin afterwards."""
+    if "tofu" in Path(command.program).name and _encrypts_plans(here):
+        raise RunError(
+            "gcefleet cannot mark an encrypted plan of an OpenTofu that was started by its full path. Call tofu "
+            "through PATH, or put `gcefleet run --` right before it."
+        )
+    plan = here / command.value("out")
     with (run_folder / _BY_PATH).open("a") as file:
         print(json.dumps([str(plan.resolve()), _written(plan)]), file=file)
 
@@ -67,6 +76,15 @@ def mark_expected(run_folder: Path) -> None:
     for name, before in map(json.loads, listed.read_text().splitlines() if listed.exists() else ()):
         if _written(Path(name)) not in (before, None):
             mark(Path(name), by_path=True)
+
+
+def _encrypts_plans(folder: Path) -> bool:
+    given = os.environ.get("TF_ENCRYPTION", "").strip()
+    bodies = [hcl.parse_module(Path("TF_ENCRYPTION" + ".json" * given.startswith("{")), given)]
+    for file, text in module_files(folder).items():
+        for block in hcl.blocks(hcl.parse_module(file, text) if "encryption" in text else [], "terraform"):
+            bodies += [each.body for each in hcl.blocks(block.body, "encryption")]
+    return any(hcl.blocks(body, "plan") for body in bodies)
 
 
 def _written(plan: Path) -> int | None:
@@ -108,7 +126,7 @@ def unlocked(plan: Path, folder: Path) -> Path | None:
     return folder / plan.name
 
 
-def is_for_official(plan: Path, run_folder: Path, *, forwards_all: bool) -> bool:
+def is_for_official(plan: Path, *, forwards_all: bool) -> bool:
     """Whether the official provider planned changes to types of ours, and so must apply them."""
     from gcefleet.compute.catalog import RESOURCES
 
@@ -123,8 +141,7 @@ def is_for_official(plan: Path, run_folder: Path, *, forwards_all: bool) -> bool
         if forwards_all:
             raise RunError(f"gcefleet planned {plan}, so it cannot be applied with GCEFLEET_FORWARD_ALL. Plan again.")
         return False
-    is_marked_if_ours = not (run_folder / _BY_PATH).exists()
-    if forwards_all or not (changes or (encrypted and is_marked_if_ours)):
+    if forwards_all or not (changes or encrypted):
         return False
     if any(_is_written(each) and _SDK_KEY not in each.private for each in changes):
         raise RunError(

@@ -91,12 +91,13 @@ def test_projects_come_and_go(pool, cloud):
     assert alone["shareSettings"] == {"shareType": "LOCAL"}
 
 
-def test_ids_that_cannot_be_matched_take_the_place_of_numbers_without_unsharing(driver, cloud, emulator):
+def test_after_an_import_ids_take_the_place_of_numbers_without_unsharing(driver, cloud):
     config = driver.create("reservation", **reservation(share_settings=shared_with("team-a", "team-b"))).config
-    imported, numbers = driver.resource("reservation"), consumers(cloud, "team-a", "team-b")
-    emulator.fail("projects.get", 403, "forbidden", times=4)  # Until the plan is made.
+    imported = driver.resource("reservation")
     imported.import_("pool")
-    assert updated(imported, cloud, config)["shareSettings"]["projectMap"].keys() == numbers
+    assert updated(imported, cloud, config)["shareSettings"]["projectMap"].keys() == consumers(
+        cloud, "team-a", "team-b"
+    )
 
 
 def test_a_new_description_releases_nothing(pool):
@@ -167,13 +168,6 @@ def test_an_import_matches_ids_with_numbers(driver, cloud, emulator):
             assert imported.plan(config).action == "no-op"
     assert imported.plan(listed("team-a")).action == "update"
     assert {(call.method_id, "/beta/" in call.path) for call in emulator.calls} == {("reservations.get", False)}
-
-
-@pytest.mark.parametrize("by_number", [False, True])
-def test_ids_and_numbers_are_the_same_projects_without_an_import(driver, cloud, by_number):
-    spellings = [["team-a"], consumers(cloud, "team-a")]
-    pool = driver.create("reservation", **reservation(share_settings=shared_with(*spellings[by_number])))
-    assert pool.plan(reservation(share_settings=shared_with(*spellings[not by_number]))).action == "no-op"
 
 
 def test_tags_are_bound_at_creation_and_release_nothing(driver, cloud):

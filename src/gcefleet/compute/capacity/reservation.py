@@ -188,22 +188,17 @@ async def _sharing_change(old: Sharing, new: Sharing, actual: Json, session: Ses
 
 
 async def _number(project: str, session: Session) -> str:
-    """Google removes a project by its number."""
+    """Google removes a project by its number, which Compute Engine shows only in the default service account."""
     if project.isdigit():
         return project
-    if number := _number_in(await session.compute.get(f"projects/{project}")):
-        return number
+    account = (await session.compute.get(f"projects/{project}")).get("defaultServiceAccount", "")
+    if found := re.match(r"(\d+)-compute@", account):
+        return found[1]
     detail = (
         f"The default service account of {project} does not show its number. Import the reservation again, "
         "which puts numbers in state, and write project_map with numbers."
     )
     raise DiagnosticError("Unknown project number", detail, ("share_settings",))
-
-
-def _number_in(project: Json) -> str | None:
-    """Compute Engine shows it only in the default service account."""
-    found = re.match(r"(\d+)-compute@", project.get("defaultServiceAccount", ""))
-    return found[1] if found else None
 
 
 RESIZE = Verb("reservations", "resize")
@@ -231,7 +226,7 @@ class ReservationParams(TagParams):
 
 
 class ReservationPrivate(Private):
-    project_ids: dict[str, str] = msgspec.field(default_factory=dict)  # Of the consumers, by number.
+    project_ids: dict[str, str] = msgspec.field(default_factory=dict)  # By number, of the consumers at its import.
 
 
 class Reservation(Reserved):
@@ -326,15 +321,13 @@ class Reservation(Reserved):
 
     async def read(self, session: Session) -> Self | None:
         found = await super().read(session)
-        if found and (sharing := found.share_settings):
-            if session.importing and sharing.project_map:
+        if session.importing and found and (sharing := found.share_settings):
+            if sharing.project_map:
                 sharing.projects = []  # The same projects, which would move every later call to the beta API.
-            ids = ReservationPrivate.of(session.private).project_ids
-            for project in sorted(sharing.consumers() - {*ids, *ids.values()}):
-                with suppress(ApiError):  # Another spelling then shows as an update, which removes no project.
-                    body = await session.compute.get(f"projects/{project}")
-                    if number := project if project.isdigit() else _number_in(body):
-                        ids[number] = body.get("name", project)
+            for number in sorted(sharing.consumers()):
+                with suppress(ApiError):  # Without the id, the first plan shows an update that removes no project.
+                    project = await session.compute.get(f"projects/{number}")
+                    ReservationPrivate.of(session.private).project_ids[number] = project.get("name", number)
         return found
 
     async def fetch(self, session: Session) -> Json | None:

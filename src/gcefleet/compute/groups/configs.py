@@ -255,7 +255,10 @@ class Configs(PartOfGroup):
 
     def takes_along(self, private: Private) -> Iterable[str]:
         stays = self.deletion_policy == "ABANDON" or self.raw.get("remove_instance_on_destroy") is False
-        return [held.link for _, held in self.holdings(Defaults()) if held.goes_with_member and not stays]
+        return [] if stays else self.going_with_members()
+
+    def going_with_members(self) -> list[str]:
+        return [held.link for _, held in self.holdings(Defaults()) if held.goes_with_member]
 
     def links(self, defaults: Defaults) -> set[str]:
         try:

@@ -14,12 +14,13 @@ from gcefleet.compute.groups.members import GROUPS, Members, is_in_force, member
 from gcefleet.compute.groups.private import GroupPrivate, ReplacedGroup
 from gcefleet.compute.groups.waiting import wait_for_members
 from gcefleet.compute.links import Link, Url
-from gcefleet.compute.resource import Collected, Regional, TagParams, Zonal, usual_ids
+from gcefleet.compute.resource import Collected, Managed, Regional, TagParams, Zonal, usual_ids
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import Patch, Run, changed_since_plan, merged_list
 from gcefleet.model import KEPT, Bool, Effect, Enum, Field, Int, Json, Many, One, Place, Plan, SetOf, Str, StrSet
 from gcefleet.model.checks import at_least_one
 from gcefleet.model.codec import Wrapped, dig
+from gcefleet.model.private import Private
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Path, warning
 
 SET_NAMED_PORTS = Verb("instanceGroups", "setNamedPorts")
@@ -212,6 +213,12 @@ class Group(Collected):
     async def delete(self, session: Session) -> None:
         if group := await self._prepare_delete(session):
             await delete_group(self.members(session), group)
+
+    def may_take_along(self, private: Private, in_state: Iterable[Managed]) -> Iterable[str]:
+        from gcefleet.compute.groups.configs import Configs
+
+        own = (each for each in in_state if isinstance(each, Configs) and each.group_path() == self.path())
+        return [link for each in own for link in each.going_with_members()]
 
     async def before_foreign_delete(self, session: Session) -> None:
         await self._prepare_delete(session)

@@ -44,7 +44,7 @@ from gcefleet.compute.properties import (
     comes_with_local_ssd,
     default_maintenance,
 )
-from gcefleet.compute.resource import Zonal
+from gcefleet.compute.resource import Managed, Zonal
 from gcefleet.compute.session import Session
 from gcefleet.compute.updates import UpdateStep
 from gcefleet.model import Json, NotYetKnownError, Place, Plan
@@ -108,6 +108,12 @@ class Instance(Vm):
         boot = [relative(self.boot_disk.source)] if self.boot_disk and self.boot_disk.auto_delete else []
         links = {name_of(disk.source): relative(disk.source) for disk in self.attached_disk if "/" in disk.source}
         return [*boot, *(links.get(name, f"{self.scope_path()}/disks/{name}") for name in auto_deleted(private, None))]
+
+    def may_take_along(self, private: Private, in_state: Iterable[Managed]) -> Iterable[str]:
+        """State does not show the auto-delete of an attached disk."""
+        sources = (disk.source for disk in self.attached_disk)
+        attached = (relative(each) if "/" in each else f"{self.scope_path()}/disks/{each}" for each in sources)
+        return [*self.takes_along(private), *attached]
 
     def _lost_data_disks(self, private: Private, successor: Vm | None) -> list[str]:
         return auto_deleted(private, successor) if self.makes_data_disks or not successor else []
