@@ -19,7 +19,7 @@ from gcefleet.standin.overrides import (
     executable_name,
     restore,
 )
-from gcefleet.standin.process import Witness, become, end_as, exec_line, supervise, write_script
+from gcefleet.standin.process import Witness, become, end_as, exec_line, python, supervise, write_script
 from gcefleet.terraform import UnreadableError, lock_file
 from gcefleet.terraform.command import Command, arguments_variable, parse
 from gcefleet.terraform.directory import module_files
@@ -32,12 +32,17 @@ _RUN_REMOTELY = ("plan", "apply", "destroy", "refresh", "query")
 
 def main(run_folder: Path, caller: str, program: str, arguments: list[str]) -> NoReturn:
     environment = _users_environment(run_folder, program)
-    command = parse(arguments, environment)
+    command, is_copied = parse(arguments, environment, program), False
     if not command.has("help", "h", "version", "v") and command.directory.path.is_dir():
+        if environment.get(state_guard.VARIABLE) == state_guard.CLONE:
+            from gcefleet.standin.clone import calls, state
+
+            is_copied, itself = state.is_copied(command, run_folder), python(__spec__.name, run_folder, caller, program)
+            command = parse(calls.prepare(command, environment, run_folder, itself), environment, program)
         if environment.get(state_guard.VARIABLE):
-            arguments = state_guard.guarded(command, run_folder)
-            if state := state_guard.pulled(command, run_folder):
-                become(["cat", str(state)], environment)
+            arguments = state_guard.guarded(command, run_folder, is_copied=is_copied)
+            if pulled := state_guard.pulled(command, run_folder):
+                become(["cat", str(pulled)], environment)
         else:
             state_guard.check_real(command)
         _check_runs_here(command, environment)

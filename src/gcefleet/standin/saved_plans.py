@@ -20,9 +20,8 @@ from google.protobuf.message import DecodeError
 from gcefleet.standin import RunError
 from gcefleet.standin.overrides import is_official_source
 from gcefleet.standin.private import NOTED, Note
-from gcefleet.terraform import hcl, lock_file
+from gcefleet.terraform import encryption, lock_file
 from gcefleet.terraform.command import Command
-from gcefleet.terraform.directory import module_files
 from gcefleet.terraform.plans import archive
 from gcefleet.terraform.plans.plan import HIDDEN, SERVED
 from gcefleet.terraform.plugin import messages
@@ -61,7 +60,7 @@ def mark(plan: Path, *, by_path: bool = False) -> None:
 
 def expect(command: Command, here: Path, run_folder: Path) -> None:
     """A Terraform that was started by its path is about to write a plan, and calls no plugin afterwards."""
-    if "tofu" in Path(command.program).name and _encrypts_plans(here):
+    if "tofu" in Path(command.program).name and "plan" in encryption.targets(here, os.environ):
         raise RunError(
             "gcefleet cannot mark an encrypted plan of an OpenTofu that was started by its full path. Call tofu "
             "through PATH, or put `gcefleet run --` right before it."
@@ -76,15 +75,6 @@ def mark_expected(run_folder: Path) -> None:
     for name, before in map(json.loads, listed.read_text().splitlines() if listed.exists() else ()):
         if _written(Path(name)) not in (before, None):
             mark(Path(name), by_path=True)
-
-
-def _encrypts_plans(folder: Path) -> bool:
-    given = os.environ.get("TF_ENCRYPTION", "").strip()
-    bodies = [hcl.parse_module(Path("TF_ENCRYPTION" + ".json" * given.startswith("{")), given)]
-    for file, text in module_files(folder).items():
-        for block in hcl.blocks(hcl.parse_module(file, text) if "encryption" in text else [], "terraform"):
-            bodies += [each.body for each in hcl.blocks(block.body, "encryption")]
-    return any(hcl.blocks(body, "plan") for body in bodies)
 
 
 def _written(plan: Path) -> int | None:

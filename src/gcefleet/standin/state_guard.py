@@ -22,26 +22,29 @@ from gcefleet.terraform.directory import WorkingDirectory
 from gcefleet.terraform.plans import archive
 
 VARIABLE = "GCEFLEET_THROW_AWAY_STATE"
-REPLAY = "replay"  # Its value under --replay.
+REPLAY, CLONE = "replay", "clone"  # Its values under --replay and --clone.
+STATE_OPTIONS = ("state", "state-out", "backup", "backup-out")
 PLANNED_ON = "real-states"  # A folder of links, from which a replay takes the secrets that its cassette lacks.
 
 _WRITERS = ("apply", "destroy", "import", "refresh", "taint", "untaint", "state mv", "state rm")
 _WRITERS_OF_STATE = (*_WRITERS, "state replace-provider")
-_MANAGERS = ("force-unlock", "workspace new", "workspace delete", "env new", "env delete")
+MANAGERS = ("force-unlock", "workspace new", "workspace delete", "env new", "env delete")
 _READERS = ("plan", "output", "console", "state list", "state show")
-_TRIPPED = (*_WRITERS_OF_STATE, *_MANAGERS, "state push")
+_TRIPPED = (*_WRITERS_OF_STATE, *MANAGERS, "state push")
+_TRIPPED_IN_A_CLONE = (*_TRIPPED, "plan", "console", "query", "test", "init", "workspace select", "env select")
 _TRIPWIRE = "-gcefleet-guards-state-only-when-terraform-or-tofu-is-called-through-PATH "
 _PLAN_ARGUMENTS = arguments_variable("plan")
 _UNGUARDED_STATE = "unguarded.tfstate"
 _ADVICE = "Use `test`, which keeps its state in memory, or a copy of the configuration without state or backend."
 
-_PREFIX = "gcefleet-throw-away-"
-_LINEAGE = re.compile(rf'"lineage":\s*"({_PREFIX}\w+)"'.encode())
+LINEAGE_PREFIX = "gcefleet-throw-away-"
+_LINEAGE = re.compile(rf'"lineage":\s*"({LINEAGE_PREFIX}\w+)"'.encode())
 
 
 def tripwires(environment: Mapping[str, str]) -> dict[str, str]:
     """An unknown flag, which stops a Terraform that a wrapper starts without passing this guard."""
-    return {name: _TRIPWIRE + environment.get(name, "") for name in map(arguments_variable, _TRIPPED)}
+    tripped = _TRIPPED_IN_A_CLONE if environment.get(VARIABLE) == CLONE else _TRIPPED
+    return {name: _TRIPWIRE + environment.get(name, "") for name in map(arguments_variable, tripped)}
 
 
 def mark_unguarded_plans(environment: dict[str, str], run_folder: Path) -> None:
@@ -82,21 +85,21 @@ def _unguarded_flags(run_folder: Path) -> str:
 def disarm(environment: dict[str, str], run_folder: Path) -> None:
     if value := environment.pop(_PLAN_ARGUMENTS, "").replace(_unguarded_flags(run_folder), ""):
         environment[_PLAN_ARGUMENTS] = value
-    for name in map(arguments_variable, _TRIPPED):
+    for name in map(arguments_variable, _TRIPPED_IN_A_CLONE):
         if value := environment.pop(name, "").replace(_TRIPWIRE, ""):
             environment[name] = value
 
 
-def guarded(command: Command, run_folder: Path) -> list[str]:
+def guarded(command: Command, run_folder: Path, *, is_copied: bool = False) -> list[str]:
     """The arguments with which the call is harmless."""
-    real = _real_state(command.directory)
+    real = None if is_copied else _real_state(command.directory)
     if reason := _danger(command, real):
         where = "in a replay" if os.environ.get(VARIABLE) == REPLAY else "on the emulator"
         raise RunError(f"`{command.name}` is refused {where}: {reason}")
     _link_state(command, run_folder)
     if real or command.has("state"):
         return [*command.head, *command.tail]
-    state = _throw_away(command, run_folder)
+    state = throw_away(command, run_folder)
     if command.name == "plan" and command.has("out"):
         start_state(state)
     elif command.plan_file and (lineage := throw_away_lineage(command.plan_file)):
@@ -110,11 +113,11 @@ def guarded(command: Command, run_folder: Path) -> list[str]:
 
 def pulled(command: Command, run_folder: Path) -> Path | None:
     """What `state pull` is to print, since it takes no -state."""
-    state = _throw_away(command, run_folder)
+    state = throw_away(command, run_folder)
     return state if command.name == "state pull" and state.exists() else None
 
 
-def _throw_away(command: Command, run_folder: Path) -> Path:
+def throw_away(command: Command, run_folder: Path) -> Path:
     return run_folder / _short_name(command.directory.path / command.directory.workspace)
 
 
@@ -135,9 +138,9 @@ def _danger(command: Command, real: str | None) -> str | None:
     writes = command.name in _WRITERS_OF_STATE
     if command.name == "state push" or (command.name == "init" and command.has("migrate-state", "force-copy")):
         return "it would write real state. Run it without --emulator or --replay."
-    if real and (writes or command.name in _MANAGERS):
+    if real and (writes or command.name in MANAGERS):
         return f"it would write over real state, {real}. {_ADVICE}"
-    if (writes or command.name in _MANAGERS) and command.has("state", "state-out", "backup", "backup-out"):
+    if (writes or command.name in MANAGERS) and command.has(*STATE_OPTIONS):
         return "it would leave a state of resources that do not exist. Drop -state, -state-out and -backup."
     if command.name == "plan" and command.directory.backend.type != "local":
         return f"it would lock real state, {real}. {_ADVICE}"
@@ -156,7 +159,7 @@ def _real_state(directory: WorkingDirectory) -> str | None:
 
 def start_state(file: Path, lineage: str | None = None) -> None:
     """Writes the empty state, unless there is a state already."""
-    state = {"version": 4, "serial": 0, "lineage": lineage or _PREFIX + os.urandom(16).hex(), "resources": []}
+    state = {"version": 4, "serial": 0, "lineage": lineage or LINEAGE_PREFIX + os.urandom(16).hex(), "resources": []}
     with suppress(FileExistsError), file.open("x", encoding="utf-8") as stream:
         json.dump(state, stream)
 

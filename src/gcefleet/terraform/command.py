@@ -31,6 +31,7 @@ class Command:
     id: str = field(default_factory=lambda: os.urandom(16).hex())  # The same in each of its plugin processes.
     program: str = ""
     started: float = field(default_factory=time.time)
+    given: Sequence[tuple[str, Sequence[str]]] = ()  # Each option after the name, in order, with its words.
 
     def has(self, *options: str) -> bool:
         return any(option in self.options for option in options)
@@ -38,13 +39,23 @@ class Command:
     def value(self, option: str, default: str = "") -> str:
         return self.options.get(option, [default])[-1]
 
+    def is_on(self, option: str) -> bool:
+        return self.value(option) in _TRUE
+
+    def words(self, *options: str) -> list[str]:
+        return [word for option, words in self.given if option in options for word in words]
+
+    def early_variables(self) -> list[str]:
+        """OpenTofu may need them in any call, to decrypt state or to find modules. Terraform takes none."""
+        return self.words("var", "var-file") if "tofu" in Path(self.program).name else []
+
     @property
     def refreshes(self) -> bool:
         return self.value("refresh", "true") in _TRUE
 
     @property
     def only_refreshes(self) -> bool:
-        return self.name == "refresh" or self.value("refresh-only") in _TRUE
+        return self.name == "refresh" or self.is_on("refresh-only")
 
     @property
     def destroys(self) -> bool:
@@ -52,7 +63,7 @@ class Command:
 
         An operand is a saved plan, which may hold anything, or the value of an option that we do not know.
         """
-        asked = self.name in ("plan", "apply") and self.value("destroy") in _TRUE and not self.operands
+        asked = self.name in ("plan", "apply") and self.is_on("destroy") and not self.operands
         return asked or self.name == "destroy"
 
     @property
@@ -69,7 +80,7 @@ class Command:
         return self.directory.path / given if given else None
 
 
-def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> Command:
+def parse(arguments: Sequence[str], environment: Mapping[str, str], program: str = "") -> Command:
     start = next((index for index, each in enumerate(arguments) if not each.startswith("-")), len(arguments))
     words = arguments[start : start + 2]
     if words and (words[0] not in _GROUPS or words[-1].startswith("-")):
@@ -77,9 +88,9 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> Command:
     name, head, tail = " ".join(words), arguments[: start + len(words)], arguments[start + len(words) :]
     # Terraform puts what the environment adds before what is typed, and the last value wins.
     added = [word for each in (arguments_variable(name), "TF_CLI_ARGS") for word in _split(each, environment)]
-    (options, operands), leading = _options([*added, *tail]), _options(arguments[:start])[0]
+    (options, operands, given), leading = _options([*added, *tail]), _options(arguments[:start])[0]
     directory = WorkingDirectory(Path(*leading.get("chdir", [])[-1:]).resolve(), environment)
-    return Command(name, leading | options, operands, head, tail, directory)
+    return Command(name, leading | options, operands, head, tail, directory, program=program, given=given)
 
 
 @cache
@@ -101,10 +112,10 @@ def arguments_variable(name: str) -> str:
     return "TF_CLI_ARGS_" + name.replace(" ", "_").replace("-", "_")
 
 
-def _options(arguments: Sequence[str]) -> tuple[dict[str, list[str]], list[str]]:
+def _options(arguments: Sequence[str]) -> tuple[dict[str, list[str]], list[str], list[tuple[str, list[str]]]]:
     """Terraform stops at the first operand. This goes on, since that may be the value of an option that we lack."""
     options: dict[str, list[str]] = {}
-    operands, words = [], iter(arguments)
+    operands, given, words = [], [], iter(arguments)
     for word in words:
         if word in ("-", "--") or not word.startswith("-"):
             operands.append(word)
@@ -113,9 +124,10 @@ def _options(arguments: Sequence[str]) -> tuple[dict[str, list[str]], list[str]]
         if not has_value:
             value = next(words, "") if option in _WITH_VALUE else "true"
         options.setdefault(option, []).append(value)
+        given.append((option, [word] if has_value or option not in _WITH_VALUE else [word, value]))
         if "--" in operands:
             operands.append(word)
-    return options, operands
+    return options, operands, given
 
 
 def _split(variable: str, environment: Mapping[str, str]) -> list[str]:

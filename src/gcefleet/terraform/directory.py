@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from gcefleet.terraform import UnreadableError
 from gcefleet.text import decode
 
-_STATE = "terraform.tfstate"
+_STATE = BACKEND_RECORD = "terraform.tfstate"
 _SOURCES = ("*.tf", "*.tofu", "*.tf.json", "*.tofu.json")
 
 
@@ -36,7 +36,7 @@ class WorkingDirectory:
     @cached_property
     def backend(self) -> Backend:
         """As `init` recorded it."""
-        record = self.data / _STATE
+        record = self.data / BACKEND_RECORD
         try:
             found = json.loads(_text(record) or "{}").get("backend")
             return Backend(found.get("type") or "local", dict(found.get("config") or {}), True) if found else Backend()

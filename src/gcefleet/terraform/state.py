@@ -4,6 +4,7 @@ import logging
 import os
 import subprocess
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -108,28 +109,28 @@ class StoredState:
         return None
 
     def _pull(self) -> Document | None:
-        """It takes no lock, and starts no provider."""
         if self._command.name not in _USE_STATE or self._command.value("state"):
             return None
-        environment = {
-            name: value for name, value in os.environ.items() if not name.startswith(("TF_CLI_ARGS", "TF_LOG"))
-        }
-        # OpenTofu may need variables to decrypt the state. Terraform takes none here.
-        variables = ("var-file", "var") if "tofu" in Path(self._command.program).name else ()
-        options = [f"-{name}={value}" for name in variables for value in self._command.options.get(name, ())]
         try:
-            done = subprocess.run(
-                [self._command.program, "state", "pull", *options],
-                env=environment | {"CHECKPOINT_DISABLE": "1"},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=PULL_SECONDS,
-                check=True,
-            )
-            return msgspec.json.decode(done.stdout.strip() or b'{"resources":[]}', type=Document)
+            pulled = pull(self._command, os.environ, PULL_SECONDS)
+            return msgspec.json.decode(pulled.strip() or b'{"resources":[]}', type=Document)
         except (OSError, subprocess.SubprocessError, msgspec.DecodeError) as failure:
             log.warning("The state cannot be pulled: %s", type(failure).__name__)
             return None
+
+
+def pull(command: Command, environment: Mapping[str, str], seconds: float) -> bytes:
+    """It takes no lock, and starts no provider."""
+    plain = {name: value for name, value in environment.items() if not name.startswith(("TF_CLI_ARGS", "TF_LOG"))}
+    return subprocess.run(
+        [command.program, "state", "pull", *command.early_variables()],
+        cwd=command.directory.path,
+        env=plain | {"CHECKPOINT_DISABLE": "1"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=seconds,
+        check=True,
+    ).stdout
 
 
 def resources_in(state: bytes) -> list[msgspec.Raw] | None:

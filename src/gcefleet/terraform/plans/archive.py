@@ -40,6 +40,11 @@ def configuration(plan: Path) -> dict[Path, str] | None:
     return None
 
 
+def module_of(file: Path) -> list[str]:
+    """The names of the calls that lead to a file of `configuration`."""
+    return [name for name in file.parts[1].removeprefix("m-").split(".") if name]
+
+
 def rewrite(plan: Path, target: Path, edits: Edits) -> None:
     """A part that the plan lacks is edited as an empty one."""
     with (

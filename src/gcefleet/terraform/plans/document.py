@@ -127,9 +127,14 @@ class RelevantAttribute(Struct):
     attribute: list[Any] | None = None
 
 
+class Invocation(Struct):
+    address: str = "an action"
+
+
 class Document(Struct):
     resource_changes: list[ResourceChange] | None = None
     deferred_changes: list[Deferred] | None = None
+    action_invocations: list[Invocation] | None = None
     prior_state: State | None = None
     configuration: Configuration | None = None
     variables: dict[str, Input | None] | None = None

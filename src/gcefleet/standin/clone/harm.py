@@ -1,0 +1,70 @@
+"""What a plan would do outside the emulator."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from gcefleet import SOURCE
+from gcefleet.standin.overrides import OFFICIAL_SOURCES
+from gcefleet.terraform import hcl
+from gcefleet.terraform.plans import archive
+from gcefleet.terraform.plans.document import Document, ResourceChange
+from gcefleet.terraform.plans.plan import call_names, module_path, steps_of
+
+_REGISTRIES = ("registry.terraform.io", "registry.opentofu.org")
+_HARMLESS = {
+    *OFFICIAL_SOURCES,
+    SOURCE,
+    "terraform.io/builtin/terraform",
+    *(f"{host}/hashicorp/{name}" for host in _REGISTRIES for name in ("random", "time", "tls", "null")),
+}
+_ONLY_IN_STATE = {"no-op", "read", "forget"}
+
+
+def harms(document: Document, configuration: dict[Path, str]) -> Iterator[str]:
+    """The JSON of a plan says neither when a provisioner runs nor what a `removed` block has, so its files are read."""
+    provisioners = _provisioners(configuration)
+    for each in document.resource_changes or ():
+        actions = [action for action in each.change.actions if action not in _ONLY_IN_STATE]
+        if each.mode != "managed" or not actions:
+            continue
+        if each.provider_name not in _HARMLESS:
+            yield f"{' and '.join(actions)} {each.address}, a resource of {each.provider_name}"
+        for action, kind in sorted(provisioners.get(_block_of(each), ())):
+            if action in actions:
+                yield f"run the {'destroy-time ' * (action == 'delete')}{kind} provisioner of {each.address}"
+    for invoked in document.action_invocations or ():
+        yield f"invoke {invoked.address}"
+
+
+def _block_of(change: ResourceChange) -> tuple[str, ...]:
+    return (*call_names(module_path(change.module_address)), change.type, change.name)
+
+
+def _provisioners(configuration: dict[Path, str]) -> dict[tuple[str, ...], set[tuple[str, str]]]:
+    """By the names of the modules, the type and the name: the action with which each runs, and its kind."""
+    found: defaultdict[tuple[str, ...], set[tuple[str, str]]] = defaultdict(set)
+    for file, text in configuration.items():
+        if file.suffix != ".json" and "provisioner" not in text:
+            continue
+        module = archive.module_of(file)
+        for block in hcl.parse_module(file, text):
+            if block.keys[0] == "resource":
+                found[*module, *block.keys[1:]] |= set(_runs(block))
+            elif block.keys == ("removed",):
+                steps = [each for each in steps_of(_word(block, "from")) if isinstance(each, str)]
+                found[*module, *steps[1:-2:2], *steps[-2:]] |= set(_runs(block))
+    return found
+
+
+def _runs(block: hcl.Item) -> Iterator[tuple[str, str]]:
+    for item in (each for each in block.body if each.keys[0] == "provisioner"):
+        for each in [item] if item.keys[1:] else item.body:  # In JSON, the kind is one level down.
+            when = _word(each, "when") or "create"
+            for action in {"create": ["create"], "destroy": ["delete"]}.get(when, ["create", "delete"]):
+                yield action, each.keys[-1]
+
+
+def _word(block: hcl.Item, name: str) -> str:
+    value = next((each.value for each in block.body if each.keys == (name,)), "")
+    return "".join(value.split()).strip('"()') if isinstance(value, str) else ""
