@@ -1,0 +1,193 @@
+"""`run --emulator --clone`, with a second emulator in Google's place and a local server as the backend."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from gcefleet.standin.clone.harm import harms
+from gcefleet.terraform.plans.document import Document
+from tests.standin.project import disk, fleet, vm
+from tests.standin.test_no_trace import ENCRYPTION
+from tests.standin.test_real_clis import files
+from tests.support import tools
+
+BUILT_IN = "terraform.io/builtin/terraform"
+FILES = {
+    "m-/main.tf": """
+resource "terraform_data" "made" {
+  provisioner "local-exec" { command = "true" }
+}
+resource "terraform_data" "ended" {
+  provisioner "remote-exec" { when = destroy }
+}
+removed {
+  from = module.a.terraform_data.gone
+  provisioner "local-exec" { when = destroy }
+}
+""",
+    "m-a.b/main.tf.json": json.dumps(
+        {"resource": {"terraform_data": {"made": {"provisioner": [{"file": {"when": "destroy"}}]}}}}
+    ),
+}
+
+
+def harms_of(address, *actions, provider=BUILT_IN, mode="managed"):
+    *module, kind, name = address.removesuffix("[0]").split(".")
+    change = {"address": address, "type": kind, "name": name, "module_address": ".".join(module), "mode": mode}
+    document = {"resource_changes": [change | {"provider_name": provider, "change": {"actions": actions}}]}
+    return list(harms(msgspec.convert(document, Document), {Path("tfconfig", k): v for k, v in FILES.items()}))
+
+
+@pytest.mark.parametrize(
+    ("address", "runs", "kind"),
+    [
+        ("terraform_data.made[0]", "create", "local-exec"),
+        ("terraform_data.ended", "delete", "destroy-time remote-exec"),
+        ('module.a["x"].terraform_data.gone', "delete", "destroy-time local-exec"),
+        ("module.a.module.b[0].terraform_data.made", "delete", "destroy-time file"),
+    ],
+)
+def test_a_provisioner_counts_only_with_the_action_that_runs_it(address, runs, kind):
+    said = [f"run the {kind} provisioner of {address}"]
+    for actions in (["create"], ["delete"], ["update"], ["no-op"], ["forget"], ["delete", "create"]):
+        assert harms_of(address, *actions) == (said if runs in actions else [])
+
+
+def test_only_some_vendors_resources_may_change():
+    other = "registry.terraform.io/cloudflare/cloudflare"
+    assert harms_of("record.a", "update", provider=other) == [f"update record.a, a resource of {other}"]
+    assert harms_of("record.a", "no-op", provider=other) == harms_of("a.b", "read", provider=other, mode="data") == []
+    assert harms_of("random_id.a", "create", provider="registry.opentofu.org/hashicorp/random") == []
+    assert harms_of("random_id.a", "create", provider="example.com/hashicorp/random")
+    invoking = msgspec.convert({"action_invocations": [{"address": "action.local_command.a"}]}, Document)
+    assert list(harms(invoking, {})) == ["invoke action.local_command.a"]
+
+
+class Backend(BaseHTTPRequestHandler):
+    def answer(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length") or 0))
+        self.server.methods.append(self.command)
+        self.server.state = body if self.command == "POST" else self.server.state
+        sent = self.server.state if self.command == "GET" else b""
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(sent)))
+        self.end_headers()
+        self.wfile.write(sent)
+
+    do_GET = do_POST = do_LOCK = do_UNLOCK = answer  # noqa: N815
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def backend(project):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Backend) as server:
+        server.state, server.methods = b"", []
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        settings = (f'{name}address = "http://127.0.0.1:{server.server_port}/"\n' for name in ("", "lock_", "unlock_"))
+        (project.folder / "backend.tf").write_text(f'terraform {{\nbackend "http" {{\n{"".join(settings)}}}\n}}\n')
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def cloned(project, emulator):
+    """Runs a command under --clone, and shows that nothing real has changed."""
+
+    def run(*command, options=(), **more):
+        before, report = files(project.folder), project.user.root / "report.json"
+        emulator.calls.clear()
+        source = {"GOOGLE_COMPUTE_CUSTOM_ENDPOINT": emulator.endpoint, "GOOGLE_OAUTH_ACCESS_TOKEN": "test"}
+        done = project.user.run("--emulator", "--clone", f"--report={report}", *options, "--", *command, **source, **more)
+        assert {call.method_id.partition(".")[2] for call in emulator.calls if call.http_method != "GET"} <= {
+            *("listManagedInstances", "listPerInstanceConfigs", "listInstances")
+        }
+        assert files(project.folder) == before
+        return done, json.loads(report.read_text() or "{}")
+
+    return run
+
+
+ROLLING = 'update_policy {\ntype = "PROACTIVE"\nminimal_action = "REPLACE"\nmax_unavailable_fixed = 1\n}'
+HOOK = """
+variable "size" { default = "n2-standard-2" }
+variable "hook" { default = "" }
+resource "terraform_data" "hook" {
+  triggers_replace = var.hook
+  provisioner "local-exec" {
+    when    = destroy
+    command = "touch ran"
+  }
+}
+"""
+
+
+@pytest.mark.long
+def test_a_rollout_is_rehearsed_on_a_remote_state_and_nothing_real_changes(project, backend, cloned, cloud):
+    group = fleet(group=ROLLING.replace("}", 'max_surge_fixed = 0\nreplacement_method = "RECREATE"\n}'))
+    project.pin(installed=True).write(group.replace('"n2-standard-2"', "var.size") + vm("lone") + HOOK)
+    project.apply()
+    cli, ids = project.cli, cloud.vm_ids()
+    backend.methods.clear()
+
+    edit = "-var=size=n2-standard-4"
+    script = f"{cli} init && {cli} plan -detailed-exitcode && {cli} apply {edit} && {cli} plan -detailed-exitcode {edit}"
+    _, report = cloned("sh", "-c", script, stdin="yes\n")
+    assert (report["vms"]["recreated"], report["vms"]["created"]) == (["db-1"], [])
+
+    refused, report = cloned(cli, "destroy", "-auto-approve", code=1)
+    assert "run the destroy-time local-exec provisioner of terraform_data.hook" in refused.stderr
+    assert report["vms"]["deleted"] == []
+    _, report = cloned(cli, "destroy", TF_CLI_ARGS_destroy="-auto-approve -target google_compute_instance.lone")
+    assert report["vms"]["deleted"] == ["lone"]
+
+    saved = project.user.root / "saved"
+    refused, _ = cloned("sh", "-c", f"{cli} plan -var hook=2 -out={saved} && {cli} apply {saved}", code=1)
+    assert "provisioner of terraform_data.hook" in refused.stderr
+    assert (set(backend.methods), cloud.vm_ids()) == ({"GET"}, ids)
+    assert "lineage" in project.alone("apply", str(saved), ok=False).stderr
+
+
+SECRET = """
+data "google_secret_manager_secret_version" "s" { secret = "s" }
+output "secret" { value = nonsensitive(data.google_secret_manager_secret_version.s.secret_data) }
+"""
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("cli", ["terraform"])
+def test_a_local_state_keeps_what_its_data_sources_read_and_no_call_gets_past_the_copy(project, cloned):
+    project.pin().write(disk("d"))
+    assert "nothing to clone" in cloned("terraform", "plan", code=1)[0].stderr
+    project.apply()
+    state = project.stored
+    read = {"attributes": {"secret": "s", "secret_data": "real", "version": "3"}, "schema_version": 0}
+    kind = {"mode": "data", "type": "google_secret_manager_secret_version", "name": "s", "instances": [read]}
+    state["resources"].append(kind | {"provider": state["resources"][0]["provider"]})
+    (project.folder / "terraform.tfstate").write_text(json.dumps(state))
+    project.write(SECRET)
+
+    assert "Apply cancelled" in cloned("terraform", "apply", stdin="no\n", code=1)[0].stderr
+    done, _ = cloned("sh", "-c", "terraform apply -auto-approve >&2 && terraform output -raw secret")
+    assert done.stdout == "real"
+    lines = ["terraform test", "terraform workspace new a", "terraform apply -auto-approve -state=terraform.tfstate"]
+    lines += [f"{tools.cli('terraform')} {name}" for name in ("plan", "apply -auto-approve")]
+    done, _ = cloned("sh", "-c", "; ".join(f"{line} >&2 || echo refused" for line in lines))
+    assert done.stdout.split() == ["refused"] * len(lines)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("cli", ["tofu"])
+def test_an_encrypted_state_is_cloned_and_no_plan_of_it_is_left_in_the_clear(project, cloned):
+    (project.folder / "key.tf").write_text(
+        f"terraform {{\nencryption {{\n{ENCRYPTION}state {{ method = method.aes_gcm.m }}\n}}\n}}\n"
+    )
+    project.pin().write(vm("a"))
+    project.apply()
+    assert cloned("tofu", "destroy", "-auto-approve")[1]["vms"]["deleted"] == ["a"]
+    assert "would not be encrypted" in cloned("tofu", "plan", "-out=saved", code=1)[0].stderr
