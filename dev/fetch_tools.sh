@@ -1,7 +1,7 @@
 #!/bin/sh
 # Puts the programs that PATH lacks into .tools/, from conda-forge.
 #   fetch_tools.sh demo   Terraform or OpenTofu. Fails if neither can be had.
-#   fetch_tools.sh test   Both, and the official provider. The tests report what cannot be had.
+#   fetch_tools.sh test   Both, a recent Terraform, and the official provider. The tests report what cannot be had.
 #   fetch_tools.sh bench  One of them, and the newest official provider. The benchmarks report what cannot be had.
 set -eu
 cd "$(dirname "$0")/.."
@@ -30,6 +30,9 @@ ensure_official() {
 
 ensure_terraform() { usable terraform || fetch terraform terraform=1.15.5; }
 
+# Whatever PATH has, since 1.11 stores no resource identities. Only the tests that ask for this one get it.
+ensure_recent_terraform() { [ -x .tools/terraform-1.15.5/bin/terraform ] || fetch terraform-1.15.5 terraform=1.15.5; }
+
 case "${1:-}" in
 demo)
     usable terraform || usable tofu || fetch_tofu || {
@@ -39,6 +42,7 @@ demo)
     ;;
 test)
     ensure_terraform || echo "Could not get Terraform." >&2
+    ensure_recent_terraform || echo "Could not get Terraform 1.15.5." >&2
     usable tofu || fetch_tofu || echo "Could not get OpenTofu." >&2
     for version in 7.33.0 6.49.2 5.42.0; do
         ensure_official "$version"

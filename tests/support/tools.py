@@ -19,6 +19,11 @@ def cli(name):
     return _find_cli(name) or _missing(f"{name} 1.11 or later")
 
 
+def recent_terraform():
+    """The path of a Terraform that stores resource identities, which the usual one may not."""
+    return shutil.which("terraform", path=TOOLS / "terraform-1.15.5/bin") or _missing("Terraform 1.15.5")
+
+
 def official_provider(version="7.33.0"):
     """The path of the hashicorp/google binary."""
     found = sorted(TOOLS.glob(f"google-{version}/plugins/*/hashicorp/google/*/*/terraform-provider-google*"))
@@ -26,15 +31,16 @@ def official_provider(version="7.33.0"):
 
 
 @functools.cache
+def version_of(path):
+    """Of a CLI, as (major, minor). One that does not run is older than any."""
+    answer = subprocess.run([path, "version", "-json"], capture_output=True, text=True)
+    return () if answer.returncode else tuple(map(int, json.loads(answer.stdout)["terraform_version"].split(".")[:2]))
+
+
+@functools.cache
 def _find_cli(name):
     path = shutil.which(name, path=TOOLS / name / "bin") or shutil.which(name)
-    if not path:
-        return None
-    answer = subprocess.run([path, "version", "-json"], capture_output=True, text=True)
-    if answer.returncode:
-        return None
-    version = tuple(map(int, json.loads(answer.stdout)["terraform_version"].split(".")[:2]))
-    return path if version >= OLDEST_CLI else None
+    return path if path and version_of(path) >= OLDEST_CLI else None
 
 
 def _missing(what):
