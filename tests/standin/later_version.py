@@ -1,12 +1,13 @@
 """The official 7.33.0 behind a relay that edits its schema, as a later release would. It logs each call to CALLS.
 
     later_version.py BINARY invented   has attributes that no release has.
-    later_version.py BINARY beta       has every attribute of ours that 7.33.0 lacks, but for those of gcefleet alone.
+    later_version.py BINARY beta       has the attributes of google-beta 8.7.0, from beta_paths.py.
 
 The new arguments live in state alone, and are planned as terraform-plugin-sdk plans them.
 """
 
 import asyncio
+import itertools
 import json
 import os
 import sys
@@ -21,28 +22,74 @@ from gcefleet.terraform.plugin import protocol_pb2 as pb
 from gcefleet.terraform.plugin.child import Child
 from gcefleet.terraform.plugin.server import serve_routes
 
+if __package__:
+    from tests.standin import beta_paths
+else:
+    import beta_paths
+
 SERVICE, PREFIX = "/tfplugin5.Provider/", "google_compute_"
 UNKNOWN = msgspec.msgpack.Ext(0, b"\0")
-OURS_ALONE = ("local_ssd_on_stop", "request_valid_for_duration", "status")
 
 
 class New(NamedTuple):
-    type: str = "string"  # Or "block".
+    type: str = "string"  # As in beta_paths.py.
+    mode: str = "optional"
     default: object = None
-    is_output: bool = False
-    is_googles: bool = False  # Google chooses it when it is unset.
     replaces: bool = False
+    sensitive: bool = False
+    inside: tuple = ()  # For a block, the name and the New of each member.
+
+    @property
+    def is_output(self):
+        return self.mode == "computed"
+
+    @property
+    def is_googles(self):
+        """Google chooses it when it is unset."""
+        return self.mode == "optional+computed"
 
 
-_COMMON = {"colour": New(), "flavour": New(replaces=True), "polite": New("bool", True), "serial": New(is_output=True)}
-INVENTED = {
-    "instance": _COMMON | {"scheduling.mood": New(default="CALM"), "network_interface.sparkle": New("block")},
-    "disk": _COMMON,
-    "instance_template": {"serial": New(is_output=True)},
-    "per_instance_config": {"preserved_state.disk.polite": New("bool", True)},
+def nested(kind, above=""):
+    """The outermost of the beta paths, each with the rest inside it."""
+    paths = beta_paths.PATHS[kind]
+    for path, facts in paths.items():
+        parent = path.rpartition(".")[0]
+        if parent == above if above else parent not in paths:
+            new = New(*facts, default=beta_paths.DEFAULTS.get(path), inside=tuple(nested(kind, path)))
+            yield path.removeprefix(f"{above}."), new
+
+
+OUTPUT, POLITE = New(mode="computed"), New("bool", default=True)
+_COMMON = {
+    "colour": New(),
+    "flavour": New(replaces=True),
+    "polite": POLITE,
+    "serial": OUTPUT,
+    "password": New(replaces=True, sensitive=True),
+    "token": New(mode="computed", sensitive=True),
 }
-DEFAULTS = {"interface": "SCSI"}
-REMOVED = {"disk": "description"}
+INVENTED = {
+    "instance": _COMMON
+    | {
+        "scheduling.mood": New(default="CALM"),
+        "network_interface.sparkle": New("many", inside=(("level", New("number")),)),
+        "network_interface.access_config.seal": New(mode="required"),
+        "shielded_instance_config.seal": New(mode="required"),  # Google fills this block in.
+    },
+    "disk": _COMMON,
+    "instance_template": {"serial": OUTPUT},
+    "per_instance_config": {"preserved_state.disk.polite": POLITE},
+    "data.network": {"colour": New(), "serial": OUTPUT},
+}
+# Each with the value that 7.33.0 gets in its place.
+REMOVED = {
+    "disk": {"description": None},
+    "instance": {"network_interface.queue_count": None},
+    "per_instance_config": {"preserved_state.disk.mode": "READ_WRITE"},
+}
+BETA = {kind: dict(nested(kind)) for kind in beta_paths.PATHS}
+BETA_REMOVED = {kind: {name: None} for kind, name in beta_paths.REMOVED.items()}
+BLOCKS = beta_paths.BLOCKS
 IDENTITIES = {"instance": ("project", "zone", "name"), "instance_template": ("project", "name")}
 NEW_WORD, OLD_WORD = b"\xa7PLATINA", b"\xa7PREMIUM"  # A network tier, in msgpack.
 
@@ -53,6 +100,9 @@ CALLS = {
     "PlanResourceChange": (pb.PlanRequest, pb.PlanResponse),
     "ApplyResourceChange": (pb.ApplyRequest, pb.ApplyResponse),
     "ImportResourceState": (pb.ImportRequest, pb.ImportResponse),
+    "GenerateResourceConfig": (pb.ConfigRequest, pb.ValueResponse),
+    "ValidateDataSourceConfig": (pb.ConfigRequest, pb.Diagnostics),
+    "ReadDataSource": (pb.ConfigRequest, pb.ValueResponse),
 }
 
 
@@ -82,6 +132,11 @@ def fill(value, dotted, given, otherwise):
         each[dotted.rpartition(".")[2]] = otherwise if own is None else own
 
 
+def drop(value, dotted):
+    for each in holders(value, dotted):
+        del each[dotted.rpartition(".")[2]]
+
+
 def meant(value):
     """To the SDK, zero is the same as null."""
     if isinstance(value, dict):
@@ -89,31 +144,60 @@ def meant(value):
     return ([meant(each) for each in value] if isinstance(value, list) else value) or None
 
 
-def body_at(body, steps):
-    for step in steps:
-        body = next(each.body for each in body.blocks if each.name == step)
-    return body
+def settled(new, value, prior):
+    """A configured value as it is planned: with the defaults inside it, and a range kept if only its size is given."""
+    if new.inside and isinstance(value, list):
+        olds = itertools.chain(prior if isinstance(prior, list) else [], itertools.repeat({}))
+        return [
+            {name: settled(each, item[name], old.get(name)) for name, each in new.inside}
+            for item, old in zip(value, olds, strict=False)
+        ]
+    if isinstance(value, str) and value.startswith("/") and str(prior).endswith(value):
+        return prior
+    return new.default if value is None else value
 
 
-def graft_ours(body, ours, above=""):
-    """Adds what the body lacks, and says what that was."""
-    present = {each.name: each for each in (*body.attributes, *body.blocks)}
-    for each in ours.attributes:
-        if each.name not in present and each.name not in OURS_ALONE:
-            body.attributes.append(each)
-            yield above + each.name, New(default=DEFAULTS.get(above + each.name), is_googles=each.computed)
-    for each in ours.blocks:
-        if each.name in present:
-            yield from graft_ours(present[each.name].body, each.body, f"{above}{each.name}.")
-        elif each.name not in OURS_ALONE:
-            body.blocks.append(each)
-            yield above + each.name, New("block")
+def type_of(new):
+    if new.inside:
+        return ["set" if new.type == "set" else "list", ["object", {name: type_of(each) for name, each in new.inside}]]
+    wrapper, _, element = new.type.removesuffix(")").partition("(")
+    return [wrapper, element] if element else wrapper
+
+
+def add(body, name, new):
+    if new.inside and not new.is_output:
+        nesting = pb.NestedBlock.SET if new.type == "set" else pb.NestedBlock.LIST
+        block = body.blocks.add(name=name, nesting=nesting, max_items=int(new.type == "one"))
+        for each in new.inside:
+            add(block.body, *each)
+    else:
+        flags = dict.fromkeys(new.mode.split("+"), True) | {"sensitive": new.sensitive}
+        body.attributes.add(name=name, type=json.dumps(type_of(new)).encode(), write_only=name.endswith("_wo"), **flags)
+
+
+def edit(schema, kind, dotted, new):
+    """Adds it, or with None removes it."""
+    types = schema.data_sources if kind.startswith("data.") else schema.resources
+    body, (*steps, name) = types[PREFIX + kind.removeprefix("data.")].body, dotted.split(".")
+    while steps and (block := next((each for each in body.blocks if each.name == steps[0]), None)):
+        body, steps = block.body, steps[1:]
+    if steps:  # The objects of an output are part of its type.
+        holder = next(each for each in body.attributes if each.name == steps[0])
+        whole = inner = json.loads(holder.type)
+        for step in steps[1:]:
+            inner = inner[1][1][step]
+        inner[1][1][name] = type_of(new)
+        holder.type = json.dumps(whole).encode()
+    elif new:
+        add(body, name, new)
+    else:
+        body.attributes.remove(next(each for each in body.attributes if each.name == name))
 
 
 class LaterVersion:
     def __init__(self, binary, mode):
-        self._binary, self._mode, self._child, self._client, self._control = Path(binary), mode, None, None, {}
-        self._new, self._removed = (INVENTED, REMOVED) if mode == "invented" else (None, {})
+        self._binary, self._child, self._client, self._control = Path(binary), None, None, {}
+        self._new, self._removed = (INVENTED, REMOVED) if mode == "invented" else (BETA, BETA_REMOVED)
 
     def with_control(self, control):
         self._control = control
@@ -154,8 +238,6 @@ class LaterVersion:
             return transport.success(b"")
         if method not in CALLS:
             return await self._ask(method, message)
-        if self._new is None:
-            await self._schema()
         response = await self._typed(method, CALLS[method][0].FromString(message.replace(NEW_WORD, OLD_WORD)))
         return transport.success(response.SerializeToString())
 
@@ -168,32 +250,16 @@ class LaterVersion:
             for name, each in getattr(whole, side).items():
                 if name.startswith(PREFIX):
                     getattr(schema, side)[name].CopyFrom(each)
-        if self._mode == "beta":
-            from gcefleet.provider.provider import FleetProvider
-
-            self._new = {
-                name.removeprefix(PREFIX): dict(graft_ours(schema.resources[name].body, messages.schema(ours).body))
-                for name, ours in FleetProvider().schema().resources.items()
-                if name in schema.resources
-            }
-            return schema
         for kind, attributes in self._new.items():
             for dotted, new in attributes.items():
-                *steps, name = dotted.split(".")
-                body = body_at(schema.resources[PREFIX + kind].body, steps)
-                if new.type == "block":
-                    level = pb.Attribute(name="level", type=b'"number"', optional=True)
-                    body.blocks.add(name=name, nesting=pb.NestedBlock.LIST, body=pb.Body(attributes=[level]))
-                else:
-                    kind_of = json.dumps(new.type).encode()
-                    body.attributes.add(name=name, type=kind_of, optional=not new.is_output, computed=new.is_output)
-        for kind, name in self._removed.items():
-            attributes = schema.resources[PREFIX + kind].body.attributes
-            attributes.remove(next(each for each in attributes if each.name == name))
+                edit(schema, kind, dotted, new)
+        for kind, attributes in self._removed.items():
+            for dotted in attributes:
+                edit(schema, kind, dotted, None)
         return schema
 
     async def _typed(self, method, request):
-        kind = request.type_name.removeprefix(PREFIX)
+        kind = "data." * ("DataSource" in method) + request.type_name.removeprefix(PREFIX)
         given = {name: unpack(value) for name, value in values(request).items()}
         subject = next((each for each in map(given.get, ("config", "state", "prior")) if each), {})
         action = "Delete" if method == "ApplyResourceChange" and not given["planned"] else method
@@ -221,29 +287,41 @@ class LaterVersion:
 
     def _as_before(self, kind, value):
         for dotted in self._new.get(kind, ()):
-            for each in holders(value, dotted):
-                del each[dotted.rpartition(".")[2]]
-        return value and value | ({self._removed[kind]: None} if kind in self._removed else {})
+            drop(value, dotted)
+        for dotted, usual in self._removed.get(kind, {}).items():
+            fill(value, dotted, [], usual)
+        return value
 
     def _as_now(self, method, kind, state, given, response):
-        state.pop(self._removed.get(kind), None)
+        for dotted in self._removed.get(kind, ()):
+            drop(state, dotted)
         prior = given.get("prior")
         for dotted, new in self._new.get(kind, {}).items():
-            empty = [] if new.type == "block" else None
+            empty, name = [] if new.type in BLOCKS else None, dotted.rpartition(".")[2]
             if method != "PlanResourceChange":
-                source = given.get("planned") or given.get("state")
-                if new.is_output and method != "UpgradeResourceState":
-                    fill(state, dotted, [], f"serial of {state['name']}")
+                source = given.get("planned") or given.get("state") or given.get("config")
+                if new.is_output and method == "GenerateResourceConfig":
+                    fill(state, dotted, [], None)
+                elif new.is_output and self._new is INVENTED and method != "UpgradeResourceState":
+                    fill(state, dotted, [], f"{name} of {state['name']}")
                 else:
                     known = [None if each == UNKNOWN else each for each in column(source, dotted)]
                     fill(state, dotted, known, new.default if method == "ApplyResourceChange" else empty)
             elif new.is_output:
                 fill(state, dotted, column(prior, dotted), UNKNOWN)
+            elif name.endswith("_wo"):
+                fill(state, dotted, [], None)
             else:
                 # A block that is left to Google keeps all that it had.
                 source = given["config"] if holders(given["config"], dotted) else prior
                 source = prior if new.is_googles and not any(column(source, dotted)) else source
-                fill(state, dotted, column(source, dotted), empty if new.default is None else new.default)
+                pairs = itertools.zip_longest(column(source, dotted), column(prior, dotted))
+                fill(
+                    state,
+                    dotted,
+                    [settled(new, *pair) for pair in pairs],
+                    empty if new.default is None else new.default,
+                )
                 was, now = (meant(column(side, dotted)) for side in (prior, state))
                 if prior and was == now:
                     fill(state, dotted, column(prior, dotted), empty)

@@ -58,6 +58,12 @@ class Project:
             self.alone("init")
         return self
 
+    def with_recent_cli(self):
+        if self.cli == "terraform":
+            (self.user.bin / self.cli).unlink()
+            (self.user.bin / self.cli).symlink_to(tools.recent_terraform())
+        return self
+
     def block(self, project=PROJECT, alias="", more=""):
         more += '\npoll_interval = "1s"' if self._version.startswith("7") else ""
         alias = alias and f'alias = "{alias}"'

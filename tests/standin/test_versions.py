@@ -1,6 +1,10 @@
 """Beside a version with attributes that we do not know, each resource goes to the provider that can honour it."""
 
+import json
 import os
+import re
+import shutil
+import subprocess
 import sys
 
 import pytest
@@ -8,6 +12,7 @@ import pytest
 from tests.standin import later_version
 from tests.standin.project import disk, fleet, summaries, vm
 from tests.support import tools
+from tests.support.cli_output import Result
 from tests.support.cloud import IN_ZONE
 from tests.support.driver import OfficialDriver, Tracked
 from tests.support.plugin_client import PluginClient
@@ -15,14 +20,22 @@ from tests.support.terraform import PROJECT, ZONE
 
 pytestmark = pytest.mark.long
 
-STATEFUL = 'preserved_state {\n disk {\n device_name = "a"\n source = google_compute_disk.plain.id\n }\n }'
+STATEFUL = 'preserved_state {\n disk {\n device_name = "a"\n source = google_compute_disk.kept.id\n }\n }'
 PASSED_AROUND = """
 variable "colour" { default = null }
 output "whole" {
-  value     = [google_compute_instance.plain, google_compute_disk.plain[*], google_compute_instance_template.t]
+  value     = [google_compute_instance.plain, google_compute_disk.kept[*], google_compute_instance_template.t]
   sensitive = true
 }
 # google_compute_instance.plain.serial
+"""
+TEMPLATE = """
+resource "google_compute_instance_template" "t" {
+  name         = "t"
+  machine_type = "n2-standard-2"
+  disk { source_image = "debian-cloud/debian-12" }
+  network_interface { network = "default" }
+}
 """
 
 
@@ -30,15 +43,23 @@ def forwards(kind, where):
     return f"gcefleet forwards google_compute_{kind} where {where}"
 
 
+def about_routes(result):
+    return [each for each in summaries(result.warnings) if "gcefleet" in each]
+
+
 def test_each_resource_goes_its_own_way_and_passes_between_the_two(project, cloud):
     project.pin(mode="invented")
-    rest = disk("plain") + fleet(config=STATEFUL) + PASSED_AROUND
+    rest = disk("kept") + fleet(config=STATEFUL) + PASSED_AROUND
     project.write(vm("plain", "colour = var.colour") + vm("red", 'colour = "red"') + rest)
     assert summaries(project.apply().warnings) == [forwards("instance", "colour is set")]
     assert project.asked() == ["red"]
     plain = project.state()["instance.plain"]
     assert (plain["polite"], plain["serial"], plain["scheduling"][0]["mood"]) == (True, "serial of plain", "CALM")
-    assert "description" not in project.state()["disk.plain"]
+    assert "description" not in project.state()["disk.kept"]
+    assert "queue_count" not in plain["network_interface"][0]
+    assert "mode" not in project.state()["per_instance_config.c"]["preserved_state"][0]["disk"][0]
+    assert plain["token"] == "token of plain"
+    assert "token of" not in project.prefixed("show", "-no-color").stdout, "it is sensitive"
     project.assert_no_trace()
     ids = cloud.vm_ids()
 
@@ -62,14 +83,25 @@ def test_each_resource_goes_its_own_way_and_passes_between_the_two(project, clou
     assert not cloud.vms().keys() & {"plain", "red"}
 
 
-def test_state_of_an_earlier_version_gets_the_new_defaults_and_an_output_forwards_its_type(project):
-    project.pin().write(vm("a") + disk("d", 'description = "gone later"'))
+def test_state_of_an_earlier_version_gets_the_new_defaults_and_an_output_forwards_its_type(project, cloud):
+    queues = vm("q", nic="queue_count = 2")
+    project.pin().write(vm("a") + queues + disk("d", 'description = "gone later"'))
     project.apply()
     project.pin(mode="invented")
     project.apply("-refresh=false")
     upgraded = project.apply()
-    assert (upgraded.actions, summaries(upgraded.warnings)) == ({}, ["google_compute_disk.description needs gcefleet"])
+    gone = ("disk.description", "instance.network_interface.queue_count")
+    assert (upgraded.actions, summaries(upgraded.warnings)) == (
+        {},
+        [f"google_compute_{each} needs gcefleet" for each in gone],
+    )
+    assert project.state()["instance.q"]["network_interface"][0]["queue_count"] == 2
     assert (project.state()["instance.a"]["polite"], project.state()["disk.d"]["description"]) == (True, "gone later")
+
+    project.write(vm("a") + vm("q"))
+    assert project.apply().actions["google_compute_instance.q"] == "replace"
+    assert "queue_count" not in project.state()["instance.q"]["network_interface"][0]
+    assert not cloud.vms()["q"]["networkInterfaces"][0].get("queueCount")
 
     output = 'output "serials" { value = [for each in google_compute_instance.a[*] : each.serial] }'
     project.write(vm("a", 'tags = ["a"]') + output)
@@ -77,6 +109,7 @@ def test_state_of_an_earlier_version_gets_the_new_defaults_and_an_output_forward
     assert (told.summary, "refers to serial" in told.detail) == ("gcefleet forwards google_compute_instance", True)
     assert project.asked() == ["a"]
     assert project.stored["outputs"]["serials"]["value"] == ["serial of a"]
+    project.assert_no_trace()
 
 
 def test_a_forwarded_resource_keeps_our_rules_preview_and_guards(project, cloud):
@@ -87,8 +120,12 @@ def test_a_forwarded_resource_keeps_our_rules_preview_and_guards(project, cloud)
     project.write(disk("d", 'flavour = "mint"') + user + vm("both", 'partner_metadata = { a = "{}" }'))
     project.apply()
     spot = vm("spot", 'colour = "red"\nscheduling {\nprovisioning_model = "SPOT"\npreemptible = true\n}')
-    project.write(disk("d", 'flavour = "lime"') + user + spot)
-    errors = project.prefixed("plan", "-json", ok=False).errors
+    project.user.env["TF_VAR_word"] = "hunter2"
+    project.write(disk("d", 'flavour = "mint"\npassword = var.word') + user + spot + 'variable "word" {}')
+    refused = project.prefixed("plan", "-no-color", ok=False)
+    errors = refused.errors
+    assert forwards("disk", "password is set") in summaries(refused.warnings)
+    assert "hunter2" not in repr(refused), "it is sensitive"
     assert "The change would erase a disk" in summaries(errors)
     assert any("spot-cannot-restart" in each.detail for each in errors)
 
@@ -244,21 +281,138 @@ def test_an_older_version_gets_only_what_uses_its_own_arguments(project, cloud, 
     assert set(passed.actions.values()) <= {"update"}
 
 
-BETA = "provider = google-beta\n"
+def test_a_data_source_is_forwarded_only_for_what_we_do_not_know(project):
+    def read(more="", output="data.google_compute_network.n"):
+        network = 'data "google_compute_network" "n" {\nname = "default"\n%s\n}\noutput "o" { value = %s }'
+        project.write(network % (more, output))
+        return summaries(project.apply().warnings), project.stored["outputs"]["o"]["value"]
+
+    project.pin(mode="invented")
+    told, whole = read()
+    assert (told, whole["colour"], whole["serial"]) == ([], None, "serial of default")
+    assert json.loads(project.alone("show", "-json").stdout)["values"]["outputs"]["o"]["value"] == whole
+    told, red = read('colour = "red"')
+    assert (told, red["colour"]) == (["gcefleet forwards data.google_compute_network where colour is set"], "red")
+    assert (red["self_link"], red["serial"]) == (whole["self_link"], whole["serial"])
+    named = read(output="data.google_compute_network.n.serial")
+    assert named == (["gcefleet forwards data.google_compute_network"], "serial of default")
 
 
-def test_a_module_under_google_beta_is_served_with_the_arguments_of_8_7(project, cloud):
-    project.pin(mode="beta")
-    identity = 'workload_identity_config { identity = "ns/a/sa/b" }\n'
-    group = "params { resource_manager_tags = {} }\n"
-    parts = fleet(BETA + identity + "enable_display = true", BETA, BETA + group)
-    whole = 'output "all" {\nvalue = google_compute_instance.a[*]\nsensitive = true\n}'
-    mac = 'output "mac" { value = google_compute_instance.a.network_interface[0].mac_address }\n'
-    project.write(vm("a", BETA + identity) + disk("d", BETA + "multi_writer = false") + parts + mac + whole)
-    assert project.apply().warnings == []
-    assert project.asked() == project.asked("PlanResourceChange") == []
-    assert cloud.get(f"{IN_ZONE}/instances/a")["workloadIdentityConfig"]["identity"] == "ns/a/sa/b"
+def test_a_new_required_argument_forwards_only_what_has_its_block(project, cloud):
+    shielded = 'shielded_instance_config {\nenable_vtpm = true\nseal = "wax"\n}'
+    project.pin(mode="invented").write(vm("a") + vm("b", shielded) + vm("c", nic='access_config { seal = "wax" }'))
+    assert summaries(project.apply().warnings) == [
+        forwards("instance", "network_interface.access_config.seal is set"),
+        forwards("instance", "shielded_instance_config.seal is set"),
+    ]
+    assert (project.asked(), len(project.state()["instance.a"]["shielded_instance_config"])) == (["b", "c"], 1)
+    ids = cloud.vm_ids()
+
+    project.write(vm("a", nic="access_config {}"))
+    assert summaries(project.prefixed("plan", "-json", ok=False).errors) == ["Missing required argument"]
+
+    project.write(vm("a", 'tags = ["a"]') + vm("b", 'tags = ["a"]') + vm("c"))
+    assert about_routes(project.apply()) == [forwards("instance", "network_interface.access_config.seal is removed")]
+    assert (project.asked(), cloud.vm_ids()) == (["c"], ids)
     project.assert_no_trace()
+
+
+def test_generated_configuration_fits_the_pinned_version_and_plans_no_change(project, cloud):
+    project.with_recent_cli().pin(mode="invented").write(disk("d") + fleet())
+    project.apply()
+    ids = {each: project.state()[each]["id"] for each in ("disk.d", "per_instance_config.c")}
+    (project.folder / "terraform.tfstate").unlink()
+    project.write("".join(f'import {{\nto = google_compute_{to}\nid = "{id}"\n}}\n' for to, id in ids.items()))
+    project.alone("plan", "-generate-config-out=made.tf")
+    theirs = (project.folder / "made.tf").read_text()
+    (project.folder / "made.tf").unlink()
+    generated = project.prefixed("plan", "-json", "-generate-config-out=made.tf", "-out=saved")
+    assert (generated.actions, about_routes(generated)) == ({}, [])
+    made = (project.folder / "made.tf").read_text()
+    # The relay's own import leaves a default out.
+    assert sorted(made.splitlines()) == sorted(re.sub(r"(polite += )null", r"\1true", theirs).splitlines())
+    assert {"google_compute_disk", "google_compute_per_instance_config"} <= set(re.findall(r"\w+", made))
+    project.apply("saved")
+    assert {each: state["id"] for each, state in project.state().items()} == ids
+    again = project.apply()
+    assert (again.actions, about_routes(again)) == ({}, [forwards("disk", "polite is set")])
+    project.assert_no_trace()
+
+
+def test_a_read_only_cache_only_costs_time(project):
+    # Root writes anywhere, unless it gives that right up.
+    bound = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] if os.geteuid() == 0 else []
+    cache = project.user.root / "cache/gcefleet/schemas"
+    project.user.env["XDG_CACHE_HOME"] = str(cache.parents[1])
+    if bound and not (shutil.which("setpriv") and subprocess.run([*bound, "true"]).returncode == 0):
+        pytest.skip("No folder is read-only to root, and setpriv cannot change that here.")
+    project.pin(installed=True).write(disk("d"))
+    project.prefixed("validate")
+    (entry,) = cache.iterdir()
+    entry.write_bytes(b"damaged")
+    entry.chmod(0o400)
+    cache.chmod(0o500)
+    try:
+        project.user.call(*bound, "touch", cache / "probe", code=1)
+        applied = Result(
+            project.user.call(*bound, "gcefleet", "run", "--", project.cli, "apply", "-auto-approve", "-json")
+        )
+    finally:
+        cache.chmod(0o700)
+    assert (applied.actions, applied.warnings, applied.stderr) == ({"google_compute_disk.d": "create"}, [], "")
+    assert [each.read_bytes() for each in cache.iterdir()] == [b"damaged"]
+
+
+def test_a_cli_stores_a_new_identity_while_a_resource_passes_between_the_two(project, cloud):
+    stores = project.cli == "terraform"
+    if not stores and tools.version_of(tools.cli("tofu")) > (1, 11):
+        pytest.skip("What this OpenTofu stores is not known. 1.11 stores no identity.")
+
+    def write(more=""):
+        project.write(vm("a", more) + TEMPLATE)
+
+    def identities():
+        return {address: each.get("identity") for address, each in project.instances().items()}
+
+    # We know the VM's identity, and must ask for the template's.
+    new = {
+        "instance.a": {"name": "a", "project": PROJECT, "zone": ZONE},
+        "instance_template.t": {"name": "t", "project": PROJECT},
+    }
+    project.with_recent_cli().pin()
+    write()
+    project.apply()
+    assert identities() == dict.fromkeys(new)
+    assert not any(each.get("identity_schema_version") for each in project.instances().values())
+    project.assert_no_trace()
+    ids, expected = cloud.vm_ids(), new if stores else dict.fromkeys(new)
+
+    project.pin(mode="invented")
+    write('tags = ["unread"]')
+    project.apply("-refresh=false")
+    assert identities()["instance.a"] == expected["instance.a"]
+    assert (project.apply().actions, identities()) == ({}, expected)
+    for more, asked in (('colour = "red"', ["a"]), ("", ["a"]), ('tags = ["a"]', [])):
+        write(more)
+        assert project.apply().actions == {"google_compute_instance.a": "update"}
+        assert (project.asked(), identities(), cloud.vm_ids()) == (asked, expected, ids)
+    project.assert_no_trace()
+
+    (project.folder / "terraform.tfstate").unlink()
+    blocks = (f"import {{\nto = google_compute_{to}\nidentity = {json.dumps(each)}\n}}\n" for to, each in new.items())
+    (project.folder / "import.tf").write_text("".join(blocks))
+    imported = project.apply(ok=stores)
+    if not stores:
+        assert "Unsupported argument" in summaries(imported.errors)
+        return
+    assert set(imported.actions.values()) <= {"update"}
+    assert (project.asked(), identities(), cloud.vm_ids()) == ([], new, ids)
+    project.assert_no_trace()
+
+    (project.folder / "import.tf").unlink()
+    project.write(re.sub(r'(name += )"[at]"', r'\1"other"', vm("a") + TEMPLATE))
+    assert set(project.apply().actions.values()) == {"replace"}
+    assert identities() == {address: each | {"name": "other"} for address, each in new.items()}
 
 
 NIC, IMAGE = {"network_interface": [{"network": "default"}]}, "debian-cloud/debian-12"
@@ -272,7 +426,7 @@ IDENTIFIED = {
     ("kind", "names"), [("instance", ["name", "project", "zone"]), ("instance_template", ["name", "project"])]
 )
 def test_a_new_identity_is_written_only_beside_a_version_that_has_it(kind, names, emulator, tmp_path):
-    """Terraform 1.11 stores none, so this plays a later one."""
+    """At the protocol, where a create shows it before any refresh can."""
     later = tmp_path / "terraform-provider-google_v8.7.0"
     later.write_text(
         f'#!/bin/sh\nexec "{sys.executable}" "{later_version.__file__}" "{tools.official_provider()}" beta\n'
