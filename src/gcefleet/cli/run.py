@@ -8,6 +8,11 @@ import click
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("--emulator", is_flag=True, help="Use a throw-away emulator, and keep the command from Google Cloud.")
 @click.option("--scenario", type=click.Path(path_type=Path), help="A TOML file that sets capacity, time and faults.")
+@click.option("--catalog", type=click.Path(path_type=Path), help="A TOML file that adds zones, types and images.")
+@click.option("--seed", type=click.IntRange(0, 2**63 - 1), help="Make ids, names, chance and timestamps repeatable.")
+@click.option(
+    "--report", type=click.Path(path_type=Path), help="Write what happened on the emulator to this JSON file."
+)
 @click.option("--record", type=click.Path(path_type=Path), help="Save the Compute Engine traffic in this cassette.")
 @click.option("--show-metadata", metavar="KEY", multiple=True, help="Record this key's values as they are. Repeatable.")
 @click.option("--replay", type=click.Path(path_type=Path), help="Answer from this cassette, without Google Cloud.")
@@ -15,6 +20,9 @@ import click
 def run(
     emulator: bool,
     scenario: Path | None,
+    catalog: Path | None,
+    seed: int | None,
+    report: Path | None,
     record: Path | None,
     show_metadata: tuple[str, ...],
     replay: Path | None,
@@ -31,8 +39,9 @@ def run(
     from gcefleet.standin.process import end_as
     from gcefleet.terraform import UnreadableError
 
-    if scenario and not emulator:
-        raise click.UsageError("--scenario needs --emulator.")
+    for option, value in {"scenario": scenario, "catalog": catalog, "seed": seed, "report": report}.items():
+        if value is not None and not emulator:
+            raise click.UsageError(f"--{option} needs --emulator.")
     if show_metadata and not record:
         raise click.UsageError("--show-metadata needs --record. A replay finds the keys in the cassette.")
     if sum(map(bool, (emulator, record, replay))) > 1:
@@ -41,9 +50,9 @@ def run(
     problems: list[str] = []
     expected: tuple[type[Exception], ...] = (RunError, UnreadableError, OSError)
     if emulator:
-        from gcefleet.commands.run import on_emulator
+        from gcefleet.commands.rehearsal.mode import Options, on_emulator
 
-        modes.append(partial(on_emulator, scenario))
+        modes.append(partial(on_emulator, Options(scenario, catalog, seed, report), problems))
     elif file := record or replay:
         from gcefleet.commands.cassettes.format import CassetteError
         from gcefleet.commands.run import recording, replaying

@@ -1,4 +1,4 @@
-"""The modes of `gcefleet run` that serve the API locally."""
+"""The modes of `gcefleet run` that record and replay, and what all the modes that serve the API locally share."""
 
 import zipfile
 from collections.abc import Collection, Iterator
@@ -13,23 +13,6 @@ from gcefleet.commands.install import mirror
 from gcefleet.standin import RunError, state_guard
 from gcefleet.standin.launcher import sealed
 from gcefleet.standin.process import exec_line, write_script
-
-
-@contextmanager
-def on_emulator(scenario: Path | None, environment: dict[str, str], folder: Path) -> Iterator[None]:
-    from gcefleet.emulator.background import BackgroundEmulator
-    from gcefleet.emulator.scenarios.parsing import ScenarioError
-
-    try:
-        emulator = BackgroundEmulator(scenario=scenario)
-    except ScenarioError as failure:
-        raise RunError(str(failure)) from None
-    offer_own_source(folder)
-    with emulator, sealed(environment, folder):
-        _send_to(emulator.endpoint, environment)
-        state_guard.mark_unguarded_plans(environment, folder)
-        environment |= {state_guard.VARIABLE: "1", "GCEFLEET_EMULATOR": emulator.endpoint.partition("/compute/")[0]}
-        yield
 
 
 @contextmanager
@@ -58,7 +41,7 @@ def replaying(file: Path, problems: list[str], environment: dict[str, str], fold
     player = Player(cassette.read(file), folder / state_guard.PLANNED_ON)
     offer_own_source(folder)
     with serving(player) as address, sealed(environment, folder):
-        _send_to(f"{address}/compute/v1/", environment)
+        send_to(f"{address}/compute/v1/", environment)
         environment[state_guard.VARIABLE] = state_guard.REPLAY
         yield
     problems += player.problems
@@ -66,7 +49,7 @@ def replaying(file: Path, problems: list[str], environment: dict[str, str], fold
         click.echo(f"Warning: the command left out {len(left)} of the recorded writes, first {left[0]}.", err=True)
 
 
-def _send_to(endpoint: str, environment: dict[str, str]) -> None:
+def send_to(endpoint: str, environment: dict[str, str]) -> None:
     variables = ("GCEFLEET_ENDPOINT", "GOOGLE_COMPUTE_CUSTOM_ENDPOINT", "CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE")
     environment |= state_guard.tripwires(environment) | dict.fromkeys(variables, endpoint)
 

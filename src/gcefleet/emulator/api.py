@@ -18,6 +18,7 @@ from gcefleet.emulator.links import Link
 from gcefleet.emulator.scenarios import control, faults
 from gcefleet.emulator.services import handlers
 from gcefleet.emulator.services.service import Handler, Request, fail_later
+from gcefleet.emulator.services.watching import watched
 from gcefleet.emulator.wire import Reader, decode, render
 from gcefleet.emulator.world import World
 
@@ -140,7 +141,7 @@ class Emulator:
         selected = wire.parse_fields(call.query.get("fields", ""), api, shape)
         request.check_location(self.world.catalog)
         self.world.open_project(request.project)
-        handler = self._handlers[method.id]
+        handler = partial(watched, self.world, self._handlers[method.id])
         if fault and fault.when == "operation":
             handler = partial(fail_later, self.world, error=faults.error_of(fault, project))
         result = self._execute_once(request, handler)

@@ -24,7 +24,7 @@ Moment: TypeAlias = Literal["before", "after", "operation"]
 
 
 class BackgroundEmulator:
-    """A context manager that serves on a free loopback port from a thread, and records every call."""
+    """A context manager that serves on a free loopback port from a thread. It keeps every call if it is to `record`."""
 
     endpoint: str
 
@@ -35,9 +35,10 @@ class BackgroundEmulator:
         seed: int | None = None,
         state: Path | None = None,
         catalog: Path | None = None,
+        record: bool = True,
     ) -> None:
         self._state = state
-        self._emulator = Emulator(strict, record=True)
+        self._emulator = Emulator(strict, record)
         extend(self._emulator.world.catalog, catalog)
         self._stage = partial(set_up_world, self._emulator.world, scenario, seed)
         if not state:

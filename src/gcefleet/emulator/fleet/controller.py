@@ -28,6 +28,8 @@ class Controller:
     def reconcile(self) -> None:
         """Call this after any change to the manager, its size or its configs."""
         group = self._group
+        if self._world.history:
+            self._world.history.group_changed(group)
         self._autoscale()
         for status, field in SIZE_FIELDS.items():
             pool = [member for member in group.active() if member.target_status == status]
@@ -67,6 +69,8 @@ class Controller:
         self.remove(self._group.requested.pop(request))
 
     def dissolve(self) -> None:
+        if self._world.history:
+            self._world.history.group_dissolving(self._group)
         for request in list(self._group.requested):
             self.withdraw(request)
         self._group.manager.update(dict.fromkeys(SIZE_FIELDS.values(), 0))
@@ -320,7 +324,7 @@ def wait_for_group(world: World, group: Group) -> None:
     Controller(world, group).retry()
     world.clock.run_for(group.link)
     # Five seconds a read would make a client poll through a stockout of hours.
-    if _is_stuck(group) and (change := world.conditions.next_change_of_supply()):
+    if is_stuck(group) and (change := world.conditions.next_change_of_supply()):
         pass_time(world, change)
 
 
@@ -329,13 +333,13 @@ def pass_time(world: World, until: int) -> None:
     clock, until = world.clock, min(until, END_OF_TIME)
     clock.run_until(clock.millis)
     while clock.millis < until:
-        for group in filter(_is_stuck, list(world.groups.values())):
+        for group in filter(is_stuck, list(world.groups.values())):
             Controller(world, group).retry()
         clock.run_until(min(until, clock.millis + SCHEDULE_SECONDS * 1000))
         clock.run_until(min(until, clock.next_due() or until))
 
 
-def _is_stuck(group: Group) -> bool:
+def is_stuck(group: Group) -> bool:
     return bool(group.stalled or group.bulk_waiting or group.requested)
 
 

@@ -1,19 +1,18 @@
-"""Disks: their source images, their encryption keys, and their attachment to VMs."""
+"""Disks: their sources, their encryption keys, and their attachment to VMs."""
 
 import base64
 import hashlib
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gcefleet.emulator import errors
 from gcefleet.emulator.catalog import MAX_DISK_GB, default_performance
 from gcefleet.emulator.documents import Json, clone, dig, fill, omit, pick
-from gcefleet.emulator.errors import ApiError, not_found
+from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.fields import Fields
+from gcefleet.emulator.fleet.images import resolve_image
 from gcefleet.emulator.links import (
     Link,
-    global_scope,
     last_segment,
     parse_link,
     parse_link_or_name,
@@ -269,24 +268,6 @@ def _plan_new(world: World, vm: Link, machine: str, entry: Json, params: Json, p
 def _describe(entry: Json, link: Link, disk: Json) -> Json:
     shown = pick(disk, *INHERITED, "diskEncryptionKey") | {"source": link, "diskSizeGb": disk["sizeGb"]}
     return omit(entry, "diskEncryptionKey") | shown
-
-
-def newest_of_family(world: World, project: str, family: str) -> Json:
-    world.open_project(project)
-    collection = global_scope(project) / "images"
-    for image in reversed(world.store.all(collection)):
-        if image.get("family") == family and dig(image, "deprecated.state", "ACTIVE") == "ACTIVE":
-            return image
-    raise not_found(collection / "family" / family)
-
-
-def resolve_image(world: World, reference: str, project: str, field: str) -> Json:
-    # gcloud names a family by its view from a zone. Here all zones see the same image.
-    reference = re.sub(r"\bzones/[^/]+/imageFamilyViews/", "global/images/family/", reference)
-    link = parse_link(reference, "images", project, field)
-    if link.parent.name == "family":
-        return newest_of_family(world, link.project, link.name)
-    return world.lookup(link)
 
 
 def seal_key(owner: Fields, field: str) -> None:

@@ -1,6 +1,7 @@
 """The life of one member: each action is a chain of steps on the clock."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Literal, TypeAlias
 
 from gcefleet.emulator.documents import clone, dig
@@ -225,7 +226,8 @@ class Members:
             vms.set_status(self._world, member.vm, "TERMINATED")
             check_termination_time(Fields(properties).part("scheduling"), self._world.clock.now())
             supply.check_room(self._world, member.link.scope, properties | {"selfLink": member.link})
-        vms.update(self._world, member.vm, properties)
+        with self._world.history.editing(member.vm) if self._world.history else nullcontext():
+            vms.update(self._world, member.vm, properties)
         specs.apply_stateful_policy(self._world, self._group, member)
         if member.action == "RESTARTING":
             vms.set_status(self._world, member.vm, "STAGING")
@@ -278,6 +280,8 @@ class Members:
     def _let_go(self, member: Member) -> None:
         if member.vm is not None:
             del self._world.group_of_vm[member.link]
+            if self._world.history:
+                self._world.history.vm_abandoned(member.vm)
             metadata = member.vm["metadata"]
             metadata["items"] = [item for item in metadata["items"] if item["key"] not in specs.MEMBERSHIP_KEYS]
             if member.vm["status"] in ("STAGING", "STOPPING"):

@@ -163,15 +163,15 @@ def preempt(world: World, vm: Json) -> Json:
     return operation
 
 
-def hold_status(vm: Json, status: str) -> None:
+def hold_status(world: World, vm: Json, status: str) -> None:
     """The VM keeps its machine, its IPs and its time limit meanwhile."""
     if vm["status"] == "RUNNING":
-        vm["status"] = status
+        vms.show_status(world, vm, status)
 
 
 def release_status(world: World, vm: Json) -> None:
     outcome = HELD_STATUSES.get(vm["status"])
     if outcome == "RUNNING":
-        vm["status"] = outcome
+        vms.show_status(world, vm, outcome)
     elif outcome:
         _go_down(world, vm, outcome)

@@ -52,6 +52,8 @@ def create(world: World, link: Link, properties: Json) -> Json:
     world.store.add(link, "instance", vm)
     set_interfaces(world, vm, interfaces)
     record_uses(world, vm)
+    if world.history:
+        world.history.vm_made(vm, [each.entry["source"] for each in attachments if each.new_disk])
     return vm
 
 
@@ -97,9 +99,16 @@ def set_disks(world: World, vm: Json, attachments: list[disks.Attachment]) -> No
         disks.release(world, before[source], delete=False)
 
 
+def show_status(world: World, vm: Json, status: str) -> None:
+    """Change the status alone."""
+    was, vm["status"] = vm["status"], status
+    if world.history:
+        world.history.status_changed(vm, was)
+
+
 def set_status(world: World, vm: Json, status: str) -> None:
     """A VM takes up capacity from the moment it is staged until it is stopped or suspended."""
-    vm["status"] = status
+    show_status(world, vm, status)
     if status in _STATUS_TIMESTAMPS:
         vm[_STATUS_TIMESTAMPS[status]] = world.clock.timestamp()
     if status != "RUNNING":
@@ -130,6 +139,8 @@ def rename(world: World, vm: Json, name: str) -> None:
 
 
 def destroy(world: World, vm: Json) -> None:
+    if world.history:
+        world.history.vm_deleted(vm)
     set_interfaces(world, vm, [])
     supply.release(world, vm)
     world.quota.charge(vm["selfLink"], {})

@@ -201,7 +201,7 @@ def _hold(
     world: World, status: str, project: str | None, zones: list[str] | None, group: str | None, name: str
 ) -> None:
     for vm in _vms(world, project, zones, group, name):
-        power.hold_status(vm, status)
+        power.hold_status(world, vm, status)
 
 
 @task("scenario.release")

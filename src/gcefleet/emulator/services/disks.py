@@ -4,7 +4,8 @@ from gcefleet.emulator import errors
 from gcefleet.emulator.documents import Json, fill, merge_patch, omit, overwrite, pick
 from gcefleet.emulator.fields import Fields, check_labels, check_name
 from gcefleet.emulator.fleet import disks
-from gcefleet.emulator.fleet.disks import INHERITED, newest_of_family, resolve_image
+from gcefleet.emulator.fleet.disks import INHERITED
+from gcefleet.emulator.fleet.images import read_family, read_image, resolve_image
 from gcefleet.emulator.links import Link, global_scope, parse_link
 from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection, with_label_fingerprint
 from gcefleet.emulator.services.service import Request, Service
@@ -138,13 +139,16 @@ class Images(Collection):
             image.update(sourceSnapshot=source["selfLink"], sourceSnapshotId=source["id"])
             fill(image, **pick(source, "diskSizeGb", *INHERITED))
         fill(image, status="READY", sourceType="RAW", diskSizeGb="10", storageLocations=["us"])
-        self.store.add(link, self.kind, image)
+        self._claim(self.store.add(link, self.kind, image))
 
     def view(self, resource: Json) -> Json:
         return with_label_fingerprint(resource)
 
+    def get(self, request: Request) -> Json:
+        return self.view(read_image(self.world, request.target))
+
     def get_from_family(self, request: Request) -> Json:
-        return self.view(newest_of_family(self.world, request.project, request.parameters["family"]))
+        return self.view(read_family(self.world, request.project, request.parameters["family"]))
 
     def patch(self, request: Request) -> Json:
         image = self.world.lookup(request.target)
@@ -153,12 +157,17 @@ class Images(Collection):
         if family := patched.get("family"):
             check_name(family, "resource.family")
         overwrite(image, merge_patch(image, pick(request.body, *_PATCHABLE)))
+        self._claim(image)
         return self.acknowledge(request, image)
 
     def deprecate(self, request: Request) -> Json:
         image = self.world.lookup(request.target)
         image["deprecated"] = None if request.body.get("state", "ACTIVE") == "ACTIVE" else request.body
         return self.acknowledge(request, image)
+
+    def _claim(self, image: Json) -> None:
+        if self.world.inventions:
+            self.world.inventions.give_way_to(image)
 
     def _check_at_rest(self, disk: Link) -> None:
         for vm in self.store.users_in(disk, "instances"):
@@ -173,5 +182,5 @@ class ImageFamilyViews(Service):
     verbs = ("get",)
 
     def get(self, request: Request) -> Json:
-        image = newest_of_family(self.world, request.project, request.parameters["family"])
+        image = read_family(self.world, request.project, request.parameters["family"])
         return {"image": with_label_fingerprint(image)}

@@ -3,7 +3,8 @@
 from gcefleet.emulator.documents import fill, fingerprint
 from gcefleet.emulator.fields import Fields
 from gcefleet.emulator.fleet import defaults
-from gcefleet.emulator.fleet.disks import find_policies, resolve_image
+from gcefleet.emulator.fleet.disks import find_policies
+from gcefleet.emulator.fleet.images import resolve_image
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.rules.instances import check_placement, check_properties
 from gcefleet.emulator.services.collection import Collection

@@ -1,6 +1,7 @@
 """Everything that the emulator remembers, and the clock that moves it."""
 
 import zlib
+from collections.abc import Collection
 from ipaddress import IPv4Network, IPv6Address
 from random import Random
 
@@ -13,6 +14,8 @@ from gcefleet.emulator.world.capacity import Capacity
 from gcefleet.emulator.world.clock import Clock, Event
 from gcefleet.emulator.world.conditions import Conditions
 from gcefleet.emulator.world.group import Group
+from gcefleet.emulator.world.history import History
+from gcefleet.emulator.world.inventions import Inventions
 from gcefleet.emulator.world.ips import IpPool
 from gcefleet.emulator.world.operations import Operations
 from gcefleet.emulator.world.quota import Quota
@@ -22,11 +25,13 @@ from gcefleet.emulator.world.store import Store
 class World:
     """A state file keeps every attribute, so each is plain data or of a type that `state/schema.py` names."""
 
-    UNSAVED = ("catalog",)  # It comes with the release, and with the options of a run.
+    UNSAVED = ("catalog", "history", "inventions")  # They come with the release, and with the options of a run.
 
     def __init__(self, seed: int = 0, catalog: Catalog | None = None) -> None:
         self.catalog = catalog or Catalog()
         self.catalog_additions: list[str] = []  # A state file notes them, as its resources may rest on any.
+        self.history: History | None = None
+        self.inventions: Inventions | None = None
         self.random = Random(seed)
         self.clock = Clock(self)
         self.store = Store(self.clock, self.random)
@@ -61,6 +66,12 @@ class World:
         else:
             network = {"description": "Default network for the project", "autoCreateSubnetworks": True}
             self.add_network(scope / "networks/default", network)
+
+    def begin_rehearsal(self, copied: Collection[str] = ()) -> None:
+        """From now on, keep a history, and invent the images of unknown projects other than the `copied` ones."""
+        self.history, self.inventions = History(self), Inventions(copied)
+        for image in self.store.everywhere("images"):
+            self.inventions.give_way_to(image)
 
     def network_tier(self, project: str) -> str:
         return str(self.project_settings.get(project, {}).get("defaultNetworkTier", "PREMIUM"))

@@ -12,7 +12,7 @@ services. State files keep the name and the arguments in order: rename nothing, 
 import heapq
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
@@ -84,6 +84,11 @@ class Clock:
         """Whether a client that waits may move the clock."""
         return self.mode == "jumping"
 
+    @property
+    def awaited(self) -> Collection[str]:
+        """The owners of the events to come."""
+        return self._pending.keys()
+
     def now(self) -> datetime:
         return datetime.fromtimestamp(self.millis / 1000, _PACIFIC)
 
@@ -125,9 +130,12 @@ class Clock:
         self.millis = max(self.millis, millis)
 
     def next_due(self) -> int | None:
+        return event.due if (event := self.next_event()) else None
+
+    def next_event(self) -> Event | None:
         while self._queue and not self._queue[0][2].pending:
             heapq.heappop(self._queue)
-        return self._queue[0][0] if self._queue else None
+        return self._queue[0][2] if self._queue else None
 
     def run_for(self, owner: str) -> None:
         """Jump ahead until `owner` has no event left. Others' events that fall due on the way run too."""

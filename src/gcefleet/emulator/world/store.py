@@ -1,6 +1,6 @@
 """Resources by link, and which of them use which."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from random import Random
 
 from gcefleet.emulator import errors
@@ -10,7 +10,10 @@ from gcefleet.emulator.world.clock import Clock
 
 
 class Store:
+    UNSAVED = ("on_removal",)
+
     def __init__(self, clock: Clock, random: Random) -> None:
+        self.on_removal: Callable[[Json], None] | None = None
         self._clock = clock
         self._random = random
         self._collections: dict[str, dict[str, Json]] = {}
@@ -36,6 +39,8 @@ class Store:
         resource = self._collections[link.parent].pop(link.name)
         del self._by_id[resource["id"]]
         self.set_uses(link, ())
+        if self.on_removal:
+            self.on_removal(resource)
 
     def rename(self, link: Link, name: str) -> None:
         """The resource keeps its id and what it uses. Nothing may use it."""

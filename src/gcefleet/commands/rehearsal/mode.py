@@ -1,0 +1,80 @@
+"""The mode of `gcefleet run` that serves an emulator, and reports on it afterwards."""
+
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+import click
+
+from gcefleet.commands.rehearsal import display, report
+from gcefleet.commands.run import offer_own_source, send_to
+from gcefleet.emulator.background import BackgroundEmulator
+from gcefleet.emulator.scenarios.parsing import ScenarioError
+from gcefleet.standin import RunError, state_guard
+from gcefleet.standin.launcher import sealed
+from gcefleet.text import inert
+
+MOCKED = "mocked"  # The file of the private folder to which the relay adds each type that it mocks.
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    scenario: Path | None = None
+    catalog: Path | None = None
+    seed: int | None = None
+    report: Path | None = None
+
+
+@contextmanager
+def on_emulator(options: Options, problems: list[str], environment: dict[str, str], folder: Path) -> Iterator[None]:
+    try:
+        emulator = BackgroundEmulator(
+            scenario=options.scenario, seed=options.seed, catalog=options.catalog, record=False
+        )
+    except ScenarioError as failure:
+        raise RunError(str(failure)) from None
+    offer_own_source(folder)
+    with ExitStack() as stack:
+        file = stack.enter_context(_open(options.report)) if options.report else None
+        stack.enter_context(emulator)
+        stack.enter_context(sealed(environment, folder))
+        send_to(emulator.endpoint, environment)
+        state_guard.mark_unguarded_plans(environment, folder)
+        environment |= {state_guard.VARIABLE: "1", "GCEFLEET_EMULATOR": emulator.endpoint.partition("/compute/")[0]}
+        with reporting(emulator, folder, file, problems):
+            yield
+
+
+@contextmanager
+def reporting(
+    emulator: BackgroundEmulator, folder: Path, file: TextIO | None, problems: list[str], copied: Collection[str] = ()
+) -> Iterator[None]:
+    """Reports on all that happens inside it. No image is invented in the `copied` projects."""
+    emulator.within(lambda world: world.begin_rehearsal(copied))
+    try:
+        yield
+    finally:
+        mocked = (folder / MOCKED).read_text("utf-8", "replace").split() if (folder / MOCKED).exists() else []
+        result = emulator.within(lambda world: report.conclude(world, mocked))
+        if file:
+            try:
+                with file:
+                    file.write(report.as_json(result))
+            except OSError as failure:
+                problems.append(_cannot_write(file.name, failure))
+        if text := display.as_text(result):
+            click.echo(f"\n{text}", err=True)
+
+
+def _open(path: Path) -> TextIO:
+    """Before the command runs, which also keeps an earlier report from passing for this one."""
+    try:
+        return path.open("w", encoding="utf-8")
+    except OSError as failure:
+        raise RunError(_cannot_write(str(path), failure)) from None
+
+
+def _cannot_write(name: str, failure: OSError) -> str:
+    return f"Cannot write the report to {inert(name)}: {failure.strerror}."
