@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, urlsplit
 from gcefleet.commands.cassettes.verify.comparing import OF_AN_OPERATION, VOLATILE, leaves
 from gcefleet.emulator.discovery import load
 from gcefleet.emulator.services import handlers
-from gcefleet.emulator.world import project_number
+from gcefleet.emulator.world import made_up_number
 from tests.emulator.direct import Direct
 from tests.emulator.support import RefusedError, relative
 
@@ -83,7 +83,7 @@ def read(text):
         text = text.replace("${networkID}", "default")
     text = text.replace("projects/${projectNumber}/", "projects/${projectId}/")
     text = text.replace("project-${uniqueId}", "${projectId}")  # The only project number is this one's.
-    text = text.replace("${projectId}", PROJECT).replace("${projectNumber}", project_number(PROJECT))
+    text = text.replace("${projectId}", PROJECT).replace("${projectNumber}", made_up_number(PROJECT))
     return _parse(re.sub(r"\$\{(\w+)\}", lambda match: match[1].lower(), text))
 
 
@@ -105,7 +105,7 @@ def obstacles(exchanges, served):
             continue
         if target in alive and (inserts or (exchange.method == "GET" and exchange.status == 404)):
             barred[target] = AMBIGUOUS
-        if re.search(rf"projectMap\.({project_number(PROJECT)}|project2)", exchange.path):
+        if re.search(rf"projectMap\.({made_up_number(PROJECT)}|project2)", exchange.path):
             barred[target] = AMBIGUOUS  # It adds or removes one of several projects, which all got one number.
         if exchange.method == "DELETE" and target in pinned:
             barred[target] = pinned[target]

@@ -133,7 +133,7 @@ class Emulator:
             faults.count_call(self.world, method, project)
             fault = faults.strike(self.world, method)
         if fault and fault.when == "before":
-            raise faults.failure_of(fault, project)
+            raise faults.failure_of(fault, self.world.project_number(project))
         reader = Reader(api, method, self._strict)
         request = Request(api.version, method, parameters, reader.query(call.query), reader.body(call.body), call.body)
         shape = Object(method.response or "")
@@ -142,7 +142,7 @@ class Emulator:
         self.world.open_project(request.project)
         handler = self._handlers[method.id]
         if fault and fault.when == "operation":
-            handler = partial(fail_later, self.world, error=faults.error_of(fault, project))
+            handler = partial(fail_later, self.world, error=faults.error_of(fault, self.world.project_number(project)))
         result = self._execute_once(request, handler)
 
         answer: Json = wire.select(render(api, result, shape), selected)
@@ -150,7 +150,7 @@ class Emulator:
         for group in request.awaited.values():
             wait_for_group(self.world, group)
         if fault and fault.when == "after":
-            raise faults.failure_of(fault, project)
+            raise faults.failure_of(fault, self.world.project_number(project))
         return answer
 
     def _execute_once(self, request: Request, handler: Handler) -> Json:

@@ -163,7 +163,7 @@ class Members:
     def _launch(self, member: Member) -> None:
         if member.vm is None:
             member.selection = clone(specs.best_selection(self._group))
-        properties = specs.properties_of(self._group, member)
+        properties = specs.properties_of(self._world, self._group, member)
         check_termination_time(Fields(properties).part("scheduling"), self._world.clock.now())
         has_room = supply.room(self._world, member.link.scope, properties) >= 1
         queues = dig(properties, "scheduling.provisioningModel") == "FLEX_START"
@@ -220,7 +220,7 @@ class Members:
         if member.queued > (Disruption.RESTART if member.action == "RESTARTING" else Disruption.REFRESH):
             self._begin_update(member, member.queued)  # The spec has moved on to one that needs more.
             return
-        properties = specs.properties_of(self._group, member)
+        properties = specs.properties_of(self._world, self._group, member)
         if member.action == "RESTARTING":
             vms.set_status(self._world, member.vm, "TERMINATED")
             check_termination_time(Fields(properties).part("scheduling"), self._world.clock.now())

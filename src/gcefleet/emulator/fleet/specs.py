@@ -4,7 +4,7 @@ from gcefleet.emulator.documents import Json, clone, dig, fill, omit, pick
 from gcefleet.emulator.fleet import defaults, disks, networking
 from gcefleet.emulator.fleet.networking import default_access_config
 from gcefleet.emulator.links import Link
-from gcefleet.emulator.world import World, project_number
+from gcefleet.emulator.world import World
 from gcefleet.emulator.world.group import Disruption, Group, Member, Spec, Version
 
 MEMBERSHIP_KEYS = ("created-by", "instance-template")
@@ -20,7 +20,7 @@ _GENTLER = {
 IP_KINDS = ("internalIPs", "externalIPs")
 
 
-def properties_of(group: Group, member: Member) -> Json:
+def properties_of(world: World, group: Group, member: Member) -> Json:
     spec = member.spec
     properties: Json = clone(spec.version.template["properties"] | pick(member.selection, "minCpuPlatform"))
     properties["machineType"] = member.selection.get("machineTypes", [machine_type_of(group, spec.version)])[0]
@@ -30,7 +30,8 @@ def properties_of(group: Group, member: Member) -> Json:
         {item["key"]: item.get("value", "") for item in dig(properties, "metadata.items", [])}
         | spec.all_instances.get("metadata", {})
         | spec.preserved.get("metadata", {})
-        | {"instance-template": _numbered(spec.version.template["selfLink"]), "created-by": _numbered(group.link)}
+        | {"instance-template": _numbered(world, spec.version.template["selfLink"])}
+        | {"created-by": _numbered(world, group.link)}
     )
     properties["metadata"] = {"items": [{"key": key, "value": value} for key, value in metadata.items()]}
     # The per-instance config comes last, because it wins over the stateful policy.
@@ -65,8 +66,8 @@ def _disks_of(member: Member) -> list[Json]:
     return merged
 
 
-def _numbered(link: Link) -> str:
-    return link.replace(f"projects/{link.project}/", f"projects/{project_number(link.project)}/", 1)
+def _numbered(world: World, link: Link) -> str:
+    return link.replace(f"projects/{link.project}/", f"projects/{world.project_number(link.project)}/", 1)
 
 
 def _overlay_disks(disks: list[Json], state: Json) -> None:

@@ -9,7 +9,7 @@ from gcefleet.emulator.catalog.machines import GPU_FAMILIES, as_shown, family_of
 from gcefleet.emulator.documents import Json, dig
 from gcefleet.emulator.fleet.defaults import bundled_ssds, declared_gpus, gpus_of
 from gcefleet.emulator.links import Link, last_segment, zone_scope
-from gcefleet.emulator.world import World, project_number
+from gcefleet.emulator.world import World
 from gcefleet.emulator.world.quota import GPUS_BY_FAMILY, NAMED_CPU_FAMILIES, Demand
 
 _FIELD = "resource.reservationAffinity"
@@ -39,7 +39,7 @@ def shortage(world: World, zone: Link, properties: Json) -> errors.ApiError:
     named = _named(zone, properties)
     for link in named:
         reservation = world.store.find(link)
-        if reservation is None or not _is_open_to(reservation, zone.project):
+        if reservation is None or not _is_open_to(world, reservation, zone.project):
             return errors.invalid(_FIELD, None, f"Specified reservation '{link}' does not exist.")
         if not reservation["specificReservationRequired"]:
             why = f"Reservation '{link}' can not be targeted as specificReservationRequired is not set."
@@ -98,7 +98,7 @@ def release(world: World, vm: Json) -> None:
 def takes_unasked(world: World, reservation: Json, project: str, properties: Json) -> bool:
     """Whether a VM would consume a reservation without naming it."""
     automatic = _affinity(properties) in _TAKE_ANY and not reservation["specificReservationRequired"]
-    return automatic and _is_open_to(reservation, project) and _fits(world, reservation, properties)
+    return automatic and _is_open_to(world, reservation, project) and _fits(world, reservation, properties)
 
 
 def tpu_family(reservation: Json) -> str:
@@ -147,16 +147,16 @@ def _reservations(world: World, zone: Link, properties: Json) -> list[Link]:
         if link in world.deliveries and world.clock.jumps:
             world.clock.skip_to(world.deliveries[link])
         offer = world.store.find(link)
-        if offer and offer["specificReservationRequired"] and _is_open_to(offer, zone.project):
+        if offer and offer["specificReservationRequired"] and _is_open_to(world, offer, zone.project):
             found += [offer["selfLink"]] if _fits(world, offer, properties) else []
     nearby = sorted(world.capacity.reservations_in(zone.name), key=lambda link: link.project != zone.project)
     return found + [link for link in nearby if takes_unasked(world, world.store.get(link), zone.project, properties)]
 
 
-def _is_open_to(reservation: Json, project: str) -> bool:
+def _is_open_to(world: World, reservation: Json, project: str) -> bool:
     guests = dig(reservation, "shareSettings.projectMap", {})
     everyone = dig(reservation, "shareSettings.shareType") == "ORGANIZATION"
-    return everyone or reservation["selfLink"].project == project or project_number(project) in guests
+    return everyone or reservation["selfLink"].project == project or world.project_number(project) in guests
 
 
 def _fits(world: World, reservation: Json, properties: Json) -> bool:

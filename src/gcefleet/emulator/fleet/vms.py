@@ -8,7 +8,7 @@ from gcefleet.emulator.fleet import defaults, disks, networking, supply
 from gcefleet.emulator.links import Link, last_segment
 from gcefleet.emulator.rules.instances import check_domain_has_policy, check_placement, is_compact
 from gcefleet.emulator.rules.machines import check_machine
-from gcefleet.emulator.world import World, default_service_account
+from gcefleet.emulator.world import World
 from gcefleet.emulator.world.clock import task
 
 _MAX_VMS_IN_SPREAD_POLICY = 256
@@ -161,7 +161,7 @@ def complete(world: World, link: Link, vm: Json, policies: list[Json]) -> None:
     vm["metadata"] = {"items": dig(vm, "metadata.items", [])}
     for account in vm.get("serviceAccounts", []):
         if account.get("email", "default") == "default":
-            account["email"] = default_service_account(link.project)
+            account["email"] = world.default_service_account(link.project)
     if any(
         disk["index"] == 0 and {"type": "UEFI_COMPATIBLE"} in disk.get("guestOsFeatures", []) for disk in vm["disks"]
     ):

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from gcefleet.emulator.discovery import Method
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import ApiError
-from gcefleet.emulator.world import World, project_number
+from gcefleet.emulator.world import World
 from gcefleet.emulator.world.conditions import Fault
 
 TOLD_TO_FAIL = "The emulator was told to fail this call."
@@ -27,10 +27,10 @@ class DroppedError(Exception):
 
 
 class RateLimitError(ApiError):
-    def __init__(self, status: int, project: str, methods: str, seconds: float = 60) -> None:
+    def __init__(self, status: int, number: str, methods: str, seconds: float = 60) -> None:
         metric = _METRICS.get(methods, "Queries")
         period = _PERIODS.get(seconds, f"{seconds:g} seconds")
-        self._number = project_number(project)
+        self._number = number
         message = (
             f"Quota exceeded for quota metric '{metric}' and limit '{metric} per {period}' of service '{_SERVICE}'"
             f" for consumer 'project_number:{self._number}'."
@@ -76,7 +76,7 @@ def count_call(world: World, method: Method, project: str) -> None:
         if calls >= limit.calls:
             if clock.jumps:  # The client backs off in real time, which would never open the next window.
                 clock.run_until(min(end, limit.until or end))
-            raise RateLimitError(limit.status, project, limit.methods, limit.window / 1000)
+            raise RateLimitError(limit.status, world.project_number(project), limit.methods, limit.window / 1000)
         counted.append((limit, (end, calls + 1)))
     for limit, usage in counted:
         limit.usage[project] = usage
@@ -102,14 +102,14 @@ def is_live(world: World, fault: Fault) -> bool:
     return (fault.times is None or fault.times > 0) and (fault.until is None or world.clock.millis < fault.until)
 
 
-def failure_of(fault: Fault, project: str) -> Exception:
-    return DroppedError() if fault.status is None else error_of(fault, project)
+def failure_of(fault: Fault, project_number: str) -> Exception:
+    return DroppedError() if fault.status is None else error_of(fault, project_number)
 
 
-def error_of(fault: Fault, project: str) -> ApiError:
+def error_of(fault: Fault, project_number: str) -> ApiError:
     assert fault.status is not None
     if fault.status in (403, 429) and fault.reason is None and fault.message is None:
-        error = RateLimitError(fault.status, project, fault.methods)
+        error = RateLimitError(fault.status, project_number, fault.methods)
         # An operation keeps its error, and a state file knows only the plain kind.
         return ApiError(error.status, error.reason, error.message) if fault.when == "operation" else error
     usual = ("backendError", _TRY_AGAIN) if fault.status >= 500 else ("invalid", TOLD_TO_FAIL)

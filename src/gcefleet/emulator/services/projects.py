@@ -11,7 +11,6 @@ from gcefleet.emulator.services.catalog import entry
 from gcefleet.emulator.services.collection import list_response, metadata_view
 from gcefleet.emulator.services.lists import page
 from gcefleet.emulator.services.service import PROJECT, Request, Service
-from gcefleet.emulator.world import default_service_account, project_number
 
 _BUCKET = re.compile(r"(?:gs://|https://storage\.googleapis\.com/)?[a-z0-9][-_.a-z0-9]{1,220}[a-z0-9]/?")
 
@@ -26,7 +25,7 @@ class Projects(Service):
 
     def get(self, request: Request) -> Json:
         """A project that has been used answers to its number too."""
-        numbered = (each for each in self.world.projects if project_number(each) == request.project)
+        numbered = (each for each in self.world.projects if self.world.project_number(each) == request.project)
         return self._view(next(numbered, request.project) if request.project.isdecimal() else request.project)
 
     def set_common_instance_metadata(self, request: Request) -> Json:
@@ -84,16 +83,16 @@ class Projects(Service):
         return list_response(request, "xpnHostList", *page(request, hosts, self._view))
 
     def _view(self, project: str) -> Json:
-        number, settings = project_number(project), self._settings(project)
+        number, settings = self.world.project_number(project), self._settings(project)
         defaults = {
             "id": number,
             "creationTimestamp": self.world.projects[project],
             "commonInstanceMetadata": metadata_view(settings.get("metadata")),
-            "defaultServiceAccount": default_service_account(project),
+            "defaultServiceAccount": self.world.default_service_account(project),
             "defaultNetworkTier": self.world.network_tier(project),
             "xpnProjectStatus": "UNSPECIFIED_XPN_PROJECT_STATUS",
         }
-        chosen = pick(settings, "usageExportLocation", "xpnProjectStatus")
+        chosen: Json = settings.get("copied", {}) | pick(settings, "usageExportLocation", "xpnProjectStatus")
         return entry("project", Link(f"projects/{project}")) | defaults | chosen
 
     def _settings(self, project: str) -> Json:
@@ -107,7 +106,7 @@ class Projects(Service):
             raise errors.bad_request(f"The project '{request.project}' is not a shared VPC host project.")
         guest: str = request.fields.need("xpnResource.id")
         request.fields.refuse("xpnResource.id", not PROJECT.fullmatch(guest), "Must be a project id or number.")
-        return next((known for known in self.world.projects if project_number(known) == guest), guest)
+        return next((known for known in self.world.projects if self.world.project_number(known) == guest), guest)
 
     def _set(self, request: Request, project: str, **changes: object) -> Json:
         settings = self._settings(project) | changes

@@ -10,7 +10,7 @@ from gcefleet.emulator.links import Link, parse_link_or_name, region_scope
 from gcefleet.emulator.rules.instances import is_compact
 from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection, apply_mask, list_response, paths_of
 from gcefleet.emulator.services.service import Request, Service, fail_later
-from gcefleet.emulator.world import World, project_number
+from gcefleet.emulator.world import World
 from gcefleet.emulator.world.clock import task
 
 _GUEST = "shareSettings.projectMap."
@@ -55,7 +55,7 @@ class Reservations(Collection):
         reservation.pop("params", None)
         template_id = complete_machines(self.world, fields, "specificReservation", "count", link)
         reservation["resourceStatus"]["specificSkuAllocation"]["sourceInstanceTemplateId"] = template_id
-        complete_sharing(fields)
+        complete_sharing(self.world, fields)
         settle_end(fields, "deleteAtTime", "deleteAfterDuration", self.world.clock.millis)
         policies = self._resolve_policies(fields, link)
         if shortage := reservations.shortage(self.world, link, reservation):
@@ -66,7 +66,7 @@ class Reservations(Collection):
         sharing = resource["shareSettings"]
         view = resource | {"shareSettings": sharing | {"projects": [*sharing.get("projectMap", {})]}}
         if sku := resource.get("specificReservation"):
-            in_use = len(self.world.capacity.consumers(resource["selfLink"]))
+            in_use = self.world.capacity.in_use(resource["selfLink"])
             view["specificReservation"] = sku | {"assuredCount": sku["count"], "inUseCount": str(in_use)}
         return view
 
@@ -91,12 +91,12 @@ class Reservations(Collection):
         fields = Fields(reservations.fill_reservation(updated))
         guests = updated["shareSettings"].setdefault("projectMap", {})
         for project in (path.removeprefix(_GUEST) for path in paths if path.startswith(_GUEST)):
-            guests.pop(as_number(project), None)
+            guests.pop(as_number(self.world, project), None)
             if (entry := request.fields.get("shareSettings.projectMap", {}).get(project)) is not None:
                 guests[project] = merge_patch({}, entry)
         if "shareSettings.shareType" in paths and fields.get("shareSettings.shareType") == "LOCAL":
             guests.clear()
-        complete_sharing(fields)
+        complete_sharing(self.world, fields)
         if fields.get("deleteAfterDuration") and "deleteAtTime" not in paths:
             updated.pop("deleteAtTime", None)
         if updated.get("deleteAtTime") != reservation.get("deleteAtTime") or "deleteAfterDuration" in updated:
@@ -206,7 +206,7 @@ class FutureReservations(Collection):
         """A fulfilled one can go only after its end time. Once nothing consumes it, the clock jumps there."""
         if _state(resource) == "FULFILLED":
             end = millis_of(resource["timeWindow"]["endTime"])
-            held = not self.world.clock.jumps or self.world.capacity.consumers(_delivery_link(resource))
+            held = not self.world.clock.jumps or self.world.capacity.consumers(delivery_link(resource))
             if end > self.world.clock.millis and held:
                 raise _wrong_state(resource, "deleted before its end time")
             self.world.clock.run_until(end)
@@ -216,7 +216,7 @@ class FutureReservations(Collection):
         fields = Fields(fill(future, planningStatus="DRAFT", specificReservationRequired=False))
         if template_id := complete_machines(self.world, fields, "specificSkuProperties", "totalCount", link):
             future["status"]["specificSkuProperties"] = {"sourceInstanceTemplateId": template_id}
-        complete_sharing(fields)
+        complete_sharing(self.world, fields)
         window = fields.part("timeWindow")
         start = read_moment(window, "startTime")
         window.refuse("startTime", start <= self.world.clock.millis, "Must be in the future.")
@@ -234,7 +234,7 @@ class FutureReservations(Collection):
     def _review(self, future: Json) -> None:
         if future["planningStatus"] != "SUBMITTED":
             return
-        link = _delivery_link(future)
+        link = delivery_link(future)
         taken = link in self.world.deliveries or self.store.find(link)
         if taken or reservations.shortage(self.world, link, _reservation_for(future)):
             future["status"]["procurementStatus"] = "DECLINED"
@@ -245,12 +245,12 @@ class FutureReservations(Collection):
 
     def _withdraw(self, future: Json) -> None:
         if _state(future) == "APPROVED":
-            self.world.clock.cancel(self.world.deliveries.pop(_delivery_link(future), None))
+            self.world.clock.cancel(self.world.deliveries.pop(delivery_link(future), None))
 
 
 @task("future_reservation.deliver")
 def _deliver(world: World, future: Json) -> None:
-    link = _delivery_link(future)
+    link = delivery_link(future)
     del world.deliveries[link]
     reservation = world.store.add(link, "reservation", _reservation_for(future))
     reservations.book(world, reservation)
@@ -279,7 +279,7 @@ def _drop_displaced(updated: Json, old: Json, paths: list[str]) -> None:
         sku.pop("instanceProperties", None)
 
 
-def _delivery_link(future: Json) -> Link:
+def delivery_link(future: Json) -> Link:
     link: Link = future["selfLink"]
     day = future["timeWindow"]["startTime"][:10].replace("-", "")
     numbered = f"{future.get('namePrefix', link.name[:20])}-{day}-{future['id'][-4:]}"
@@ -324,22 +324,23 @@ def complete_machines(world: World, resource: Fields, field: str, count: str, li
     return template_id
 
 
-def complete_sharing(resource: Fields) -> None:
+def complete_sharing(world: World, resource: Fields) -> None:
     """Projects come back as numbers, however they were named."""
     settings = resource.part("shareSettings")
     guests = [*settings.get("projectMap", {}), *settings.document.pop("projects", [])]
     for key, entry in settings.get("projectMap", {}).items():
-        differs = as_number(entry.get("projectId", key)) != as_number(key)
+        differs = as_number(world, entry.get("projectId", key)) != as_number(world, key)
         settings.refuse("projectMap", differs, f"The key '{key}' must equal its projectId.")
     specific = settings.get("shareType") == "SPECIFIC_PROJECTS"
     settings.refuse("projectMap", guests and not specific, "It needs the share type SPECIFIC_PROJECTS.")
     settings.refuse("projectMap", len(guests) > 100, "At most 100 projects are allowed.")
     if guests:
-        settings.document["projectMap"] = {number: {"projectId": number} for number in map(as_number, guests)}
+        numbers = (as_number(world, guest) for guest in guests)
+        settings.document["projectMap"] = {number: {"projectId": number} for number in numbers}
 
 
-def as_number(project: str) -> str:
-    return project if project.isdecimal() else project_number(project)
+def as_number(world: World, project: str) -> str:
+    return project if project.isdecimal() else world.project_number(project)
 
 
 def _check_chips(aggregate: Fields) -> None:

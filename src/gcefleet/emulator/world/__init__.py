@@ -48,6 +48,7 @@ class World:
         self.iam_policies: dict[str, Json] = {}  # By the id of their resource.
         self.project_settings: dict[str, Json] = {}
         self.projects: dict[str, str] = {}  # When each was first used.
+        self.project_numbers: dict[str, str] = {}  # Those that are not made up.
 
     def open_project(self, project: str) -> None:
         """Every project exists, and gets what a new one has when it is first mentioned."""
@@ -61,6 +62,17 @@ class World:
         else:
             network = {"description": "Default network for the project", "autoCreateSubnetworks": True}
             self.add_network(scope / "networks/default", network)
+
+    def project_number(self, project: str) -> str:
+        return self.project_numbers.get(project) or made_up_number(project)
+
+    def set_project_number(self, project: str, number: str | int) -> None:
+        """What already holds the old number, such as a VM's service account, keeps it."""
+        self.project_numbers[project] = str(number)
+
+    def default_service_account(self, project: str) -> str:
+        chosen = self.project_settings.get(project, {}).get("defaultServiceAccount")
+        return chosen or f"{self.project_number(project)}-compute@developer.gserviceaccount.com"
 
     def network_tier(self, project: str) -> str:
         return str(self.project_settings.get(project, {}).get("defaultNetworkTier", "PREMIUM"))
@@ -107,6 +119,10 @@ class World:
         del self.internal_ips[link]
 
 
+def made_up_number(project: str) -> str:
+    return str(10**11 + zlib.crc32(project.encode()))
+
+
 def fill_network(network: Json) -> Json:
     fill(network, networkFirewallPolicyEnforcementOrder="AFTER_CLASSIC_FIREWALL", routingConfig={})
     fill(network["routingConfig"], routingMode="REGIONAL", bgpBestPathSelectionMode="LEGACY")
@@ -118,11 +134,3 @@ def fill_subnetwork(subnetwork: Json) -> Json:
     if subnetwork["purpose"] in ("PRIVATE", "PRIVATE_RFC_1918"):
         subnetwork.setdefault("stackType", "IPV4_ONLY")
     return fill(subnetwork, privateIpv6GoogleAccess="DISABLE_GOOGLE_ACCESS", allowSubnetCidrRoutesOverlap=False)
-
-
-def project_number(project: str) -> str:
-    return str(10**11 + zlib.crc32(project.encode()))
-
-
-def default_service_account(project: str) -> str:
-    return f"{project_number(project)}-compute@developer.gserviceaccount.com"

@@ -15,6 +15,7 @@ class _Block:
     family: str
     size: int = 0
     consumers: dict[Link, None] = field(default_factory=dict)
+    outsiders: int = 0  # Machines taken by VMs that the emulator does not hold.
 
 
 class Capacity:
@@ -89,7 +90,14 @@ class Capacity:
 
     def unused(self, reservation: Link) -> int:
         block = self._block(reservation)
-        return block.size - len(block.consumers)
+        return max(0, block.size - self.in_use(reservation))
+
+    def in_use(self, reservation: Link) -> int:
+        block = self._block(reservation)
+        return len(block.consumers) + block.outsiders
+
+    def set_outsiders(self, reservation: Link, count: int) -> None:
+        self._block(reservation).outsiders = max(0, count)
 
     def _block(self, reservation: Link) -> _Block:
         return self._blocks[reservation.zone].get(reservation) or _Block("")

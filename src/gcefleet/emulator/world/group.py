@@ -70,6 +70,14 @@ class Member:
     expiry: Event | None = None  # Outlasts a VM that fails: the group still deletes it on time.
     run_duration: Json | None = None  # From a resize request; it wins over the template's.
     selection: Json = field(default_factory=dict)  # The instance selection that its VM was made from.
+    ailment: Json = field(default_factory=dict)  # A copied `state` of health, which lasts for the run `since`.
+
+    @property
+    def health(self) -> str:
+        vm = self.vm or {}
+        if self.ailment and self.ailment["since"] == vm.get("lastStartTimestamp"):
+            return str(self.ailment["state"])
+        return "HEALTHY" if vm.get("status") == "RUNNING" else "UNKNOWN"
 
     @property
     def zone(self) -> str:

@@ -38,7 +38,7 @@ class IpPool:
             inside = IPv4Address(ip) in self._range
         except ValueError:
             raise invalid(field, ip, "Must be a valid IPv4 address.") from None
-        if not inside:
+        if not inside and ip not in self._holders:  # A copied external IP lies outside the emulator's range.
             raise invalid(field, ip, f"The IP address is outside the range of '{self._name}'.")
         if holder := self.holder(ip, collection):
             raise ApiError(400, "ipInUseByAnotherResource", f"IP '{ip}' is already being used by '{holder}'.")

@@ -27,6 +27,11 @@ class Store:
             raise errors.already_exists(link)
         resource.update(link.location, kind=f"compute#{kind}", id=self.new_id(), name=link.name, selfLink=link)
         resource.setdefault("creationTimestamp", self._clock.timestamp())
+        return self.keep(resource, uses)
+
+    def keep(self, resource: Json, uses: Iterable[Link] = ()) -> Json:
+        """Take in a resource that already has its link and its id."""
+        link = resource["selfLink"]
         self._collections.setdefault(link.parent, {})[link.name] = resource
         self._by_id[resource["id"]] = resource
         self.set_uses(link, uses)
@@ -34,7 +39,8 @@ class Store:
 
     def remove(self, link: Link) -> None:
         resource = self._collections[link.parent].pop(link.name)
-        del self._by_id[resource["id"]]
+        if self._by_id.get(resource["id"]) is resource:  # Copied ids need not be unique across collections.
+            del self._by_id[resource["id"]]
         self.set_uses(link, ())
 
     def rename(self, link: Link, name: str) -> None:
@@ -65,6 +71,10 @@ class Store:
         """The resources of one kind in all projects and locations."""
         places = (items for path, items in self._collections.items() if path.endswith(f"/{collection}"))
         return [resource for items in places for resource in items.values()]
+
+    def links_in(self, project: str) -> list[Link]:
+        places = (items for path, items in self._collections.items() if path.startswith(f"projects/{project}/"))
+        return [resource["selfLink"] for items in places for resource in items.values()]
 
     def set_uses(self, user: Link, used: Iterable[Link]) -> None:
         for link in self._uses.pop(user, ()):

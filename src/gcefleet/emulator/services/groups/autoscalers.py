@@ -48,7 +48,8 @@ class Autoscalers(Editable):
 
     def view(self, resource: Json) -> Json:
         policy = resource["autoscalingPolicy"]
-        size = self.world.groups[resource["target"]].manager["targetSize"]
+        group = self.world.groups.get(resource["target"])  # A copied autoscaler may have outlived its group.
+        size = group.manager["targetSize"] if group else 0
         details = []
         if policy["mode"] != "ON":
             details.append({"type": f"MODE_{policy['mode']}", "message": f"The autoscaling mode is {policy['mode']}."})

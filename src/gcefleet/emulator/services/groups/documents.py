@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Container
 
-from gcefleet.emulator.catalog import GROUP_ZONES, Catalog
+from gcefleet.emulator.catalog import GROUP_ZONES
 from gcefleet.emulator.documents import Json, dig, fill, fingerprint, omit
 from gcefleet.emulator.fields import Fields, text_of
 from gcefleet.emulator.fleet.placement import version_targets
 from gcefleet.emulator.links import Link, last_segment, region_scope, zone_scope
 from gcefleet.emulator.rules.groups import check_versions
-from gcefleet.emulator.world import World, project_number
+from gcefleet.emulator.world import World
 from gcefleet.emulator.world.group import SIZE_FIELDS, Group, Member, stateful_policy_of, zones_of
 
 _ACTIONS = (
@@ -18,13 +18,13 @@ _ACTIONS = (
 )
 
 
-def fill_defaults(catalog: Catalog, manager: Json, link: Link) -> None:
+def fill_defaults(world: World, manager: Json, link: Link) -> None:
     manager.pop("params", None)
     if not any(manager.get("autoHealingPolicies", ())):  # gcloud clears them with one empty policy.
         manager.pop("autoHealingPolicies", None)
     fill(manager, baseInstanceName=link.name[:58], listManagedInstancesResults="PAGELESS")
     fill(manager, targetSize=0, targetStoppedSize=0, targetSuspendedSize=0)
-    fill(manager, serviceAccount=f"{project_number(link.project)}@cloudservices.gserviceaccount.com")
+    fill(manager, serviceAccount=f"{world.project_number(link.project)}@cloudservices.gserviceaccount.com")
     fill(manager, standbyPolicy={}, targetSizePolicy={}, instanceLifecyclePolicy={}, updatePolicy={})
     manager["instanceGroup"] = link.scope / "instanceGroups" / link.name
     manager["standbyPolicy"].setdefault("mode", "MANUAL")
@@ -42,7 +42,7 @@ def fill_defaults(catalog: Catalog, manager: Json, link: Link) -> None:
     if link.zone:
         Fields(manager).refuse("distributionPolicy", manager.get("distributionPolicy"), "The group is not regional.")
     else:
-        _fill_distribution(manager, link, catalog.regions[link.scope.name])
+        _fill_distribution(manager, link, world.catalog.regions[link.scope.name])
     _fill_update_policy(manager, link)
 
 
@@ -152,7 +152,7 @@ def member_view(group: Group, unlinked: Container[Member], member: Member) -> Js
         "lastAttempt": member.last_error and {"errors": {"errors": [member.last_error]}},
     }
     if member.vm is not None:
-        state = "HEALTHY" if member.vm["status"] == "RUNNING" else "UNKNOWN"
+        state = member.health
         checks = [dig(policy, "healthCheck") for policy in group.manager.get("autoHealingPolicies", [])]
         health = [{"healthCheck": check, "detailedHealthState": state} for check in checks if check]
         view.update(id=member.vm["id"], instanceStatus=member.vm["status"], instanceHealth=health)

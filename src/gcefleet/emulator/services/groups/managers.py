@@ -128,7 +128,7 @@ class InstanceGroupManagers(Collection):
 
     def _complete(self, manager: Json, link: Link) -> tuple[list[Version], list[Link]]:
         """Complete and check a manager. Returns its versions, and all the resources that it uses."""
-        fill_defaults(self.world.catalog, manager, link)
+        fill_defaults(self.world, manager, link)
         used = resolve_links(self.world, manager, link)
         versions = [Version(v.get("name"), self.store.get(v["instanceTemplate"])) for v in manager["versions"]]
         templates = [version.template for version in versions]

@@ -1,0 +1,144 @@
+"""An emulator in Google's place, a fleet to put in it, and ways to compare it with its copy."""
+
+from gcefleet.commands.rehearsal.copying import copy_live
+from gcefleet.emulator.cloning import listings
+from gcefleet.emulator.links import Link
+from tests.emulator.lone_vms import vm_body
+from tests.emulator.support import BOOT_DISK, REGION, ZONE, ManagedGroup, relative
+
+SKU = {"instanceProperties": {"machineType": "c2-standard-4"}}
+SUBNETWORK = f"{REGION}/subnetworks/inner"
+NIC = {"subnetwork": SUBNETWORK, "accessConfigs": [{}]}
+DATA_DISK = {"deviceName": "data", "initializeParams": {"diskSizeGb": 20}}
+READS = ("listManagedInstances", "listPerInstanceConfigs", "listInstances", "listNetworkEndpoints")
+
+
+def entry(kind="instance", mode="managed", **attributes):
+    """Of the resources of a state file."""
+    return {"mode": mode, "type": f"google_compute_{kind}", "name": "it", "instances": [{"attributes": attributes}]}
+
+
+def copy(source, target, *entries, **environment):
+    """Also checks that the source saw no write."""
+    source.calls.clear()
+    try:
+        return copy_live(
+            list(entries) or [entry(project="p")],
+            target,
+            {"GOOGLE_COMPUTE_CUSTOM_ENDPOINT": source.endpoint} | environment,
+        )
+    finally:
+        assert [call for call in source.calls if call.http_method != "GET" and not call.path.endswith(READS)] == []
+
+
+def freeze(emulator):
+    """Or a read would move the clock."""
+    emulator.within(lambda world: setattr(world.clock, "mode", "manual"))
+
+
+def build_fleet(api):
+    api.write("POST", "setCommonInstanceMetadata", {"items": [{"key": "enable-oslogin", "value": "TRUE"}]})
+    network = api.insert("global/networks", name="vpc", autoCreateSubnetworks=False)
+    api.insert(f"{REGION}/subnetworks", name="inner", network=network, ipCidrRange="10.1.0.0/24")
+    api.insert("global/firewalls", name="ssh", network=network, allowed=[{"IPProtocol": "tcp", "ports": ["22"]}])
+    check = api.insert("global/healthChecks", name="up", type="TCP", tcpHealthCheck={"port": 80})
+    pool = api.insert(f"{REGION}/targetPools", name="front")
+    api.insert(f"{REGION}/addresses", name="spare", addressType="INTERNAL", subnetwork=SUBNETWORK)
+    ip = api.get(api.insert(f"{REGION}/addresses", name="door"))["address"]
+    api.insert(f"{ZONE}/reservations", name="held", specificReservation=SKU | {"count": 3})
+    disk = api.insert(f"{ZONE}/disks", name="data", sizeGb=10, labels={"tier": "db"})
+    api.insert("global/snapshots", name="nightly", sourceDisk=disk)
+    for name in ("golden-b", "golden-a"):
+        api.insert("global/images", name=name, family="golden", sourceDisk=disk)
+
+    nic = NIC | {"accessConfigs": [{"natIP": ip}], "aliasIpRanges": [{"ipCidrRange": "/28"}]}
+    metadata = {"items": [{"key": "peer", "value": f"https://www.googleapis.com/compute/beta/projects/p/{disk}"}]}
+    parts = {"networkInterfaces": [nic], "disks": [BOOT_DISK, {"source": disk}], "metadata": metadata}
+    db = api.insert(f"{ZONE}/instances", **vm_body("db", "c2-standard-4", **parts))
+    api.write("POST", api.insert(f"{ZONE}/instances", **vm_body("idle")) + "/stop")
+    pets = api.insert(f"{ZONE}/instanceGroups", name="pets", namedPorts=[{"name": "sql", "port": 5432}])
+    api.write("POST", f"{pets}/addInstances", {"instances": [{"instance": db}]})
+
+    old, new = (api.template(networkInterfaces=[NIC], labels={"v": v}) for v in "12")
+    web = ManagedGroup.create(
+        api,
+        REGION,
+        old,
+        name="web",
+        baseInstanceName="web-###",
+        targetSize=6,
+        targetPools=[pool],
+        namedPorts=[{"name": "http", "port": 80}],
+        autoHealingPolicies=[{"healthCheck": check}],
+    )
+    web.settled()
+    canary = {"name": "canary", "instanceTemplate": new, "targetSize": {"fixed": 2}}
+    web.patch(versions=[{"instanceTemplate": old}, canary])
+    web.apply()
+
+    policy = {"preservedState": {"disks": {"data": {}}, "internalIPs": {"nic0": {}}}}
+    template = api.template(networkInterfaces=[NIC], disks=[BOOT_DISK, DATA_DISK])
+    recreating = {"replacementMethod": "RECREATE"}
+    kafka = ManagedGroup.create(api, ZONE, template, name="kafka", statefulPolicy=policy, updatePolicy=recreating)
+    kafka.add("kafka-1", "kafka-2", metadata={"role": "broker"})
+    kafka.settled()
+    kafka.configure("kafka-2", metadata={"role": "leader"})
+    kafka.patch(allInstancesConfig={"properties": {"labels": {"team": "data"}}})
+
+    sizes = {"targetSize": 1, "targetStoppedSize": 1, "targetSuspendedSize": 1}
+    ManagedGroup.create(api, ZONE, api.template(), name="warm", baseInstanceName="warm-#", **sizes)
+    scaled = ManagedGroup.create(api, ZONE, old, name="scaled", baseInstanceName="scaled-#")
+    api.insert(f"{ZONE}/autoscalers", name="scaler", target=scaled.path, autoscalingPolicy={"maxNumReplicas": 4})
+    api.emulator.settle()
+
+
+def documents(api, project="p"):
+    """All that can be read of a project, by path. The fingerprint of a whole resource is the emulator's own."""
+    found = {"project": api.get(f"projects/{project}"), "host": api.get(f"projects/{project}/getXpnHost")}
+    links = api.emulator.within(lambda world: world.store.links_in(project))
+    for link in (link for link in links if link.parent.name != "operations"):
+        document = found[link] = api.get(link)
+        if link.parent.name in ("instances", "instanceGroupManagers", "subnetworks"):
+            del document["fingerprint"]
+        for unordered in document.keys() & {"subnetworks", "users", "instances"}:
+            document[unordered].sort(key=str)
+        for listing in listings.within({"selfLink": link}, is_managed=False):
+            found[listing.path] = api.call(listing.method.verb, listing.path)
+    return found
+
+
+def outcome(api):
+    """What a change has come to, without the ids, times and IPs that each emulator draws for itself."""
+    api.emulator.settle()
+    return api.emulator.within(_outcome)
+
+
+def _outcome(world):
+    links = [link for link in world.store.links_in("p") if link.parent.name != "operations"]
+    vms = {
+        vm["selfLink"]: (
+            vm["status"],
+            vm["machineType"],
+            vm.get("labels") or {},
+            vm["metadata"]["items"],
+            [disk.get("source") for disk in vm["disks"]],
+        )
+        for vm in world.store.everywhere("instances")
+    }
+    members = {
+        member.link: (member.action, member.spec.version.template["selfLink"], member.config, member.from_policy)
+        for group in world.groups.values()
+        for member in group.members.values()
+    }
+    return {"links": sorted(links), "vms": vms, "members": members}
+
+
+def vm_ids(api):
+    api.emulator.settle()
+    return api.emulator.within(lambda world: {vm["name"]: vm["id"] for vm in world.store.everywhere("instances")})
+
+
+def tamper(emulator, path, change):
+    """Make the source hold what only Google would."""
+    link = Link(relative(path) if "projects/" in path else f"projects/p/{path}")
+    emulator.within(lambda world: change(world.store.get(link)))
