@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dev.bench import chart, check, emulator, provider, standin, state
+from dev.bench import chart, check, clone, emulator, provider, standin, state
 from dev.bench.contenders import OFFICIAL_SOURCE
 from dev.bench.provider import Benchmark
 from dev.bench.result import BenchmarkError, Result, table
@@ -24,6 +24,7 @@ def _draw(*measurements: Measurement) -> list[Result]:
 BENCHMARKS = provider.BENCHMARKS | {
     "chart": Benchmark(chart.JOBS, _draw),
     "check": Benchmark([], check.scale),
+    "clone": Benchmark([], clone.scale),
     "stand-in": Benchmark([], standin.cost),
     "emulator-launch": Benchmark([], emulator.launch),
     "emulator-reads": Benchmark([], emulator.reads),

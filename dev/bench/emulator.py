@@ -16,7 +16,7 @@ def launch() -> list[Result]:
     seconds, cpu_seconds = [], []
     for _ in range(5):
         start = time.perf_counter()
-        with _emulator() as server:
+        with start_emulator() as server:
             server.get("global/networks/default")
             seconds.append(time.perf_counter() - start)
             cpu_seconds.append(server.usage().cpu_seconds)
@@ -26,7 +26,7 @@ def launch() -> list[Result]:
 def reads() -> list[Result]:
     path = f"{ZONE}/instances/vm"
     vm = {"name": "vm", "machineType": f"{ZONE}/machineTypes/n2-standard-2", "disks": DISKS, "networkInterfaces": [{}]}
-    with _emulator() as emulator:
+    with start_emulator() as emulator:
         emulator.write("POST", f"{ZONE}/instances", vm)
         with Server("dev.bench.bare", emulator.send("GET", path).decode()) as bare:
             # In turns, so that a change in the machine's load meets both.
@@ -46,7 +46,7 @@ def scale() -> list[Result]:
     ]
 
 
-def _emulator() -> Server:
+def start_emulator() -> Server:
     return Server("gcefleet.cli.main", "emulator", "--port", "0")
 
 
@@ -57,30 +57,35 @@ def _rate(server: Server, path: str, count: int = 1000) -> float:
     return count / (server.usage().cpu_seconds - start)
 
 
+def add_template(server: Server, **more: object) -> str:
+    """Its subnetwork has room for any fleet."""
+    server.write("POST", "global/networks", {"name": "wide", "autoCreateSubnetworks": False})
+    subnetwork = {"name": "wide", "network": "global/networks/wide", "ipCidrRange": "10.0.0.0/16"}
+    server.write("POST", f"{REGION}/subnetworks", subnetwork)
+    interfaces = [{"subnetwork": f"{REGION}/subnetworks/wide"}]
+    properties = {"machineType": "n2-standard-2", "disks": DISKS, "networkInterfaces": interfaces}
+    server.write("POST", "global/instanceTemplates", {"name": "t", "properties": properties | more})
+    return "global/instanceTemplates/t"
+
+
 def _fleet(vms: int) -> Usage:
     """Creates, lists and deletes the VMs. Both the world and each group grow with their number."""
-    with _emulator() as server:
-        server.write("POST", "global/networks", {"name": "wide", "autoCreateSubnetworks": False})
-        subnetwork = {"name": "wide", "network": "global/networks/wide", "ipCidrRange": "10.0.0.0/16"}
-        server.write("POST", f"{REGION}/subnetworks", subnetwork)
-        interfaces = [{"subnetwork": f"{REGION}/subnetworks/wide"}]
-        properties = {"machineType": "n2-standard-2", "disks": DISKS, "networkInterfaces": interfaces}
-        server.write("POST", "global/instanceTemplates", {"name": "t", "properties": properties})
-        manager = {"instanceTemplate": "global/instanceTemplates/t", "targetSize": vms // GROUPS}
+    with start_emulator() as server:
+        manager = {"instanceTemplate": add_template(server), "targetSize": vms // GROUPS}
         groups, names = f"{REGION}/instanceGroupManagers", [f"g{number}" for number in range(GROUPS)]
 
         start = server.usage().cpu_seconds
         for name in names:
             server.write("POST", groups, manager | {"name": name})
             server.get(f"{groups}/{name}")  # The clock jumps until its VMs run.
-        running = _count_running(server)
+        running = count_running(server)
         for name in names:
             server.write("DELETE", f"{groups}/{name}")
         usage = server.usage()
-        if (running, left := _count_running(server)) != (vms, 0):
+        if (running, left := count_running(server)) != (vms, 0):
             raise BenchmarkError(f"Of {vms} VMs, {running} ran and {left} outlived their groups.")
     return usage._replace(cpu_seconds=usage.cpu_seconds - start)
 
 
-def _count_running(server: Server) -> int:
+def count_running(server: Server) -> int:
     return sum(vm["status"] == "RUNNING" for vm in server.vms())

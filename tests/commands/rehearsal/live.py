@@ -1,10 +1,13 @@
 """An emulator in Google's place, a fleet to put in it, and ways to compare it with its copy."""
 
+from contextlib import contextmanager
+
 from gcefleet.commands.rehearsal.copying import copy_live
 from gcefleet.emulator.cloning import listings
+from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.links import Link
 from tests.emulator.lone_vms import vm_body
-from tests.emulator.support import BOOT_DISK, REGION, ZONE, ManagedGroup, relative
+from tests.emulator.support import BOOT_DISK, REGION, ZONE, Client, ManagedGroup, relative
 
 SKU = {"instanceProperties": {"machineType": "c2-standard-4"}}
 SUBNETWORK = f"{REGION}/subnetworks/inner"
@@ -18,8 +21,9 @@ def entry(kind="instance", mode="managed", **attributes):
     return {"mode": mode, "type": f"google_compute_{kind}", "name": "it", "instances": [{"attributes": attributes}]}
 
 
-def copy(source, target, *entries, **environment):
-    """Also checks that the source saw no write."""
+def copy(live, copied, *entries, **environment):
+    """From one client's emulator to the other's. Also checks that the source saw no write."""
+    source, target = live.emulator, copied.emulator
     source.calls.clear()
     try:
         return copy_live(
@@ -31,9 +35,20 @@ def copy(source, target, *entries, **environment):
         assert [call for call in source.calls if call.http_method != "GET" and not call.path.endswith(READS)] == []
 
 
-def freeze(emulator):
+@contextmanager
+def frozen(*apis):
     """Or a read would move the clock."""
-    emulator.within(lambda world: setattr(world.clock, "mode", "manual"))
+    for api in apis:
+        api.emulator.control("clock", {"mode": "manual"})
+    yield
+    for api in apis:
+        api.emulator.control("clock", {"mode": "jumping"})
+
+
+def assert_same(live, copied):
+    for version in ("v1", "beta"):
+        with Client(live.emulator, version) as one, Client(copied.emulator, version) as other:
+            assert documents(other) == documents(one)
 
 
 def build_fleet(api):
@@ -138,7 +153,24 @@ def vm_ids(api):
     return api.emulator.within(lambda world: {vm["name"]: vm["id"] for vm in world.store.everywhere("instances")})
 
 
-def tamper(emulator, path, change):
+def tamper(api, path, change):
     """Make the source hold what only Google would."""
     link = Link(relative(path) if "projects/" in path else f"projects/p/{path}")
-    emulator.within(lambda world: change(world.store.get(link)))
+    api.emulator.within(lambda world: change(world.store.get(link)))
+
+
+def intercept(api, monkeypatch, change):
+    """`change` gets the path and the answer of each call, and may edit the answer or return another with its status."""
+    inner = api.emulator._emulator
+    handle = inner.handle
+
+    def changed(http_method, path, *rest, **options):
+        status, answer = handle(http_method, path, *rest, **options)
+        return change(path, answer) or (status, answer)
+
+    monkeypatch.setattr(inner, "handle", changed)
+
+
+def deny(api, monkeypatch, part):
+    refusal = 403, ApiError(403, "forbidden", "Required permission is missing.").as_response()
+    intercept(api, monkeypatch, lambda path, _: refusal if part in path else None)
