@@ -6,7 +6,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 INSTALL := $(PIP) install --quiet --constraint constraints.txt
 
-.PHONY: help demo test test-long test-gcloud test-install test-cloud sweep bench conformance conformance-rules upstream docs lint format proto constraints
+.PHONY: help demo test test-long test-gcloud test-install test-cloud sweep bench conformance conformance-rules conformance-rehearsal upstream docs lint format proto constraints
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-18s %s\n", $$1, $$2 }' Makefile
@@ -58,6 +58,11 @@ conformance-rules: .venv/installed-dev ## Show that no rule refuses a configurat
 	@test -n "$(CASES)" || { echo "Usage: make conformance-rules CASES=DIR" >&2; exit 2; }
 	@dev/fetch_tools.sh test
 	$(BIN)/python -m dev.conformance.rules "$(CASES)"
+
+conformance-rehearsal: .venv/installed-dev ## Rehearse the configurations in CASES=DIR that have further Google types.
+	@test -n "$(CASES)" || { echo "Usage: make conformance-rehearsal CASES=DIR" >&2; exit 2; }
+	@dev/fetch_tools.sh test
+	$(BIN)/python -m dev.conformance.rehearsal "$(CASES)" $(ARGS)
 
 upstream: .venv/installed-dev ## List what the newest official providers have and we lack. ARGS=--help says more.
 	@$(BIN)/python -m dev.upstream $(ARGS)

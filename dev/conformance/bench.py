@@ -19,8 +19,9 @@ class Bench:
         self._folder, self._cli = folder, cli
         self._work = folder / "work"
         self._environments = {"gcefleet": {"TF_REATTACH_PROVIDERS": reattach}}
-        arguments = {"project": PROJECT, "region": REGION, "zone": ZONE, "compute_custom_endpoint": endpoint}
-        arguments |= {"access_token": "test-token", "poll_interval": "10ms"}
+        arguments = {"project": PROJECT, "region": REGION, "zone": ZONE, "poll_interval": "10ms"}
+        if endpoint:
+            arguments |= {"compute_custom_endpoint": endpoint, "access_token": "test-token"}
         lines = "\n".join(f'  {name} = "{value}"' for name, value in arguments.items())
         self._provider = PROVIDER.format(source=SOURCES["official"], arguments=lines)
 
