@@ -1,7 +1,7 @@
-"""Digest Compute Engine's discovery documents into src/gcefleet/discovery/.
+"""Digest Compute Engine's discovery documents into src/gcefleet/emulator/discovery/.
 
 Run it after upgrading google-api-python-client, which ships the documents. The notation is described in
-gcefleet.emulator.discovery.shapes.
+gcefleet.emulator.discovery.
 """
 
 import json
@@ -12,16 +12,6 @@ from typing import Any
 Json = dict[str, Any]
 
 DESTINATION = Path(__file__).resolve().parent.parent / "src" / "gcefleet" / "emulator" / "discovery"
-
-# Every service is routed, but only these bring their schemas along.
-FLEET_SERVICES = """
-    acceleratorTypes addresses autoscalers diskTypes disks firewalls futureReservations globalAddresses
-    globalOperations healthChecks imageFamilyViews images instanceGroupManagerResizeRequests instanceGroupManagers
-    instanceGroups instanceTemplates instances machineTypes networks projects regionAutoscalers regionDiskTypes
-    regionDisks regionHealthChecks regionInstanceGroupManagerResizeRequests regionInstanceGroupManagers
-    regionInstanceGroups regionInstanceTemplates regionInstances regionOperations regionZones regions reservations
-    httpHealthChecks reservationBlocks resourcePolicies routes snapshots subnetworks targetPools zoneOperations zones
-"""
 
 
 class Digest:
@@ -50,10 +40,8 @@ class Digest:
                 fields[key] = "!" * field.get("readOnly", False) + self.shape(field, f"{name}.{key}")
         return name
 
-    def method(self, service: str, method: Json) -> Json:
+    def method(self, method: Json) -> Json:
         route = {"verb": method["httpMethod"], "path": method.get("flatPath", method["path"])}
-        if service not in FLEET_SERVICES.split():
-            return route
         query = {key: node for key, node in sorted(method["parameters"].items()) if node["location"] == "query"}
         details = {
             "query": {key: self.shape(node, key) for key, node in query.items()},
@@ -65,7 +53,7 @@ class Digest:
 
     def text(self) -> str:
         methods = {
-            f"{service}.{name}": self.method(service, method)
+            f"{service}.{name}": self.method(method)
             for service, resource in self.document["resources"].items()
             for name, method in resource["methods"].items()
         }

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gcefleet.emulator.discovery import load
 from gcefleet.emulator.services import handlers
+from gcefleet.emulator.services.stored import STORED
 from gcefleet.emulator.world import World
 
 DESTINATION = Path(__file__).resolve().parent.parent / "docs/reference/emulator/coverage.md"
@@ -20,8 +21,11 @@ In revision {revision} of the API, the {collections} collections below have {tot
 Each method is served in both v1 and beta, unless the table says otherwise. Any other method of the API answers
 with HTTP 501 and its name. [Fidelity](fidelity.md) says how far each behaviour can be trusted.
 
-| Collection | Served | v1 methods that answer 501 |
-|---|---|---|
+A collection that is **only stored** keeps what it is sent, checks its links, and keeps what they point at in use.
+Nothing else follows from it, and few of Google's rules are checked, so Google may refuse what the emulator accepts.
+
+| Collection | Only stored | Served | v1 methods that answer 501 |
+|---|---|---|---|
 """
 
 
@@ -44,8 +48,10 @@ def page() -> str:
         revision=load("v1").revision,
         beta=len(served & beta.keys()),
     )
+    only_stored = {name for service in STORED if service.only_stored for name in service.names}
     return head + "".join(
-        f"| `{name}` | {cell(m for m in methods if m in served)} | {cell(m for m in methods if m not in served)} |\n"
+        f"| `{name}` | {'Yes' if name in only_stored else ''} | {cell(m for m in methods if m in served)}"
+        f" | {cell(m for m in methods if m not in served)} |\n"
         for name, methods in covered.items()
     )
 

@@ -96,6 +96,7 @@ def obstacles(exchanges, served):
     made = {e.target for e in exchanges if e.method_id.endswith((".insert", ".createSnapshot"))}
     made |= {f"projects/{PROJECT}/global/networks/default"}
     made |= {link.replace("/instances/instanceid", "/disks/diskid") for link in made}
+    peered = any(e.method_id == "networks.addPeering" for e in exchanges)
     alive, barred, writes = set(), {}, {}
     pinned = {}  # What a resource that was left out may still be using.
     for index, exchange in enumerate(exchanges):
@@ -114,6 +115,8 @@ def obstacles(exchanges, served):
         needed = _LINK.findall(json.dumps(exchange.request))
         if exchange.method_id not in served:
             reason = UNSERVED
+        elif exchange.method_id == "networks.removePeering" and not peered:
+            reason = FOREIGN
         elif any(user not in alive for user in users) or (
             exchange.status == 200 and _LINK.match(target) and target not in made
         ):

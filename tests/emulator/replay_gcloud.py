@@ -41,7 +41,6 @@ def read(text):
     text = re.sub(r"images/family/debian-(9|10)\b", "images/family/debian-12", text)
     text = re.sub(r"%5Cb[^&]+%5Cb", "%5Cbinstance%5Cb", text)  # A filter that spells the VM's name out.
     text = re.sub(r"/compute/\w+/v1/", "/compute/v1/", text)  # A slip of whoever rewrote the links.
-    text = text.replace("/httpsHealthChecks/", "/httpHealthChecks/")  # Of the legacy kinds, only that is served.
     lines = map(json.loads, text.splitlines())
     return [
         [word for word in shlex.split(line["unrecorded"])[2:] if word != "-q"]
@@ -137,7 +136,7 @@ class Replay:
     def _stand_in_for(self, words):
         """Make the calls that a command made."""
         api = self._api
-        options = dict(re.findall(r"--([-\w]+)[= ](\S+)", " ".join(words)))
+        options = dict(re.findall(r"--([-\w]+)(?:[= ](?!--)(\S+))?", " ".join(words)))
         zone, region = f"{HOME}/zones/{options.get('zone')}", f"{HOME}/regions/{options.get('region')}"
 
         def write(verb, path, body=None):
@@ -149,7 +148,11 @@ class Replay:
             "instance-templates": f"{HOME}/global/instanceTemplates",
             "health-checks": f"{HOME}/global/healthChecks",
             "http-health-checks": f"{HOME}/global/httpHealthChecks",
-            "https-health-checks": f"{HOME}/global/httpHealthChecks",
+            "https-health-checks": f"{HOME}/global/httpsHealthChecks",
+            "backend-services": f"{region if 'region' in options else f'{HOME}/global'}/backendServices",
+            "forwarding-rules": f"{region}/forwardingRules",
+            "target-instances": f"{zone}/targetInstances",
+            "unmanaged": f"{zone}/instanceGroups",
             "networks": f"{HOME}/global/networks",
             "snapshots": f"{HOME}/global/snapshots",
             "subnets": f"{region}/subnetworks",
@@ -158,7 +161,12 @@ class Replay:
             "disks": f"{zone}/disks",
             "instances": f"{zone}/instances",
         }
-        match words[1:] if words[1] in ("managed", "subnets", "peerings") else words:
+        if words[2] in ("--zone", "--region"):  # These name the place first.
+            words = [*words[:2], *words[4:]]
+        match words[1:] if words[1] in ("managed", "unmanaged", "subnets", "peerings") else words:
+            case ["unmanaged", "add-instances", name, *_]:
+                added = [{"instance": f"{zone}/instances/{options['instances']}"}]
+                write("POST", f"{zone}/instanceGroups/{name}/addInstances", {"instances": added})
             case [_, "wait-until", *_]:
                 api.settle()
             case ["disks", "snapshot", name, *_]:
@@ -181,6 +189,21 @@ def _made_by_gcloud(noun, zone, options):
     match noun:
         case "instance-templates":
             return {"properties": vm_properties(machineType=options["machine-type"])}
+        case "backend-services":
+            legacy = options.get("http-health-checks")
+            check = f"httpHealthChecks/{legacy}" if legacy else f"healthChecks/{options['health-checks']}"
+            return {
+                "healthChecks": [f"global/{check}"],
+                "protocol": options["protocol"],
+                "portName": None if "region" in options else options["protocol"].lower(),
+                "loadBalancingScheme": options.get("load-balancing-scheme"),
+                "enableCDN": "enable-cdn" in options or None,
+                "connectionDraining": {"drainingTimeoutSec": options.get("connection-draining-timeout", 0)},
+            }
+        case "target-instances":
+            return {"instance": f"{zone}/instances/{options['instance']}"}
+        case "instances" if "disk" not in options:
+            return vm_body(machineType=f"{zone}/machineTypes/n1-standard-1")
         case "instances":
             boot = {"boot": True, "source": f"{zone}/disks/{re.match('name=([^,]+)', options['disk'])[1]}"}
             return vm_body(machineType=f"{zone}/machineTypes/n1-standard-1", disks=[boot])

@@ -30,11 +30,10 @@ def test_the_answers_are_those_that_google_gave():
 @pytest.mark.skipif(
     not any(GCLOUD_RECORDINGS.glob("*.jsonl")), reason="There are no recordings in ../shared/recordings-gcloud"
 )
-def test_groups_and_vms_answer_as_they_did_to_gcloud():
+def test_groups_vms_and_load_balancers_answer_as_they_did_to_gcloud():
     total, differences = Report(), {}
     for path in sorted(GCLOUD_RECORDINGS.glob("*.jsonl")):
-        if not path.name.startswith(("backend-services", "forwarding-rules")):
-            replay_gcloud.Replay(replay_gcloud.read(path.read_text(encoding="utf-8")), total).run()
+        replay_gcloud.Replay(replay_gcloud.read(path.read_text(encoding="utf-8")), total).run()
         if total.differences:
             differences[path.stem], total.differences = total.differences, []
     print(total)

@@ -33,7 +33,7 @@ def test_missing_resource_has_googles_error_shape(api):
 @pytest.mark.parametrize(
     ("path", "refusal"),
     [
-        ("global/urlMaps", r"501 .*urlMaps\.list"),
+        ("global/interconnects", r"501 .*interconnects\.list"),
         ("global/nothing", "404"),
         ("zones/mars-1a/instances", "400 .*Unknown zone"),
         ("zones/mars-1a", "404"),

@@ -66,8 +66,6 @@ def parse_field(text: str) -> Field:
 
 @dataclass(frozen=True, slots=True)
 class Method:
-    """Outside the fleet services only the id, the verb and the path are known."""
-
     id: str
     verb: str
     path: str
@@ -134,6 +132,15 @@ class Api:
             return None
         pairs = zip(method.path.split("/"), segments, strict=True)
         return method, {pattern[1:-1]: segment for pattern, segment in pairs if pattern.startswith("{")}
+
+    @cached_property
+    def services(self) -> dict[str, dict[str, Method]]:
+        """The methods of each service, by the last part of their ids."""
+        services: dict[str, dict[str, Method]] = {}
+        for method in self.methods.values():
+            service, _, name = method.id.partition(".")
+            services.setdefault(service, {})[name] = method
+        return services
 
     @cached_property
     def _routes(self) -> _Branch:

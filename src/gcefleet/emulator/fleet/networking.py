@@ -132,6 +132,10 @@ def _subnetwork_for(world: World, vm: Link, nic: Json, field: str) -> Json:
         if nic["subnetwork"].region != vm.region:
             raise invalid(f"{field}.subnetwork", nic["subnetwork"], "It must be in the same region as the instance.")
         return world.lookup(nic["subnetwork"])
+    # An attachment may be another party's, which cannot exist here.
+    path = nic.get("networkAttachment", "").partition("projects/")[2]
+    if "/networkAttachments/" in path and (attachment := world.store.find(Link(f"projects/{path}"))):
+        return world.lookup(attachment["subnetworks"][0])
     link = nic.get("network") or global_scope(vm.project) / "networks/default"
     if not world.lookup(link).get("autoCreateSubnetworks"):
         raise invalid(field, link, "Subnetwork should be specified for custom subnetmode network")
@@ -145,6 +149,8 @@ def _choose_ip(world: World, vm: Link, pool: IpPool, wanted: str | None, field: 
         wanted = str(world.store.get(world.resolve(wanted, "addresses", vm.project, field))["address"])
     if (address := pool.holder(wanted, "addresses")) and not address.region:
         raise invalid(field, wanted, "A global address cannot be assigned to an instance.")
+    if user := pool.holder(wanted, "forwardingRules") or (address and next(iter(world.store.users(address)), None)):
+        raise invalid(field, wanted, f"The IP address is already being used by '{user}'.")
     if pool.holder(wanted, "instances") != vm:
         pool.check_available(wanted, "instances", field)
     return wanted

@@ -10,13 +10,15 @@ from gcefleet.emulator.services.groups.managers import InstanceGroupManagers
 from gcefleet.emulator.services.groups.resize_requests import ResizeRequests
 from gcefleet.emulator.services.iam import IamPolicies
 from gcefleet.emulator.services.instances import Instances
-from gcefleet.emulator.services.load_balancing import HealthChecks, HttpHealthChecks, TargetPools
-from gcefleet.emulator.services.networks import Firewalls, Networks, Routes, Subnetworks
+from gcefleet.emulator.services.load_balancing import HealthChecks, HttpHealthChecks, HttpsHealthChecks, TargetPools
+from gcefleet.emulator.services.networks import Firewalls, Networks, Subnetworks
 from gcefleet.emulator.services.operations import Operations
+from gcefleet.emulator.services.peering import Peerings
 from gcefleet.emulator.services.projects import Projects
 from gcefleet.emulator.services.reservations import FutureReservations, ReservationBlocks, Reservations
 from gcefleet.emulator.services.resource_policies import ResourcePolicies
 from gcefleet.emulator.services.service import Handler, Service
+from gcefleet.emulator.services.stored import STORED
 from gcefleet.emulator.services.templates import Templates
 from gcefleet.emulator.world import World
 
@@ -31,6 +33,7 @@ _SERVICES: tuple[type[Service], ...] = (
     FutureReservations,
     HealthChecks,
     HttpHealthChecks,
+    HttpsHealthChecks,
     IamPolicies,
     ImageFamilyViews,
     Images,
@@ -40,18 +43,19 @@ _SERVICES: tuple[type[Service], ...] = (
     MachineTypes,
     Networks,
     Operations,
+    Peerings,
     Projects,
     Regions,
     ReservationBlocks,
     Reservations,
     ResizeRequests,
     ResourcePolicies,
-    Routes,
     Snapshots,
     Subnetworks,
     TargetPools,
     Templates,
     Zones,
+    *STORED,
 )
 
 

@@ -50,8 +50,8 @@ class Addresses(Collection):
             networking.reserve(self.world, link, address)
 
     def view(self, resource: Json) -> Json:
-        user = self._user(resource)
-        usage = {"status": "IN_USE", "users": [user]} if user else {"status": "RESERVED"}
+        users = self._users(resource)
+        usage = {"status": "IN_USE", "users": users} if users else {"status": "RESERVED"}
         return with_label_fingerprint(resource) | usage
 
     def acknowledge(self, request: Request, resource: Json) -> Json:
@@ -60,8 +60,8 @@ class Addresses(Collection):
         return super().acknowledge(request, resource)
 
     def begin_delete(self, resource: Json) -> None:
-        if user := self._user(resource):
-            raise errors.in_use(resource["selfLink"], user)
+        if users := self._users(resource):
+            raise errors.in_use(resource["selfLink"], users[0])
 
     def finish_delete(self, resource: Json) -> None:
         if _is_single(resource):
@@ -148,7 +148,13 @@ class Addresses(Collection):
         address["address"] = str(block.network_address)
         self.store.add(link, self.kind, address, uses=[address["network"]])
 
-    def _user(self, address: Json) -> Link | None:
+    def _users(self, address: Json) -> list[Link]:
+        """A forwarding rule may have had the IP before it was reserved."""
+        rule = networking.pool_of(self.world, address).holder(address["address"], "forwardingRules")
+        users = (self._vm(address), *self.store.users(address["selfLink"]), rule)
+        return [*dict.fromkeys(filter(None, users))]
+
+    def _vm(self, address: Json) -> Link | None:
         if _is_single(address):
             return networking.user_of(self.world, address)
         if "subnetwork" not in address:

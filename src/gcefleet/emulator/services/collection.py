@@ -29,8 +29,8 @@ class Collection(Service):
     """An insert takes effect when it is accepted, a delete when its operation ends."""
 
     verbs: ClassVar[tuple[str, ...]] = STANDARD_VERBS
-    kind: ClassVar[str]
-    scopes: ClassVar[tuple[str, ...]]  # Which of global, regions and zones an aggregated list covers.
+    kind: str
+    scopes: tuple[str, ...]  # Which of global, regions and zones an aggregated list covers.
     delete_seconds: ClassVar[float] = OPERATION_SECONDS
 
     def __init_subclass__(cls) -> None:
@@ -184,13 +184,13 @@ class Editable(Collection, ABC):
 
     def patch(self, request: Request) -> Json:
         resource = self.edited(request)
-        return self._replace(request, resource, merge_patch(resource, request.body))
+        return self.replace(request, resource, merge_patch(resource, request.body))
 
     def update(self, request: Request) -> Json:
         resource = self.edited(request)
-        return self._replace(request, resource, pick(resource, "name") | request.body)
+        return self.replace(request, resource, pick(resource, "name") | request.body)
 
-    def _replace(self, request: Request, resource: Json, successor: Json) -> Json:
+    def replace(self, request: Request, resource: Json, successor: Json) -> Json:
         link = resource["selfLink"]
         used = self.complete(successor, link)
         Fields(successor).keep(resource, *self.fixed)

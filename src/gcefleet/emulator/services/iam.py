@@ -6,6 +6,7 @@ from gcefleet.emulator.documents import Json, fingerprint, pick
 from gcefleet.emulator.errors import ApiError, invalid
 from gcefleet.emulator.fields import Fields
 from gcefleet.emulator.services.service import Request, Service
+from gcefleet.emulator.services.stored import STORED
 
 _VERSIONS = (0, 1, 3)
 _MAX_PRINCIPALS = 1500
@@ -22,7 +23,9 @@ class IamPolicies(Service):
         *("addresses", "globalAddresses", "autoscalers", "regionAutoscalers", "disks", "regionDisks", "firewalls"),
         *("healthChecks", "regionHealthChecks", "httpHealthChecks", "images", "instances", "instanceTemplates"),
         *("instanceGroups", "regionInstanceGroups", "instanceGroupManagers", "regionInstanceGroupManagers"),
-        *("networks", "reservations", "resourcePolicies", "routes", "snapshots", "subnetworks", "targetPools"),
+        *("networks", "reservations", "resourcePolicies", "snapshots", "subnetworks", "targetPools"),
+        "httpsHealthChecks",
+        *(name for service in STORED for name in service.names),
     )
     verbs = ("getIamPolicy", "setIamPolicy", "testIamPermissions")
 

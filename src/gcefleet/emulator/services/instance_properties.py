@@ -1,4 +1,4 @@
-"""Reads the body of an insert, laid over its template if it has one, into the form that `fleet.vms` takes."""
+"""Reads the body of an insert, laid over its template or machine image, into the form that `fleet.vms` takes."""
 
 import itertools
 import re
@@ -18,12 +18,16 @@ _CLEARABLE = ("guestAccelerators", "resourcePolicies", "serviceAccounts", "tags.
 
 
 def properties_of(world: World, request: Request, link: Link) -> Json:
-    if "sourceMachineImage" in request.query or "sourceMachineImage" in request.body:
-        raise errors.ApiError(501, "notImplemented", "The emulator does not implement machine images.")
     read_links(link, request.fields)
     properties = omit(request.body, "params", "fingerprint", "labelFingerprint", "eraseWindowsVssSignature")
     reference = request.query.get("sourceInstanceTemplate")
-    inherited = merge_patch(template_properties(world, reference, link), _cleared(request)) if reference else {}
+    inherited = template_properties(world, reference, link) if reference else {}
+    if image := request.query.get("sourceMachineImage") or request.body.get("sourceMachineImage"):
+        request.fields.refuse("sourceMachineImage", reference, "It cannot be combined with a template.")
+        source = world.lookup(parse_link(image, "machineImages", link.project, "resource.sourceMachineImage"))
+        inherited = source["instanceProperties"]
+        properties = omit(properties, "sourceMachineImageEncryptionKey") | {"sourceMachineImage": source["selfLink"]}
+    inherited = merge_patch(inherited, _cleared(request)) if inherited else {}
     return read_properties(world, link, properties, inherited)
 
 

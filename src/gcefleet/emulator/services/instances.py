@@ -58,7 +58,7 @@ class Instances(Collection):
         *("getPartnerMetadata", "patchPartnerMetadata", "setName", "update", "attachDisk", "detachDisk"),
         *("setDiskAutoDelete", "addNetworkInterface", "updateNetworkInterface", "deleteNetworkInterface"),
         *("addAccessConfig", "deleteAccessConfig", "updateAccessConfig", "getSerialPortOutput", "listReferrers"),
-        *("getEffectiveFirewalls", "setSecurityPolicy"),
+        *("getEffectiveFirewalls", "setSecurityPolicy", "getGuestAttributes"),
     )
     kind = "instance"
     scopes = ("zones",)
@@ -506,6 +506,13 @@ class Instances(Collection):
         start = slice(int(request.query.get("start", 0)), None).indices(len(console))[0]  # From the end if negative.
         span = {"start": str(start), "next": str(len(console)), "contents": console[start:]}
         return {"kind": "compute#serialPortOutput", "selfLink": request.path} | span
+
+    def get_guest_attributes(self, request: Request) -> Json:
+        """No guest runs, so none has been written."""
+        vm = self.store.get(request.target)
+        if wanted := request.query.get("variableKey") or request.query.get("queryPath"):
+            raise errors.not_found(vm["selfLink"] / "guestAttributes" / wanted)
+        return {"kind": "compute#guestAttributes", "selfLink": vm["selfLink"] / "guestAttributes/", "queryValue": {}}
 
     def list_referrers(self, request: Request) -> Json:
         """`-` stands for every VM of the zone."""

@@ -95,7 +95,7 @@ class TargetPools(Collection):
         return self.acknowledge(request, pool)
 
     def _complete(self, pool: Json, link: Link) -> builtins.list[Link]:
-        """Returns what the pool uses. Its VMs need not exist, and security policies are not emulated."""
+        """Returns what the pool uses. Its VMs need not exist, nor its security policy."""
         fields, project = Fields(pool), link.project
         vms = (parse_link(vm, "instances", project, "resource.instances") for vm in pool.get("instances", []))
         pool["instances"] = [*dict.fromkeys(vms)]
@@ -162,10 +162,17 @@ class HttpHealthChecks(Editable):
     names = ("httpHealthChecks",)
     kind = "httpHealthCheck"
     scopes = ("global",)
+    port = 80
 
     def complete(self, resource: Json, link: Link) -> list[Link]:
-        _timed(fill(resource, description="", host="", port=80, requestPath="/")).between("port", 1, 65535)
+        _timed(fill(resource, description="", host="", port=self.port, requestPath="/")).between("port", 1, 65535)
         return []
+
+
+class HttpsHealthChecks(HttpHealthChecks):
+    names = ("httpsHealthChecks",)
+    kind = "httpsHealthCheck"
+    port = 443
 
 
 def _timed(resource: Json) -> Fields:

@@ -1,4 +1,4 @@
-"""VPC networks, their routes, subnetworks and firewall rules. Rules are checked and kept, but meet no packet."""
+"""VPC networks, their subnetworks and firewall rules. Rules are checked and kept, but meet no packet."""
 
 import builtins
 import re
@@ -12,6 +12,7 @@ from gcefleet.emulator.fields import Fields, check_name
 from gcefleet.emulator.links import Link, parse_link_or_name, region_scope
 from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection, Editable, list_response
 from gcefleet.emulator.services.lists import page
+from gcefleet.emulator.services.peering import disconnect
 from gcefleet.emulator.services.service import Request
 from gcefleet.emulator.world import World, fill_network, fill_subnetwork, ips
 
@@ -85,12 +86,14 @@ class Networks(Collection):
 
     def finish_delete(self, resource: Json) -> None:
         link = resource["selfLink"]
-        routes = self.store.users_in(link, "routes")
+        routes = [route for route in self.store.users_in(link, "routes") if route.name.startswith("default-route-")]
         subnetworks = self.store.users_in(link, "subnetworks") if resource["autoCreateSubnetworks"] else []
         users = [user for user in self.store.users(link) if user not in routes + subnetworks]
         users += [user for subnetwork in subnetworks for user in self.store.users(subnetwork)]
         if users:
             raise errors.in_use(link, users[0])
+        for peering in resource.get("peerings", []):
+            disconnect(self.world, link, peering)
         for subnetwork in subnetworks:
             self.world.remove_subnetwork(subnetwork)
         for gone in (*routes, link):
@@ -109,15 +112,6 @@ class Networks(Collection):
             wanted = network.get("internalIpv6Range")
             chosen = ips.choose_ipv6_block(ips.ULA_IPV6, 48, taken, wanted, "resource.internalIpv6Range")
             network["internalIpv6Range"] = wanted or chosen
-
-
-class Routes(Collection):
-    """Only each network's route to the internet exists."""
-
-    names = ("routes",)
-    verbs = ("get", "list", "delete")
-    kind = "route"
-    scopes = ("global",)
 
 
 class Subnetworks(Collection):

@@ -26,6 +26,9 @@ _EXCEPTIONS = {
     "reservations.resize": "compute.allocations.resize",
     "reservations.update": "compute.allocations.update",
     "futureReservations.update": "update",
+    "backendServices.update": "update",
+    "regionBackendServices.update": "update",
+    "forwardingRules.setTarget": "SetTarget",
 }
 
 

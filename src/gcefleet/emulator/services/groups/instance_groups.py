@@ -42,6 +42,7 @@ class InstanceGroups(Collection):
     def begin_delete(self, resource: Json) -> None:
         if group := _managed(self.world, resource):
             raise errors.in_use(resource["selfLink"], group.link)
+        super().begin_delete(resource)
 
     def set_named_ports(self, request: Request) -> Json:
         resource = self.store.get(request.target)

@@ -4,7 +4,15 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from gcefleet.emulator.documents import Json, clone, dig, fill, merge_patch, overwrite, pick
-from gcefleet.emulator.errors import ApiError, already_exists, bad_request, check_fingerprint, invalid, not_ready
+from gcefleet.emulator.errors import (
+    ApiError,
+    already_exists,
+    bad_request,
+    check_fingerprint,
+    in_use,
+    invalid,
+    not_ready,
+)
 from gcefleet.emulator.fields import Fields, check_name, millis_of
 from gcefleet.emulator.fleet import specs
 from gcefleet.emulator.fleet.controller import Controller
@@ -71,6 +79,8 @@ class InstanceGroupManagers(Collection):
 
     def begin_delete(self, resource: Json) -> None:
         super().begin_delete(resource)
+        if users := self.store.users_in(resource["instanceGroup"], "backendServices"):
+            raise in_use(resource["selfLink"], users[0])
         Controller(self.world, self.world.groups[resource["selfLink"]]).dissolve()
 
     def finish_delete(self, resource: Json) -> None:
