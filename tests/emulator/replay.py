@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, urlsplit
 from gcefleet.commands.cassettes.verify.comparing import OF_AN_OPERATION, VOLATILE, leaves
 from gcefleet.emulator.discovery import load
 from gcefleet.emulator.services import handlers
-from gcefleet.emulator.world import project_number
+from gcefleet.emulator.world import made_up_number
 from tests.emulator.direct import Direct
 from tests.emulator.support import RefusedError, relative
 
@@ -83,7 +83,7 @@ def read(text):
         text = text.replace("${networkID}", "default")
     text = text.replace("projects/${projectNumber}/", "projects/${projectId}/")
     text = text.replace("project-${uniqueId}", "${projectId}")  # The only project number is this one's.
-    text = text.replace("${projectId}", PROJECT).replace("${projectNumber}", project_number(PROJECT))
+    text = text.replace("${projectId}", PROJECT).replace("${projectNumber}", made_up_number(PROJECT))
     return _parse(re.sub(r"\$\{(\w+)\}", lambda match: match[1].lower(), text))
 
 
@@ -96,6 +96,7 @@ def obstacles(exchanges, served):
     made = {e.target for e in exchanges if e.method_id.endswith((".insert", ".createSnapshot"))}
     made |= {f"projects/{PROJECT}/global/networks/default"}
     made |= {link.replace("/instances/instanceid", "/disks/diskid") for link in made}
+    peered = any(e.method_id == "networks.addPeering" for e in exchanges)
     alive, barred, writes = set(), {}, {}
     pinned = {}  # What a resource that was left out may still be using.
     for index, exchange in enumerate(exchanges):
@@ -105,7 +106,7 @@ def obstacles(exchanges, served):
             continue
         if target in alive and (inserts or (exchange.method == "GET" and exchange.status == 404)):
             barred[target] = AMBIGUOUS
-        if re.search(rf"projectMap\.({project_number(PROJECT)}|project2)", exchange.path):
+        if re.search(rf"projectMap\.({made_up_number(PROJECT)}|project2)", exchange.path):
             barred[target] = AMBIGUOUS  # It adds or removes one of several projects, which all got one number.
         if exchange.method == "DELETE" and target in pinned:
             barred[target] = pinned[target]
@@ -114,6 +115,8 @@ def obstacles(exchanges, served):
         needed = _LINK.findall(json.dumps(exchange.request))
         if exchange.method_id not in served:
             reason = UNSERVED
+        elif exchange.method_id == "networks.removePeering" and not peered:
+            reason = FOREIGN
         elif any(user not in alive for user in users) or (
             exchange.status == 200 and _LINK.match(target) and target not in made
         ):
