@@ -20,6 +20,7 @@ from tests.emulator.support import IMAGE, RefusedError, relative, vm_properties
 OF_GOOGLE = "it reads a public image or the recorded project's settings"
 HOME = f"projects/{PROJECT}"
 _MEMBER = re.compile(r"(?<=/instances/)(?:manager|mig-[-\w]+)-\w{4}$")
+_ASSIGNED = re.compile(r"\b(natIP|IPAddress)$")
 # These are held to changing exactly when the recorded ones change.
 _TRACKED = re.compile(r"(^|\.)(id|targetId|\w*[fF]ingerprint)$")
 # Fields that Google did not show yet in some or all of these recordings, and that are excused only where it did not.
@@ -31,6 +32,8 @@ _NEWER = (
     r"|^instances.\w+ (items\[0\].)?fingerprint|^instanceTemplates.get .*Interfaces\[0\].name"
     r"|^networks.get (networkFirewall|selfLinkWithId|routingConfig.bgp)|^machineTypes.get creationTimestamp"
     r"|^subnetworks.get (allowSubnetCidrRoutesOverlap|privateIpv6GoogleAccess|purpose)"
+    r"|^networks.get peerings\[0\].(exchange|export|import|stackType)"
+    r"|^forwardingRules.get (fingerprint|labelFingerprint|selfLinkWithId)|ackendServices.get usedBy"
 )
 
 
@@ -98,7 +101,7 @@ class Replay:
         if _TRACKED.search(path) and not of_an_operation:
             pairs = self._pairs["id" if path.lower().endswith("id") else path.removeprefix("items[0].")]
             return pairs.setdefault(theirs, ours) == ours and list(pairs.values()).count(ours) == 1
-        return theirs == ours or of_an_operation or VOLATILE.search(path) or path.endswith(".natIP")
+        return theirs == ours or of_an_operation or VOLATILE.search(path) or _ASSIGNED.search(path)
 
     def _send(self, index, exchange):
         api = self._api
@@ -126,6 +129,8 @@ class Replay:
             members = self._api.call("POST", exchange.resource.rpartition("/")[0] + "/listManagedInstances")
             first = min(member["instance"] for member in members["managedInstances"])
             body["instances"] = [self._chosen.setdefault(name, first) for name in body["instances"]]
+        if exchange.method_id == "forwardingRules.insert" and "portRange" not in body:
+            body.setdefault("ports", self._steps[index + 1].response["ports"])
         if exchange.method_id.endswith(("anagers.insert", "anagers.patch")):
             before, after = map(_reads_of_groups, (self._steps[:index], self._steps[index:]))
             if before and self._operation["operationType"].endswith(".insert"):
@@ -240,7 +245,9 @@ def _stated(setting):
 def _values(document):
     """Members have random names, so they go by their zone. Lists lose what other tests made in the same project."""
     document = clone(document)
-    if "items" in document:
+    if isinstance(document.get("items"), dict):  # The places without results are those that the project had then.
+        document["items"] = {place: found for place, found in document["items"].items() if "warning" not in found}
+    elif "items" in document:
         document["items"] = [item for item in document["items"] if item["name"] in ("manager", "my-mig", "instance")]
     if isinstance(dig(document, "error.errors"), dict):  # Edited by hand.
         document["error"]["errors"] = [document["error"]["errors"]]
@@ -272,6 +279,8 @@ def _excuse(field, theirs, ours, recorded, manager_ids):
         ),
         "a matter of seconds": (
             (recorded.get("status") == "PENDING" and at(r" (status|startTime)$"))
+            or (recorded.get("status") == "DONE" and at(r"(addInstances|Peering) (status|progress|endTime)$"))
+            or (at(r"\.stateDetails$") and ours and theirs.partition("]")[2] == ours.partition("]")[2])
             or (at(r"^region\S+ (currentActions|items\[0\].size)") and _is_mid_step(recorded))
         ),
         "peculiar to the recorded project, or to its Debian 9 image": (
@@ -287,9 +296,11 @@ def _excuse(field, theirs, ours, recorded, manager_ids):
             or (ours is None and at(r" (serviceAccount|updatePolicy.minReadySec)$") and recorded["name"] == "my-mig")
             or (at("^zones.get region") and not recorded["name"].startswith(theirs.rpartition("/")[2]))
             or (at("^networks.get id") and recorded["creationTimestamp"].startswith("2018-11-29"))
+            or (at("^networks.removePeering targetId") and recorded["insertTime"].startswith("2018-11-29"))
+            or (theirs is None and at(" enableCDN$") and recorded["protocol"] == "HTTP2")
         ),
         "not modelled": (
-            (ours is None and at(r" (peerings|availableCpuPlatforms|maximumPersistentDisksSizeGb|minCpuPlatform)"))
+            (ours is None and at(r" (availableCpuPlatforms|maximumPersistentDisksSizeGb|minCpuPlatform)"))
             # Some instance groups had the id of their manager.
             or (at(r"nstanceGroups.\w+ (items\[0\].id|id|targetId)$") and theirs in manager_ids)
         ),

@@ -69,8 +69,9 @@ def resolve_links(world: World, manager: Json, link: Link) -> list[Link]:
         if not version.get("targetSize"):
             manager["instanceTemplate"] = version.get("instanceTemplate")
     for policy in fields.each("autoHealingPolicies"):
-        legacy = "/httpHealthChecks/" in policy.get("healthCheck", "")
-        resolve_field(policy, "healthCheck", "httpHealthChecks" if legacy else "healthChecks")
+        check = policy.get("healthCheck", "")
+        legacy = (kind for kind in ("httpHealthChecks", "httpsHealthChecks") if f"/{kind}/" in check)
+        resolve_field(policy, "healthCheck", next(legacy, "healthChecks"))
     resolve_field(fields.part("resourcePolicies"), "workloadPolicy", "resourcePolicies")
     if workload := fields.get("resourcePolicies.workloadPolicy"):
         wrong_kind = "workloadPolicy" not in world.store.get(workload)
