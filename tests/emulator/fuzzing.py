@@ -16,6 +16,7 @@ _QUEUEABLE = {
 }
 _CONFIGS = [{"name": "member"}]
 _REGIONAL_CONFIGS = [{"name": "regional-member"}]
+_IN_A_NETWORK = {"network": "global/networks/a"}
 TEMPLATE = "global/instanceTemplates/a"
 
 # A valid body for each request schema that needs more than a name, in an order in which they can be inserted.
@@ -37,6 +38,27 @@ VALID = {
         "specificSkuProperties": SHAPE | {"totalCount": 1},
         "timeWindow": {"startTime": "2099-01-01T00:00:00Z", "duration": {"seconds": 864_000}},
     },
+    "NetworkEndpointGroup": {"defaultPort": 80},
+    "BackendService": {
+        "healthChecks": ["global/healthChecks/a"],
+        "backends": [{"group": f"{ZONE}/networkEndpointGroups/a"}],
+    },
+    "UrlMap": {"defaultService": "global/backendServices/a"},
+    "TargetHttpProxy": {"urlMap": "global/urlMaps/a"},
+    "ForwardingRule": {"target": "global/targetHttpProxies/a"},
+    "SslCertificate": {"certificate": "c", "privateKey": "k"},
+    "Router": _IN_A_NETWORK | {"nats": [{"name": "a"}], "bgpPeers": [{"name": "a"}]},
+    "Route": {"destRange": "10.9.0.0/16", "nextHopIp": "10.0.0.9"},
+    "VpnGateway": _IN_A_NETWORK,
+    "VpnTunnel": {"vpnGateway": f"{REGION}/vpnGateways/a", "sharedSecret": "s"},
+    "NetworkAttachment": {"subnetworks": [f"{REGION}/subnetworks/a"], "connectionPreference": "ACCEPT_MANUAL"},
+    "ServiceAttachment": {"connectionPreference": "ACCEPT_MANUAL"},
+    "MachineImage": {"sourceInstance": f"{ZONE}/instances/a"},
+    "StoragePool": {"storagePoolType": "hyperdisk-balanced", "poolProvisionedCapacityGb": 10240},
+    "FirewallPolicyRule": {"action": "allow"},
+    "SecurityPolicyRule": {"action": "allow"},
+    "NetworkEndpointGroupsAttachEndpointsRequest": {"networkEndpoints": [{"instance": "a"}]},
+    "NetworksAddPeeringRequest": {"networkPeering": {"name": "a", "network": "global/networks/b"}},
     "BulkInsertInstanceResource": {"count": 1, "namePattern": "bulk-####", "instanceProperties": vm_properties()},
     "AttachedDisk": {"source": f"{ZONE}/disks/c"},
     "InstancesSetMachineTypeRequest": {"machineType": VM["machineType"]},

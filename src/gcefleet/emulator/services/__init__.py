@@ -2,7 +2,7 @@
 
 from gcefleet.emulator.services.addresses import Addresses
 from gcefleet.emulator.services.bulk_insert import BulkInserts
-from gcefleet.emulator.services.catalog import AcceleratorTypes, DiskTypes, MachineTypes, Regions, Zones
+from gcefleet.emulator.services.catalog import AcceleratorTypes, DiskTypes, MachineTypes, NodeTypes, Regions, Zones
 from gcefleet.emulator.services.disks import Disks, ImageFamilyViews, Images, Snapshots
 from gcefleet.emulator.services.groups.autoscalers import Autoscalers
 from gcefleet.emulator.services.groups.instance_groups import InstanceGroups
@@ -42,6 +42,7 @@ _SERVICES: tuple[type[Service], ...] = (
     Instances,
     MachineTypes,
     Networks,
+    NodeTypes,
     Operations,
     Peerings,
     Projects,

@@ -1,4 +1,4 @@
-"""The read-only services: regions, zones, and the types of machines, disks and accelerators."""
+"""The read-only services: regions, zones, and the types of machines, nodes, disks and accelerators."""
 
 import zlib
 from abc import ABC, abstractmethod
@@ -13,6 +13,11 @@ from gcefleet.emulator.links import Link, region_scope, zone_scope
 from gcefleet.emulator.services.collection import aggregate, list_kind, list_response
 from gcefleet.emulator.services.lists import page
 from gcefleet.emulator.services.service import Request, Service
+
+_NODE_TYPES = (
+    *("c2-node-60-240", "c3-node-176-352", "c3-node-176-704", "c3-node-176-1408", "m1-node-96-1433"),
+    *("m1-node-160-3844", "n1-node-96-624", "n2-node-80-640", "n2-node-128-864", "n2d-node-224-896"),
+)
 
 
 class _Listing(Service, ABC):
@@ -135,6 +140,20 @@ class AcceleratorTypes(_Listing):
     def details(self, link: Link) -> Json:
         cards = self.world.catalog.accelerators[link.name]
         return {**link.location, "description": link.name, "maximumCardsPerInstance": cards}
+
+
+class NodeTypes(_Listing):
+    """A name gives the vCPUs and the gigabytes of memory."""
+
+    names = ("nodeTypes",)
+    kind = "nodeType"
+
+    def offered(self, collection: Link) -> Iterable[str]:
+        return _NODE_TYPES
+
+    def details(self, link: Link) -> Json:
+        cpus, gigabytes = map(int, link.name.split("-")[2:])
+        return {**link.location, "guestCpus": cpus, "memoryMb": gigabytes * 1024}
 
 
 def entry(kind: str, link: Link) -> Json:

@@ -147,7 +147,8 @@ def aggregate(
     shown, token = page_by_scope(request, scopes, lambda scope: contents(project / scope / collection), view)
     if request.query.get("includeAllScopes"):
         scopes = [scope for some in places.values() for scope in some]
-    grouped = {scope: {collection: shown[scope]} if scope in shown else _no_results(scope) for scope in scopes}
+    keys = (collection, "resources")  # Each schema has one of the two, and the other is dropped on the way out.
+    grouped = {scope: dict.fromkeys(keys, shown[scope]) if scope in shown else _no_results(scope) for scope in scopes}
     return list_response(request, f"{kind}AggregatedList", grouped, token)
 
 

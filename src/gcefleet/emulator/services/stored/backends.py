@@ -9,6 +9,7 @@ from gcefleet.emulator.fields import Fields, check_name
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.services.groups.instance_groups import InstanceGroups, vms_in
 from gcefleet.emulator.services.service import Request
+from gcefleet.emulator.services.stored.endpoint_groups import vm_of
 from gcefleet.emulator.services.stored.generic import Stored
 from gcefleet.emulator.services.stored.references import resolve
 
@@ -109,7 +110,7 @@ class BackendServices(_Backend):
         status = pick(endpoint, "ipAddress", "port") | {"healthState": "HEALTHY"}
         if "instance" not in endpoint:
             return status
-        vm = self.store.find(group.scope / "instances" / endpoint["instance"])
+        vm = self.store.find(vm_of(group, endpoint))
         return status | (_health(vm) if vm else {"healthState": "UNHEALTHY"})
 
     def _is_probed(self, group: str) -> bool:

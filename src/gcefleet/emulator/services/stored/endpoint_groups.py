@@ -4,7 +4,7 @@ import builtins
 
 from gcefleet.emulator.documents import Json, fill, pick
 from gcefleet.emulator.fields import Fields
-from gcefleet.emulator.links import Link, global_scope, last_segment
+from gcefleet.emulator.links import Link, global_scope, last_segment, parse_link_or_name
 from gcefleet.emulator.services.collection import list_response
 from gcefleet.emulator.services.lists import page
 from gcefleet.emulator.services.service import Request
@@ -36,11 +36,11 @@ class EndpointGroups(Stored):
         group = self.edited(request)
         endpoints = {_key(endpoint): endpoint for endpoint in group.get("endpoints", [])}
         for entry in self._listed(request, group):
-            if name := entry.get("instance"):
-                vm = self.world.lookup(request.path.scope / "instances" / name)
+            if entry.get("instance"):
+                vm = self.world.lookup(vm_of(group["selfLink"], entry.document))
                 nics = [nic for nic in vm["networkInterfaces"] if nic["network"] == group.get("network")]
                 entry.refuse("instance", not nics, "It is not in the network of the group.")
-                if "networkIP" in nics[0]:
+                if "networkIP" in nics[0] and request.path.zone:
                     fill(entry.document, ipAddress=nics[0]["networkIP"])
             elif group["networkEndpointType"].startswith("GCE_VM_IP"):
                 entry.need("instance")
@@ -65,12 +65,17 @@ class EndpointGroups(Stored):
         request.fields.need("networkEndpoints")
         entries = request.fields.each("networkEndpoints")
         for entry in entries:
-            if "instance" in entry.document:
+            if "instance" in entry.document and request.path.zone:
                 entry.document["instance"] = last_segment(entry.get("instance"))
             if not entry.get("port"):
                 entry.document.pop("port", None)
                 fill(entry.document, **({"port": group["defaultPort"]} if group.get("defaultPort") else {}))
         return entries
+
+
+def vm_of(group: Link, endpoint: Json) -> Link:
+    """A zonal group has the names of its VMs, and a regional one their URLs."""
+    return parse_link_or_name(endpoint["instance"], "instances", group.scope, "resource.networkEndpoints.instance")
 
 
 def _key(endpoint: Json) -> str:

@@ -1,6 +1,7 @@
 """Network firewall policies and Cloud Armor's security policies: rules by priority, which meet no packet."""
 
 from gcefleet.emulator.documents import Json, clone, fill
+from gcefleet.emulator.errors import in_use
 from gcefleet.emulator.fields import Fields
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.services.service import Request
@@ -29,6 +30,10 @@ class FirewallPolicies(Stored):
             association.refuse("attachmentTarget", taken, "The network already has a firewall policy there.")
             fill(association.document, name=network.name)["shortName"] = link.name
         return []
+
+    def begin_delete(self, resource: Json) -> None:
+        if associations := resource.get("associations"):
+            raise in_use(resource["selfLink"], associations[0]["attachmentTarget"])
 
     def clone_rules(self, request: Request) -> Json:
         field = "sourceFirewallPolicy"

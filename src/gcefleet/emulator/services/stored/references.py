@@ -8,7 +8,10 @@ from gcefleet.emulator.errors import invalid
 from gcefleet.emulator.links import Link, global_scope, parse_link, region_scope
 from gcefleet.emulator.world import World
 
-_BACKENDS = ("backendServices", "backendBuckets")
+_BACKEND_FIELDS = (
+    *("defaultService", "backendService", "errorService", "PathRule.service", "HttpRouteRule.service"),
+    *("UrlMapTest.service", "TargetSslProxy.service", "TargetTcpProxy.service"),
+)
 _TARGETS = (
     *("targetPools", "targetInstances", "targetVpnGateways", "targetHttpProxies", "targetHttpsProxies"),
     *("targetSslProxies", "targetTcpProxies", "targetGrpcProxies", "serviceAttachments"),
@@ -19,7 +22,7 @@ _SUBNETWORK_FIELDS = (
     "PacketMirroringMirroredResourceInfoSubnetInfo.url",
 )
 _INSTANCE_FIELDS = (
-    *("instance", "nextHopInstance", "routerApplianceInstance", "sourceInstance"),
+    *("TargetInstance.instance", "nextHopInstance", "routerApplianceInstance", "sourceInstance"),
     "PacketMirroringMirroredResourceInfoInstanceInfo.url",
 )
 _RULE_FIELDS = ("nextHopIlb", "producerForwardingRule", "targetService", "PacketMirroringForwardingRuleInfo.url")
@@ -31,9 +34,7 @@ _COLLECTIONS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(_INSTANCE_FIELDS, ("instances",)),
     **dict.fromkeys(_RULE_FIELDS, ("forwardingRules",)),
     **dict.fromkeys(("natIps", "drainNatIps", "sourceNatActiveIps", "sourceNatDrainIps"), ("addresses",)),
-    **dict.fromkeys(("service", "defaultService", "backendService", "errorService"), _BACKENDS),
-    **dict.fromkeys(("Backend.service", "NetworkEndpointGroupAppEngine.service"), ()),
-    "NetworkEndpointGroupCloudRun.service": (),
+    **dict.fromkeys(_BACKEND_FIELDS, ("backendServices", "backendBuckets")),
     **dict.fromkeys(("securityPolicy", "edgeSecurityPolicy"), ("securityPolicies",)),
     **dict.fromkeys(("linkedVpnTunnel", "nextHopVpnTunnel"), ("vpnTunnels",)),
     **dict.fromkeys(("vpnGateway", "peerGcpGateway"), ("vpnGateways",)),
