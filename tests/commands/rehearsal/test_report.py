@@ -164,6 +164,18 @@ def test_a_new_group_counts_from_when_it_is_up_until_it_is_deleted(run):
     assert "Group g: created, now deleted; fewest running 2 until then." in run.text
 
 
+@pytest.mark.parametrize(("deleted", "fewest"), [(True, 2), (False, 0)])
+def test_emptying_a_group_is_part_of_deleting_it(run, deleted, fewest):
+    group = run.group(2)
+    run.begin()
+    for name in ("vm-1", "vm-2"):
+        group.do("deleteInstances", instances=[f"{ZONE}/instances/{name}"])
+    if deleted:
+        run.write("DELETE", group.path)
+    run.end()
+    assert run.standing() == ("deleted" if deleted else "stable", 0, fewest)
+
+
 def test_nothing_runs_between_a_group_and_its_namesake(run):
     group = run.group()
     run.begin()
@@ -261,9 +273,9 @@ def test_namesakes_are_told_apart(run):
         run.vm("a", zone)
     run.vm("b")
     run.vm("b", f"projects/q/{ZONE}")
-    assert run.end() == {"created": ["a", "b", "a", "b"]}
-    assert run.json["vm_ids"]["created"][::2] == [f"{zone}/instances/a" for zone in zones]
-    assert "us-central1-a/a, p/us-central1-a/b, us-central1-b/a, q/us-central1-a/b" in run.text
+    assert run.end() == {"created": ["a", "a", "b", "b"]}
+    assert run.json["vm_ids"]["created"][:2] == [f"{zone}/instances/a" for zone in zones]
+    assert "us-central1-a/a, us-central1-b/a, p/us-central1-a/b, q/us-central1-a/b" in run.text
 
 
 def test_the_text_stays_short(run):

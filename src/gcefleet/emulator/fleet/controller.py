@@ -49,6 +49,8 @@ class Controller:
         self.reconcile()
 
     def remove(self, members: list[Member], abandon: bool = False) -> None:
+        if self._world.history:
+            self._world.history.members_leaving(self._group)
         for member in members:
             self._uncount(member)
             (self.members.abandon if abandon else self.members.delete)(member)

@@ -43,12 +43,15 @@ class Tally:
     first_size: int = 0
     running: int = 0
     fewest: int | None = None  # None while a new group fills up.
+    before_removals: int | None = None  # The fewest as it was when clients began to take members away.
     dissolved: bool = False
 
     def add(self, change: int) -> None:
         self.running += change
         if self.dissolved:
             return
+        if change > 0:
+            self.before_removals = None
         if self.fewest is not None:
             self.fewest = min(self.fewest, self.running)
         elif change < 0 or self.running == self.first_size:
@@ -143,9 +146,17 @@ class History:
         elif earlier.group is not group:  # Nothing ran between a group and its namesake.
             self.tallies[group.link] = Tally(group, "recreated", fewest=0)
 
+    def members_leaving(self, group: Group) -> None:
+        tally = self.tallies[group.link]
+        if tally.before_removals is None:
+            tally.before_removals = tally.lowest()
+
     def group_dissolving(self, group: Group) -> None:
         tally = self.tallies[group.link]
         tally.fewest, tally.dissolved = tally.lowest(), True
+        # Terraform destroys a group's named members before the group, which is all one deletion.
+        if tally.before_removals is not None and not group.manager["targetSize"]:
+            tally.fewest = tally.before_removals
 
     # What it tells.
 
@@ -153,16 +164,18 @@ class History:
         stopped = {
             vm["selfLink"] for vm in self._existing() if vm["status"] in _AT_REST and self._vms[vm["id"]].has_run
         }
-        return {fate: sorted(stopped if fate == "stopped" else links) for fate, links in self._fates.items()}
+        self._fates["stopped"] = stopped
+        return {fate: sorted(links, key=_by_name) for fate, links in self._fates.items()}
 
     def lost_disks(self) -> list[LostDisk]:
-        return sorted(self._disks)
+        return sorted(self._disks, key=lambda disk: (disk.kind, _by_name(disk.link)))
 
     def lost_addresses(self) -> list[LostAddress]:
         for vm in self._existing():
             self._compare_ips(vm)
         reserved = {ip for ip, _ in self._static} | set(map(_ip_of, self._world.store.everywhere("addresses")))
-        return sorted({lost for _, lost in self._static} | {lost for ip, lost in self._given_up if ip not in reserved})
+        gone = {lost for _, lost in self._static} | {lost for ip, lost in self._given_up if ip not in reserved}
+        return sorted(gone, key=lambda lost: (lost.kind, _by_name(lost.link), lost.ip))
 
     def _existing(self) -> list[Json]:
         return [vm for vm in self._world.store.everywhere("instances") if not self._vms[vm["id"]].is_new]
@@ -207,6 +220,10 @@ class History:
             self._static.add((_ip_of(resource), LostAddress("static", link, resource["address"])))
         elif resource["kind"] == "compute#disk" and (role := self._going.pop(link, None)) != "blank":
             self._disks.add(LostDisk("boot" if role else "data", link))
+
+
+def _by_name(link: Link) -> tuple[str, Link]:
+    return link.name, link
 
 
 def _ip_of(address: Json) -> _Ip:
