@@ -103,7 +103,9 @@ def cloned(project, emulator):
         before, report = files(project.folder), project.user.root / "report.json"
         emulator.calls.clear()
         source = {"GOOGLE_COMPUTE_CUSTOM_ENDPOINT": emulator.endpoint, "GOOGLE_OAUTH_ACCESS_TOKEN": "test"}
-        done = project.user.run("--emulator", "--clone", f"--report={report}", *options, "--", *command, **source, **more)
+        done = project.user.run(
+            "--emulator", "--clone", f"--report={report}", *options, "--", *command, **source, **more
+        )
         assert {call.method_id.partition(".")[2] for call in emulator.calls if call.http_method != "GET"} <= {
             *("listManagedInstances", "listPerInstanceConfigs", "listInstances")
         }
@@ -136,7 +138,9 @@ def test_a_rollout_is_rehearsed_on_a_remote_state_and_nothing_real_changes(proje
     backend.methods.clear()
 
     edit = "-var=size=n2-standard-4"
-    script = f"{cli} init && {cli} plan -detailed-exitcode && {cli} apply {edit} && {cli} plan -detailed-exitcode {edit}"
+    script = (
+        f"{cli} init && {cli} plan -detailed-exitcode && {cli} apply {edit} && {cli} plan -detailed-exitcode {edit}"
+    )
     _, report = cloned("sh", "-c", script, stdin="yes\n")
     assert (report["vms"]["recreated"], report["vms"]["created"]) == (["db-1"], [])
 

@@ -51,7 +51,11 @@ def test_a_type_without_forms_gets_googles_usual_name_and_users_text_stays_text(
 def test_a_scenarios_value_takes_the_attributes_type_or_is_refused():
     block = Member("list", {"ip": OUTPUT, "port": Member("number")})
     assert checked([{"ip": 7}], block, "t.a") == [{"ip": "7", "port": None}]
-    for bad, why in (([{"port": "x"}], "t.a.port must be a number"), ([{"pot": 1}], "no attribute 'pot'"), ("x", "list")):
+    for bad, why in (
+        ([{"port": "x"}], "t.a.port must be a number"),
+        ([{"pot": 1}], "no attribute 'pot'"),
+        ("x", "list"),
+    ):
         with pytest.raises(DiagnosticError) as refusal:
             checked(bad, block, "t.a")
         assert why in refusal.value.diagnostic.detail
@@ -129,7 +133,10 @@ resource "google_compute_network_peering_routes_config" "c" {
 output "all" {
   value = {
     numbers  = [data.google_project.here.number, data.google_project.other.number]
-    defaults = [data.google_compute_default_service_account.here.email, data.google_compute_default_service_account.other.email]
+    defaults = [
+      data.google_compute_default_service_account.here.email,
+      data.google_compute_default_service_account.other.email,
+    ]
     members  = [google_service_account.a.member, google_service_account.b.member]
     policy   = data.google_iam_policy.local.policy_data
     url      = google_storage_bucket.b.url

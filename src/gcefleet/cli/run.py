@@ -7,6 +7,7 @@ import click
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("--emulator", is_flag=True, help="Use a throw-away emulator, and keep the command from Google Cloud.")
+@click.option("--clone", is_flag=True, help="Start that emulator with a copy of the state and of what is live.")
 @click.option("--scenario", type=click.Path(path_type=Path), help="A TOML file that sets capacity, time and faults.")
 @click.option("--catalog", type=click.Path(path_type=Path), help="A TOML file that adds zones, types and images.")
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), help="Make ids, names, chance and timestamps repeatable.")
@@ -19,6 +20,7 @@ import click
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 def run(
     emulator: bool,
+    clone: bool,
     scenario: Path | None,
     catalog: Path | None,
     seed: int | None,
@@ -39,7 +41,8 @@ def run(
     from gcefleet.standin.process import end_as
     from gcefleet.terraform import UnreadableError
 
-    for option, value in {"scenario": scenario, "catalog": catalog, "seed": seed, "report": report}.items():
+    of_emulator = {"clone": clone or None, "scenario": scenario, "catalog": catalog, "seed": seed, "report": report}
+    for option, value in of_emulator.items():
         if value is not None and not emulator:
             raise click.UsageError(f"--{option} needs --emulator.")
     if show_metadata and not record:
@@ -52,7 +55,7 @@ def run(
     if emulator:
         from gcefleet.commands.rehearsal.mode import Options, on_emulator
 
-        modes.append(partial(on_emulator, Options(scenario, catalog, seed, report), problems))
+        modes.append(partial(on_emulator, Options(scenario, catalog, seed, report, command if clone else ()), problems))
     elif file := record or replay:
         from gcefleet.commands.cassettes.format import CassetteError
         from gcefleet.commands.run import recording, replaying

@@ -15,11 +15,11 @@ from gcefleet import SOURCE
 from gcefleet.standin import RunError, resident
 from gcefleet.standin.overrides import OFFICIAL_SOURCES, PrivateConfig, executable_name
 from gcefleet.standin.process import Witness, exec_line, python, supervise, write_script
+from gcefleet.terraform.command import CLIS, is_cli
 
 # A mode edits the command's environment, and keeps its servers up while the command runs. It gets the private folder.
 Mode: TypeAlias = Callable[[dict[str, str], Path], AbstractContextManager[object]]
 
-_CLIS = ("terraform", "tofu")
 _INTERCEPT = "gcefleet.standin.intercept"
 
 _GOOGLES = ("GOOGLE_", "GCLOUD_", "CLOUDSDK_", "GCE_")
@@ -45,31 +45,26 @@ def launch(command: Sequence[str], modes: Sequence[Mode] = ()) -> int:
         raise CommandError(f"Cannot find the command {command[0]!r}.", 127)
     with closing(Witness()) as witness, private_folder() as folder, ExitStack() as stack:
         environment = os.environ | {"GCEFLEET_RUN_DIR": str(folder)}
-        if is_cli := _is_cli(Path(program).name):
+        if is_direct := is_cli(Path(program).name):
             stack.enter_context(resident.running(folder))  # It imports while the call is checked.
         for mode in modes:
             stack.enter_context(mode(environment, folder))
         _intercept_clis(environment, folder)
-        _override_for_the_rest(environment, folder, is_cli)
-        start = python(_INTERCEPT, folder, "user", os.path.abspath(program)) if is_cli else [command[0]]
+        _override_for_the_rest(environment, folder, is_direct)
+        start = python(_INTERCEPT, folder, "user", os.path.abspath(program)) if is_direct else [command[0]]
         try:
             status = supervise([*start, *command[1:]], environment, witness)
         except OSError as failure:
             raise CommandError(f"Cannot run {command[0]!r}: {failure.strerror}.", 126) from None
-        if not is_cli:
+        if not is_direct:
             from gcefleet.standin.saved_plans import mark_expected
 
             mark_expected(folder)
         return status
 
 
-def _is_cli(name: str) -> bool:
-    """Also with a version, as in terraform_1.11.4, but not terraform-docs."""
-    return name.rstrip("0123456789.").removesuffix("v").rstrip("-_") in _CLIS
-
-
 def _intercept_clis(environment: dict[str, str], folder: Path) -> None:
-    for name in _CLIS:
+    for name in CLIS:
         if program := shutil.which(name):
             write_script(
                 folder / "bin" / name, exec_line(python(_INTERCEPT, folder, "wrapper", Path(program).absolute()))
@@ -77,9 +72,9 @@ def _intercept_clis(environment: dict[str, str], folder: Path) -> None:
     environment["PATH"] = os.pathsep.join([str(folder / "bin"), *os.get_exec_path()])
 
 
-def _override_for_the_rest(environment: dict[str, str], folder: Path, is_cli: bool) -> None:
+def _override_for_the_rest(environment: dict[str, str], folder: Path, is_direct: bool) -> None:
     """For a Terraform that is started by its path, and so is not intercepted."""
-    if is_cli:
+    if is_direct:
         return
     own = [SOURCE] if (folder / "plugins" / SOURCE).exists() else []
     overrides = {source: folder / "late-plugins" / source for source in (*OFFICIAL_SOURCES, *own)}

@@ -11,6 +11,7 @@ from pathlib import Path
 from gcefleet.terraform import UnreadableError
 from gcefleet.terraform.directory import WorkingDirectory
 
+CLIS = ("terraform", "tofu")
 _GROUPS = ("state", "workspace", "env", "providers")  # Their subcommands have two words.
 # The options of plan and apply that may have their value in the next word.
 _WITH_VALUE = frozenset(
@@ -106,6 +107,11 @@ def command_of(pid: int) -> Command:
         )
     except (psutil.Error, UnreadableError):
         return Command()
+
+
+def is_cli(name: str) -> bool:
+    """Also with a version, as in terraform_1.11.4, but not terraform-docs."""
+    return name.rstrip("0123456789.").removesuffix("v").rstrip("-_") in CLIS
 
 
 def arguments_variable(name: str) -> str:

@@ -21,6 +21,8 @@ def targets(folder: Path, environment: Mapping[str, str]) -> set[str]:
     given = environment.get(VARIABLE, "").strip()
     bodies = [hcl.parse_module(Path(VARIABLE + ".json" * given.startswith("{")), given)]
     for file, text in module_files(folder).items():
-        for block in hcl.blocks(hcl.parse_module(file, text) if re.search(r"\bencryption\b", text) else [], "terraform"):
+        for block in hcl.blocks(
+            hcl.parse_module(file, text) if re.search(r"\bencryption\b", text) else [], "terraform"
+        ):
             bodies += [each.body for each in hcl.blocks(block.body, "encryption")]
     return {name for name in ("state", "plan") for body in bodies if hcl.blocks(body, name)}

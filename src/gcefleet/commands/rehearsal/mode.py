@@ -1,6 +1,6 @@
 """The mode of `gcefleet run` that serves an emulator, and reports on it afterwards."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +12,9 @@ from gcefleet.commands.rehearsal import display, report
 from gcefleet.commands.run import offer_own_source, send_to
 from gcefleet.emulator.background import BackgroundEmulator
 from gcefleet.emulator.scenarios.parsing import ScenarioError
-from gcefleet.standin import RunError, state_guard
+from gcefleet.standin import MOCKED, RunError, state_guard
 from gcefleet.standin.launcher import sealed
 from gcefleet.text import inert
-
-MOCKED = "mocked"  # The file of the private folder to which the relay adds each type that it mocks.
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +23,7 @@ class Options:
     catalog: Path | None = None
     seed: int | None = None
     report: Path | None = None
+    cloned_for: Sequence[str] = ()  # The command, under --clone.
 
 
 @contextmanager
@@ -39,12 +38,23 @@ def on_emulator(options: Options, problems: list[str], environment: dict[str, st
     with ExitStack() as stack:
         file = stack.enter_context(_open(options.report)) if options.report else None
         stack.enter_context(emulator)
+        copied = _clone(options.cloned_for, emulator, environment, folder) if options.cloned_for else set()
         stack.enter_context(sealed(environment, folder))
+        environment[state_guard.VARIABLE] = state_guard.CLONE if options.cloned_for else "1"
+        environment["GCEFLEET_EMULATOR"] = emulator.endpoint.partition("/compute/")[0]
         send_to(emulator.endpoint, environment)
-        state_guard.mark_unguarded_plans(environment, folder)
-        environment |= {state_guard.VARIABLE: "1", "GCEFLEET_EMULATOR": emulator.endpoint.partition("/compute/")[0]}
-        with reporting(emulator, folder, file, problems):
+        if not options.cloned_for:
+            state_guard.mark_unguarded_plans(environment, folder)
+        with reporting(emulator, folder, file, problems, copied):
             yield
+
+
+def _clone(line: Sequence[str], emulator: BackgroundEmulator, environment: dict[str, str], folder: Path) -> set[str]:
+    from gcefleet.commands.rehearsal.copying import copy_live
+    from gcefleet.standin.clone import state
+
+    environment.pop("TF_REATTACH_PROVIDERS", None)  # A provider that is already running is not sealed off.
+    return copy_live(state.copy(line, environment, folder), emulator, environment)
 
 
 @contextmanager

@@ -53,7 +53,9 @@ def _judged_apply(command: Command, environment: dict[str, str], run_folder: Pat
     is_approved = bool(command.plan_file) or command.is_on("auto-approve")
     if command.plan_file:
         if command.operands[1:] or not state_guard.throw_away_lineage(command.plan_file):
-            raise RunError(f"{command.plan_file} is not a plan that was saved under --clone. Apply without a plan file.")
+            raise RunError(
+                f"{command.plan_file} is not a plan that was saved under --clone. Apply without a plan file."
+            )
         shutil.copyfile(command.plan_file, plan)
     else:
         if command.operands or (command.has("json") and not is_approved):

@@ -6,7 +6,10 @@ the copy gets a data folder of its own, which has that hash and a local backend.
 
 import hashlib
 import json
+import os
+import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +17,7 @@ import msgspec
 
 from gcefleet.standin import CLONED_STATE, RunError, state_guard
 from gcefleet.terraform import encryption
-from gcefleet.terraform.command import Command
+from gcefleet.terraform.command import CLIS, Command, is_cli, parse
 from gcefleet.terraform.directory import BACKEND_RECORD, WorkingDirectory
 from gcefleet.terraform.state import pull
 from gcefleet.text import decode, inert
@@ -24,8 +27,9 @@ _DATA, _ORIGIN = "clone-data", "clone-origin"
 _INSTALLED = ("providers", "modules", "plugin_path")
 
 
-def copy(command: Command, environment: dict[str, str], run_folder: Path) -> list[Any]:
-    """Gives the state's resources."""
+def copy(line: Sequence[str], environment: dict[str, str], run_folder: Path) -> list[Any]:
+    """Copies the state on which that command will work, and gives its resources."""
+    command = _first_call(line, environment)
     here = command.directory
     if not here.path.is_dir():
         raise RunError(f"{here.path} is not a folder.")
@@ -66,6 +70,19 @@ def enter(command: Command, environment: dict[str, str], run_folder: Path) -> No
         if "plan" in encrypted and command.value("out") and not Path(command.value("out")).is_relative_to(run_folder):
             raise RunError("A plan cannot be saved under --clone, where it would not be encrypted. Drop -out.")
         environment[encryption.VARIABLE] = encryption.OFF  # Its keys may come from a service that is out of reach.
+
+
+def _first_call(line: Sequence[str], environment: dict[str, str]) -> Command:
+    """A wrapper is taken to work in this folder, with the CLI that has installed its providers."""
+    if is_cli(Path(line[0]).name):
+        return parse(line[1:], environment, os.path.abspath(shutil.which(line[0]) or line[0]))
+    here = WorkingDirectory(environment=environment)
+    prefers_tofu = (here.data / "providers/registry.opentofu.org").exists() or encryption.targets(
+        here.path, environment
+    )
+    if not (program := next(filter(None, map(shutil.which, sorted(CLIS, reverse=bool(prefers_tofu)))), None)):
+        raise RunError("--clone needs terraform or tofu on PATH, to read the state.")
+    return parse([], environment, os.path.abspath(program))
 
 
 def _origin(here: WorkingDirectory) -> str:

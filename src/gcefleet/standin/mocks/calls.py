@@ -11,7 +11,7 @@ import msgspec
 from gcefleet.compute.links import name_of, relative
 from gcefleet.model.private import dumped, parsed
 from gcefleet.standin import CLONED_STATE, MOCKED
-from gcefleet.standin.forwarding import has_errors, message_in
+from gcefleet.standin.forwarding import M, has_errors, message_in
 from gcefleet.standin.members import UNKNOWN, Members, conformed, is_known, members_of, pack, unpack
 from gcefleet.standin.mocks import scenario
 from gcefleet.standin.mocks.values import Maker, Site, is_formed, unknown_outputs
@@ -67,7 +67,7 @@ class Mocks:
 
     async def _read(self, request: pb.ReadRequest) -> pb.ReadResponse:
         private = parsed(request.private)
-        if _KEY not in private and (real := await self._tried("ReadResource", request)):
+        if _KEY not in private and (real := await self._tried("ReadResource", request, pb.ReadResponse)):
             return real
         self._list(request.type_name)
         same = pb.ReadResponse(state=request.state, private=dumped({_KEY: 0} | private))
@@ -79,7 +79,7 @@ class Mocks:
         if prior and config and applied == self._digest(config):
             same = pb.PlanResponse(state=request.prior, private=request.private, legacy_type_system=True)
             return _with_identity(same, request)
-        response: pb.PlanResponse = await self._forward("PlanResourceChange", request)
+        response = await self._forward("PlanResourceChange", request, pb.PlanResponse)
         if prior and applied is not None:
             response.private = dumped(parsed(response.private) | {_KEY: applied})
         entries = await self._entries(request.type_name, self._place[0])
@@ -94,9 +94,11 @@ class Mocks:
 
     async def _apply(self, request: pb.ApplyRequest) -> pb.ApplyResponse:
         name, prior, planned = request.type_name, unpack(request.prior), unpack(request.planned)
-        if _KEY not in parsed(request.private) or not prior:
-            if real := await self._tried("ApplyResourceChange", request, is_final=bool(prior and planned)):
-                return real
+        is_mock, is_update = prior and _KEY in parsed(request.private), bool(prior and planned)
+        if not is_mock and (
+            real := await self._tried("ApplyResourceChange", request, pb.ApplyResponse, is_final=is_update)
+        ):
+            return real
         self._list(name)
         if planned is None:
             if name == _PEERED:
@@ -118,12 +120,12 @@ class Mocks:
         await self._emulator.call(f"{network}/{verb}", body)
 
     async def _read_data_source(self, request: pb.ConfigRequest) -> pb.ValueResponse:
-        if real := await self._tried("ReadDataSource", request):
+        if real := await self._tried("ReadDataSource", request, pb.ValueResponse):
             return real
         return pb.ValueResponse(value=await self._looked_up(DATA, request))
 
     async def _open(self, request: pb.ConfigRequest) -> pb.OpenResponse:
-        if real := await self._tried("OpenEphemeralResource", request):
+        if real := await self._tried("OpenEphemeralResource", request, pb.OpenResponse):
             return real
         return pb.OpenResponse(result=await self._looked_up(EPHEMERAL, request))
 
@@ -179,20 +181,22 @@ class Mocks:
     async def _entries(self, type_name: str, project: str) -> list[scenario.Entry]:
         return [each for each in (await self._emulator.lookup(project)).mocks if each.type == type_name]
 
-    async def _tried(self, method: str, request: Any, *, is_final: bool = False) -> Any:
+    async def _tried(self, method: str, request: Any, kind: type[M], *, is_final: bool = False) -> M | None:
         """The official provider's answer, unless that needs an API, or a method, that the emulator lacks."""
         is_compute = _COMPUTE.fullmatch(request.type_name)
         if not (is_compute or (isinstance(request, pb.ConfigRequest) and _is_local(request))):
             return None
-        response = await self._forward(method, request)
-        is_lacking = has_errors(response) and any(_LACKING.search(f"{e.summary} {e.detail}") for e in response.diagnostics)
+        response: Any = await self._forward(method, request, kind)
+        is_lacking = has_errors(response) and any(
+            _LACKING.search(f"{e.summary} {e.detail}") for e in response.diagnostics
+        )
         # What the emulator holds, even in part, cannot turn into a mock: it would never be deleted there.
         is_held = method == "ApplyResourceChange" and not unpack(request.prior) and unpack(response.state)
         return response if is_final or is_held or not is_lacking else None
 
-    async def _forward(self, method: str, request: Any) -> Any:
+    async def _forward(self, method: str, request: Any, kind: type[M]) -> M:
         reply = await self._official.forward(SERVICE + method, transport.framed(request.SerializeToString()))
-        return message_in(reply, self.answers[method][1])
+        return message_in(reply, kind)
 
     async def _members(self, name: str) -> Members:
         index, (kind, _, type_name) = (await self._official.schemas()).index, name.rpartition(".")
@@ -203,7 +207,7 @@ class Mocks:
         sides = [await self._members(prefix + type_name) for prefix in ("", DATA, EPHEMERAL)]
         return {name: member for side in sides for name, member in side.items()}
 
-    def _digest(self, config: Object) -> int | None:
+    def _digest(self, config: Object) -> int:
         return zlib.crc32(self._block + msgspec.msgpack.encode(config)) if is_known(config) else -1
 
     def _list(self, name: str) -> None:
@@ -219,9 +223,9 @@ def _is_local(request: pb.ConfigRequest) -> bool:
     return bool(config["credentials"]) if name == "storage_object_signed_url" else name in _LOCAL
 
 
-def _with_identity(response: Any, request: Any) -> Any:
+def _with_identity(response: M, request: Any) -> M:
     if request.HasField("identity") and is_known(unpack(request.identity.data)):
-        response.identity.CopyFrom(request.identity)
+        response.MergeFrom(type(response)(identity=request.identity))  # type: ignore[call-arg]
     return response
 
 

@@ -18,7 +18,9 @@ def _email(own: Mapping[str, Any]) -> str:
     """The data source takes an id, an address or a whole name."""
     account = own["account_id"].rpartition("/")[2]
     domain, _, project = own["project"].rpartition(":")
-    return account if "@" in account else f"{account}@{'.'.join(filter(None, (project, domain)))}.iam.gserviceaccount.com"
+    return (
+        account if "@" in account else f"{account}@{'.'.join(filter(None, (project, domain)))}.iam.gserviceaccount.com"
+    )
 
 
 def _key(own: Mapping[str, Any]) -> str:

@@ -71,9 +71,8 @@ class Maker(Mapping[str, Any]):
         value = self._planned[name]
         if _is_unknown(value) and name in self._chosen:
             return self._chosen[name]
-        if _is_unknown(value) and name in self._forms and not self._members[name].members:
-            if (formed := self._formed(name)) is not None and _fits(formed, self._members[name]):
-                return formed
+        if _is_unknown(value) and name in self._forms and _fits(formed := self._formed(name), self._members[name]):
+            return formed
         return self._filled(name, self._members[name], value)
 
     def _formed(self, name: str) -> Any:
@@ -99,7 +98,7 @@ class Maker(Mapping[str, Any]):
         return {key: self._filled(key, member.members[key], each) for key, each in value.items()}
 
     def _invented(self, name: str, member: Member) -> Any:
-        """Configurations index an output's list at 0. An argument that was left out stays empty, unless it is a name."""
+        """Configurations index an output's list at 0. An argument that was left out stays empty, as a rule."""
         if member.members is not None:
             if member.type in ("list", "set") and member.settable and member.most != 1:
                 return []
@@ -131,7 +130,9 @@ class Maker(Mapping[str, Any]):
             return str(name)
         place = f"locations/{self['location']}"
         if self._kind.startswith("compute_"):
-            place = next((f"{each}s/{self[each]:last}" for each in ("zone", "region") if each in self._members), "global")
+            place = next(
+                (f"{each}s/{self[each]:last}" for each in ("zone", "region") if each in self._members), "global"
+            )
         return f"projects/{self['project']}/{place}/{collection}/{name}"
 
     def _usual_link(self, _: object) -> str:
@@ -165,4 +166,4 @@ def _last(value: Any) -> Any:
 
 
 def _fits(value: Any, member: Member) -> bool:
-    return isinstance(value, type(member.zero()))
+    return not member.members and value is not None and isinstance(value, type(member.zero()))
