@@ -12,6 +12,7 @@ from gcefleet.standin.mocks.scenario import checked
 from gcefleet.standin.mocks.values import Maker, Site
 from gcefleet.terraform.values import DiagnosticError
 from tests.standin.project import vm
+from tests.support.terraform import PROJECT
 
 SITE = Site("demo", "123", "us-central1", "us-central1-a")
 GIVEN, OUTPUT = Member("string", required=True), Member("string", settable=False, computed=True)
@@ -191,3 +192,57 @@ def test_a_stack_applies_plans_empty_and_lists_its_mocks(project):
         "google_storage_bucket_object",
     ]
     assert "google_storage_bucket" in done.stderr
+
+
+CHANGING = """
+variable "age" { default = "old" }
+import {
+  to = google_kms_crypto_key.imported
+  id = "projects/demo/locations/us/keyRings/r/cryptoKeys/k"
+}
+import {
+  to = google_project_iam_member.imported
+  id = "demo roles/viewer user:a@example.com"
+}
+resource "google_kms_crypto_key" "imported" {
+  name     = "k"
+  key_ring = "projects/demo/locations/us/keyRings/r"
+}
+resource "google_project_iam_member" "imported" {
+  project = "demo"
+  role    = "roles/viewer"
+  member  = "user:a@example.com"
+}
+resource "google_service_account" "edited" {
+  account_id   = "edited"
+  display_name = var.age
+}
+resource "google_pubsub_topic" "edited" {
+  name   = "edited"
+  labels = { age = var.age }
+}
+resource "google_pubsub_topic" "replaced" { name = var.age }
+output "ids" { value = [google_kms_crypto_key.imported.id, google_pubsub_topic.replaced.id] }
+"""
+
+
+@pytest.mark.long
+def test_mocks_are_imported_edited_and_replaced_by_a_terraform_that_keeps_identities(project):
+    project.pin().with_recent_cli().write(CHANGING)
+    steps = (
+        "apply -auto-approve -json > first",
+        "apply -auto-approve -json -var age=new > second",
+        "plan -detailed-exitcode -var age=new",
+        "output -json ids > ids",
+    )
+    project.user.run("--emulator", "--", "sh", "-c", " && ".join(f"{project.cli} {step}" for step in steps))
+
+    def actions(name):
+        lines = map(json.loads, (project.folder / name).read_text().splitlines())
+        changes = (each["change"] for each in lines if each["type"] == "planned_change")
+        return sorted(f"{each['action']} {each['resource']['resource_name']}" for each in changes)
+
+    assert actions("first") == ["create edited"] * 2 + ["create replaced"] + ["update imported"] * 2
+    assert actions("second") == ["replace replaced"] + ["update edited"] * 2
+    key, topic = json.loads((project.folder / "ids").read_text())
+    assert (key, topic) == ("projects/demo/locations/us/keyRings/r/cryptoKeys/k", f"projects/{PROJECT}/topics/new")

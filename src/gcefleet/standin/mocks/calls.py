@@ -24,6 +24,7 @@ from gcefleet.terraform.values import Diagnostic, DiagnosticError, Object, warni
 
 EPHEMERAL = "ephemeral."
 _KEY = "gcefleet_mock"  # In private state: a digest of the configuration that was applied.
+_IMPORTED = "gcefleet_imported"  # In private state: nothing is known of it but what its id says.
 _COMPUTE = re.compile(r"google_(compute_\w+|(project_)?usage_export_bucket)")
 _LACKING = re.compile(r"The emulator does not implement compute\.|No method of the Compute Engine API serves")
 _LOCAL = ("iam_policy", "client_config", "container_registry_image", "container_registry_repository")
@@ -40,6 +41,7 @@ class Mocks:
             "ReadResource": (pb.ReadRequest, pb.ReadResponse, self._read),
             "PlanResourceChange": (pb.PlanRequest, pb.PlanResponse, self._plan),
             "ApplyResourceChange": (pb.ApplyRequest, pb.ApplyResponse, self._apply),
+            "ImportResourceState": (pb.ImportRequest, pb.ImportResponse, self._import),
             "ReadDataSource": (pb.ConfigRequest, pb.ValueResponse, self._read_data_source),
             "OpenEphemeralResource": (pb.ConfigRequest, pb.OpenResponse, self._open),
         }
@@ -65,9 +67,22 @@ class Mocks:
                 response.MergeFrom(pb.ApplyResponse(state=request.prior, legacy_type_system=True))
         return transport.success(response.SerializeToString())
 
+    async def _import(self, request: pb.ImportRequest) -> pb.ImportResponse:
+        """Most importers only parse the id. The others, such as those of IAM, call their API."""
+        response = await self._forward("ImportResourceState", request, pb.ImportResponse)
+        if _is_lacking(response):
+            named = (unpack(request.identity.data) or {}) | {"id": request.id or None}
+            state = pack(conformed(named, await self._members(request.type_name)))
+            response = pb.ImportResponse(resources=[pb.Imported(type_name=request.type_name, state=state)])
+            _with_identity(response.resources[0], request)
+        for each in response.resources:
+            each.private = dumped(parsed(each.private) | {_IMPORTED: True})
+        return response
+
     async def _read(self, request: pb.ReadRequest) -> pb.ReadResponse:
         private = parsed(request.private)
         if _KEY not in private and (real := await self._tried("ReadResource", request, pb.ReadResponse)):
+            real.private = dumped({key: each for key, each in parsed(real.private).items() if key != _IMPORTED})
             return real
         self._list(request.type_name)
         same = pb.ReadResponse(state=request.state, private=dumped({_KEY: 0} | private))
@@ -79,6 +94,8 @@ class Mocks:
         if prior and config and applied == self._digest(config):
             same = pb.PlanResponse(state=request.prior, private=request.private, legacy_type_system=True)
             return _with_identity(same, request)
+        if prior and config and _IMPORTED in parsed(request.private):
+            return await self._plan_imported(request, prior, config)
         response = await self._forward("PlanResourceChange", request, pb.PlanResponse)
         if prior and applied is not None:
             response.private = dumped(parsed(response.private) | {_KEY: applied})
@@ -91,6 +108,22 @@ class Mocks:
                     planned[name] = UNKNOWN
             response.state.CopyFrom(pack(planned))
         return response
+
+    async def _plan_imported(self, request: pb.PlanRequest, prior: Object, config: Object) -> pb.PlanResponse:
+        """It is taken to be as configured. The official provider would replace it, for all that its state lacks."""
+        anew = pb.PlanRequest(
+            type_name=request.type_name, prior=pack(None), proposed=request.config, config=request.config
+        )
+        response = await self._forward("PlanResourceChange", anew, pb.PlanResponse)
+        if has_errors(response):
+            return response
+        planned = unpack(response.state)
+        planned |= {key: each for key, each in prior.items() if each and config[key] is None and planned[key] == UNKNOWN}
+        state = await self._made(request.type_name, planned) if is_known(config) else planned
+        adopted = pb.PlanResponse(
+            state=pack(state), private=request.private, diagnostics=response.diagnostics, legacy_type_system=True
+        )
+        return _with_identity(adopted, request)
 
     async def _apply(self, request: pb.ApplyRequest) -> pb.ApplyResponse:
         name, prior, planned = request.type_name, unpack(request.prior), unpack(request.planned)
@@ -187,12 +220,9 @@ class Mocks:
         if not (is_compute or (isinstance(request, pb.ConfigRequest) and _is_local(request))):
             return None
         response: Any = await self._forward(method, request, kind)
-        is_lacking = has_errors(response) and any(
-            _LACKING.search(f"{e.summary} {e.detail}") for e in response.diagnostics
-        )
         # What the emulator holds, even in part, cannot turn into a mock: it would never be deleted there.
         is_held = method == "ApplyResourceChange" and not unpack(request.prior) and unpack(response.state)
-        return response if is_final or is_held or not is_lacking else None
+        return response if is_final or is_held or not _is_lacking(response) else None
 
     async def _forward(self, method: str, request: Any, kind: type[M]) -> M:
         reply = await self._official.forward(SERVICE + method, transport.framed(request.SerializeToString()))
@@ -214,6 +244,10 @@ class Mocks:
         if self._launch.is_first(f"mocked {name}") and (file := self._launch.run_file(MOCKED)):
             with file.open("a") as listed:
                 print(name, file=listed)
+
+
+def _is_lacking(response: Any) -> bool:
+    return has_errors(response) and any(_LACKING.search(f"{e.summary} {e.detail}") for e in response.diagnostics)
 
 
 def _is_local(request: pb.ConfigRequest) -> bool:
