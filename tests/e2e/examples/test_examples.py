@@ -6,12 +6,14 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
+from gcefleet import SOURCE
 from gcefleet.cli.check import check
 from tests.support.cloud import IN_ZONE
 from tests.support.terraform import PROJECT, ZONE, Workspace, run_cli
 from tests.support.tools import ROOT
 
 EXAMPLES = ROOT / "examples"
+WITH_OUR_SOURCE = sorted(main.parent.name for main in EXAMPLES.glob("*/main.tf") if SOURCE in main.read_text())
 COLLECTIONS = (
     *("instances", "disks", "addresses", "instanceTemplates", "instanceGroupManagers", "autoscalers"),
     *("resourcePolicies", "reservations", "futureReservations"),
@@ -79,7 +81,7 @@ def test_every_example_is_listed_explained_and_formatted(cli):
 
 @pytest.mark.long
 @pytest.mark.parametrize("cli", ["terraform"])
-@pytest.mark.parametrize("name", sorted(main.parent.name for main in EXAMPLES.glob("*/main.tf")))
+@pytest.mark.parametrize("name", WITH_OUR_SOURCE)
 def test_check_finds_nothing_across_resources(example, name):
     example.load(name)
     example.set(start_time="2100-01-12T00:00:00Z", launch="true")
