@@ -115,10 +115,10 @@ def obstacles(exchanges, served):
         needed = _LINK.findall(json.dumps(exchange.request))
         if exchange.method_id not in served:
             reason = UNSERVED
-        elif exchange.method_id == "networks.removePeering" and not peered:
-            reason = FOREIGN
-        elif any(user not in alive for user in users) or (
-            exchange.status == 200 and _LINK.match(target) and target not in made
+        elif (
+            (exchange.method_id == "networks.removePeering" and not peered)
+            or any(user not in alive for user in users)
+            or (exchange.status == 200 and _LINK.match(target) and target not in made)
         ):
             reason = FOREIGN
         else:

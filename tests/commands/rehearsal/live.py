@@ -48,7 +48,9 @@ def frozen(*apis):
 def assert_same(live, copied):
     for version in ("v1", "beta"):
         with Client(live.emulator, version) as one, Client(copied.emulator, version) as other:
-            assert documents(other) == documents(one)
+            theirs, ours = documents(one), documents(other)
+        for path in theirs.keys() | ours.keys():
+            assert ours.get(path) == theirs.get(path), f"{path}\n{ours.get(path)}\n{theirs.get(path)}"
 
 
 def build_fleet(api):
@@ -107,6 +109,39 @@ def build_fleet(api):
     api.emulator.settle()
 
 
+def build_surroundings(api):
+    """Around the fleet: a load balancer of each kind, a NAT, a VPN, policies and a peering."""
+    network, check = "global/networks/vpc", "global/healthChecks/up"
+    endpoints = api.insert(f"{ZONE}/networkEndpointGroups", name="sql", network=network, defaultPort=5432)
+    api.write("POST", f"{endpoints}/attachNetworkEndpoints", {"networkEndpoints": [{"instance": "db"}]})
+    armor = api.insert("global/securityPolicies", name="armor")
+    backends = [{"group": f"{REGION}/instanceGroups/web"}]
+    service = api.insert("global/backendServices", name="site", backends=backends, healthChecks=[check])
+    api.write("POST", f"{service}/setSecurityPolicy", {"securityPolicy": armor})
+    api.write("POST", f"{service}/addSignedUrlKey", {"keyName": "first", "keyValue": "AAAA"})
+    routing = api.insert("global/urlMaps", name="site", defaultService=service)
+    proxy = api.insert("global/targetHttpProxies", name="site", urlMap=routing)
+    front = api.insert("global/addresses", name="front")
+    api.insert("global/forwardingRules", name="site", target=proxy, IPAddress=front, portRange="80")
+    internal = {"loadBalancingScheme": "INTERNAL", "name": "sql"}
+    inner = api.insert(f"{REGION}/backendServices", backends=[{"group": endpoints}], healthChecks=[check], **internal)
+    api.insert(f"{REGION}/forwardingRules", backendService=inner, subnetwork=SUBNETWORK, ports=["5432"], **internal)
+    nat = {"name": "out", "natIps": [api.insert(f"{REGION}/addresses", name="nat")]}
+    router = api.insert(f"{REGION}/routers", name="edge", network=network, nats=[nat])
+    api.write("POST", f"{router}/updateRoutePolicy", {"name": "in", "type": "ROUTE_POLICY_TYPE_IMPORT"})
+    api.insert(
+        "global/routes", name="via-db", network=network, destRange="10.7.0.0/16", nextHopInstance=f"{ZONE}/instances/db"
+    )
+    api.insert(f"{REGION}/vpnGateways", name="office", network=network)
+    api.insert(f"{REGION}/notificationEndpoints", name="hook")
+    api.insert("global/machineImages", name="db", sourceInstance=f"{ZONE}/instances/db")
+    nodes = {"name": "own", "nodeTemplate": api.insert(f"{REGION}/nodeTemplates", name="own")}
+    api.write("POST", f"{ZONE}/nodeGroups", nodes, initialNodeCount=2)
+    policy = api.insert("global/firewallPolicies", name="base")
+    api.write("POST", f"{policy}/addAssociation", {"attachmentTarget": network})
+    api.write("POST", f"{network}/addPeering", {"name": "next", "peerNetwork": "global/networks/default"})
+
+
 def documents(api, project="p"):
     """All that can be read of a project, by path. The fingerprint of a whole resource is the emulator's own."""
     found = {"project": api.get(f"projects/{project}"), "host": api.get(f"projects/{project}/getXpnHost")}
@@ -115,7 +150,7 @@ def documents(api, project="p"):
         document = found[link] = api.get(link)
         if link.parent.name in ("instances", "instanceGroupManagers", "subnetworks"):
             del document["fingerprint"]
-        for unordered in document.keys() & {"subnetworks", "users", "instances"}:
+        for unordered in document.keys() & {"subnetworks", "users", "usedBy", "instances"}:
             document[unordered].sort(key=str)
         for listing in listings.within({"selfLink": link}, is_managed=False):
             found[listing.path] = api.call(listing.method.verb, listing.path)
@@ -146,6 +181,19 @@ def _outcome(world):
         for member in group.members.values()
     }
     return {"links": sorted(links), "vms": vms, "members": members}
+
+
+def ledgers(api):
+    """What uses each resource, and what holds each IP."""
+
+    def read(world):
+        pools = {"external": world.external_ips} | {
+            link: pool for link, pool in world.internal_ips.items() if link.project == "p"
+        }
+        users = {link: set(found) for link in world.store.links_in("p") if (found := world.store.users(link))}
+        return users, {name: set(pool.held()) for name, pool in pools.items()}
+
+    return api.emulator.within(read)
 
 
 def vm_ids(api):

@@ -2,7 +2,11 @@
 
 import pytest
 
+from gcefleet.emulator.cloning import listings
 from gcefleet.emulator.fields import text_of
+from gcefleet.emulator.links import Link
+from gcefleet.emulator.services import handlers
+from gcefleet.emulator.world import World
 from tests.commands.rehearsal.live import (
     DATA_DISK,
     NIC,
@@ -10,9 +14,11 @@ from tests.commands.rehearsal.live import (
     SUBNETWORK,
     assert_same,
     build_fleet,
+    build_surroundings,
     copy,
     entry,
     frozen,
+    ledgers,
     outcome,
     vm_ids,
 )
@@ -42,13 +48,28 @@ def template(api, name, **properties):
 
 def test_a_copy_reads_as_its_source_and_stays_at_rest(live, copied):
     build_fleet(live)
+    build_surroundings(live)
 
     assert copy(live, copied) == {"p"}
     copied.emulator.advance(86400)
 
     assert_same(live, copied)
+    assert ledgers(copied) == ledgers(live)
     assert copied.get("global/images/family/golden")["name"] == "golden-a"
     assert copied.emulator.within(lambda world: difference(world, Shadow(world).reload())) is None
+
+
+def test_whatever_can_be_inserted_is_listed():
+    place = {"project": "p", "region": "r", "zone": "r-a", "instanceGroupManager": "g"}
+    listed = {listing.path for listing in listings.of_project("p", ["r-a"])}
+    for scope in ("zones/r-a", "regions/r"):
+        manager = {"selfLink": Link(f"projects/p/{scope}/instanceGroupManagers/g")}
+        listed |= {listing.path for listing in listings.within(manager, is_managed=False)}
+    methods = listings.api().methods
+    served = [methods[name] for name in handlers(World()) if name.endswith(".insert") and name in methods]
+
+    for path in (Link(method.path.format_map(place)) for method in served):
+        assert path in listed or (path.region and f"projects/p/aggregated/{path.name}" in listed)
 
 
 def roll_out(api):

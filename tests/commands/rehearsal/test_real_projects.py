@@ -1,7 +1,11 @@
 """Real projects hold what the emulator would never make."""
 
+import pytest
+
 from gcefleet.emulator.background import BackgroundEmulator
+from gcefleet.emulator.errors import not_found
 from gcefleet.emulator.links import Link
+from gcefleet.standin import RunError
 from tests.commands.rehearsal.live import SKU, copy, frozen, intercept, tamper, vm_ids
 from tests.emulator.lone_vms import vm_body
 from tests.emulator.support import BOOT_DISK, REGION, ZONE, Client, ManagedGroup, relative
@@ -155,3 +159,54 @@ def test_an_autoscaler_outlives_its_group(live, copied):
 
     assert copied.get(scaler)["target"].endswith("/gone")
     copied.write("DELETE", scaler)
+
+
+def test_a_template_keeps_the_spelling_of_its_disk(live, copied):
+    disk = {"source": f"projects/p/{REGION}/disks/shared", "mode": "READ_ONLY"}
+    template = live.template(disks=[BOOT_DISK, disk])
+
+    copy(live, copied)
+
+    assert copied.get(template) == live.get(template)
+
+
+def test_a_member_that_is_about_to_be_recreated_gets_its_new_template(live, copied):
+    group = ManagedGroup.create(live, targetSize=1, updatePolicy={"replacementMethod": "RECREATE"})
+    (name,) = group.vms()
+    group.patch(instanceTemplate=live.template(machineType="e2-small", canIpForward=True))
+    with frozen(live):
+        live.call("POST", f"{group.path}/applyUpdatesToInstances", {"allInstances": True})
+        tamper(live, f"{ZONE}/instances/{name}", lambda vm: vm.update(status="RUNNING"))
+        copy(live, copied)
+
+    assert ManagedGroup(copied, group.path).vms()[name]["canIpForward"]
+
+
+def test_a_group_that_is_deleted_during_the_copy_is_left_out(live, copied, monkeypatch):
+    ManagedGroup.create(live)
+    gone = 404, not_found("g").as_response()
+    intercept(live, monkeypatch, lambda path, _: gone if "/instanceGroupManagers/g" in path else None)
+
+    copy(live, copied)
+
+    assert copied.names(f"{ZONE}/instanceGroupManagers") == []
+
+
+def test_a_vm_of_a_legacy_network_can_be_restarted(live, copied, capsys):
+    vm = live.insert(f"{ZONE}/instances", **vm_body())
+    live.insert("global/networks", name="legacy", autoCreateSubnetworks=False)
+    nic = {"name": "nic0", "network": Link("projects/p/global/networks/legacy"), "networkIP": "10.240.0.2"}
+    tamper(live, vm, lambda vm: vm.update(networkInterfaces=[nic]))
+
+    copy(live, copied)
+    copied.write("POST", f"{vm}/stop")
+    copied.write("POST", f"{vm}/start")
+
+    assert copied.get(vm)["networkInterfaces"][0]["networkIP"] == "10.240.0.2"
+    assert "subnetworks/legacy, so the copy has a substitute" in capsys.readouterr().err
+
+
+def test_a_resource_that_makes_no_sense_is_an_error(live, copied):
+    tamper(live, live.insert(f"{ZONE}/instances", **vm_body()), lambda vm: vm.update(machineType=None))
+    with pytest.raises(RunError, match=r"cannot be copied.*machineType"):
+        copy(live, copied)

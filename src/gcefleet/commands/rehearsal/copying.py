@@ -12,10 +12,12 @@ from gcefleet.commands.rehearsal.reading import Reader
 from gcefleet.commands.rehearsal.source import ROLE, Source, settings_from
 from gcefleet.commands.rehearsal.wanted import Wanted, wanted_by
 from gcefleet.emulator.background import BackgroundEmulator
-from gcefleet.emulator.cloning.listings import served_method
+from gcefleet.emulator.cloning.listings import getter_of
 from gcefleet.emulator.cloning.loading import load
 from gcefleet.emulator.cloning.snapshot import Snapshot
+from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.links import Link
+from gcefleet.standin import RunError
 from gcefleet.text import inert
 
 SECONDS_BETWEEN_LINES = 10
@@ -34,12 +36,14 @@ def copy_live(
     try:
         with settings_from(environment) as settings:
             reader = asyncio.run(_read(settings, wanted, progress))
+        snapshot = reader.snapshot
+        kinds = Counter(link.parent.name for link in snapshot.resources)
+        made_up = emulator.within(lambda world: load(world, snapshot))
+    except (ApiError, AttributeError, LookupError, TypeError, ValueError) as failure:
+        raise RunError(f"The source holds a resource of a form that cannot be copied: {failure!r:.200}") from failure
     finally:
         progress.clear()
-    snapshot = reader.snapshot
-    kinds = Counter(link.parent.name for link in snapshot.resources)
-    made_up = emulator.within(lambda world: load(world, snapshot))
-    notes = [*_gaps(snapshot, made_up), *reader.notes]
+    notes = [*_gaps(snapshot, made_up), *reader.left_out.values()]
     for note in notes[:MOST_NOTES]:
         progress.say(note)
     if len(notes) > MOST_NOTES:
@@ -68,9 +72,8 @@ def _gaps(snapshot: Snapshot, made_up: list[Link]) -> list[str]:
         if link not in snapshot.denied and link not in snapshot.families.values()
     ]
     for link in sorted(snapshot.denied, key=lambda link: (link not in made_up, link)):
-        method = served_method("GET", link)
         outcome = "has a substitute" if link in made_up or snapshot.families.get(link) else "lacks it"
-        call = f"compute.{method.id if method else 'get'}"
+        call = f"compute.{getter_of(link)}"
         notes.append(f"The call {call} on {link} was denied, so the copy {outcome}. The role {ROLE} allows it.")
     return notes
 

@@ -14,11 +14,17 @@ from gcefleet.emulator.documents import Json
 from gcefleet.emulator.links import Link, zone_scope
 from gcefleet.standin import RunError
 
+_OF_EVERY_FLEET = (
+    *("networks", "subnetworks", "addresses", "disks", "instances", "instanceTemplates", "instanceGroups"),
+    *("instanceGroupManagers", "autoscalers", "reservations", "listManagedInstances", "listPerInstanceConfigs"),
+    *("listInstances", "listNetworkEndpoints"),
+)
+
 
 class Reader:
     def __init__(self, source: Source, wanted: Wanted, on_progress: Callable[[int], None]) -> None:
         self.snapshot = Snapshot()
-        self.notes: list[str] = []  # What was left out.
+        self.left_out: dict[str, str] = {}  # A note for each method, however many regions refuse it.
         self._source = source
         self._wanted = wanted
         self._on_progress = on_progress
@@ -82,18 +88,30 @@ class Reader:
                 else:
                     self.snapshot.add_contents(path, await self._source.list(listing.method.verb, path, listing.key))
             except ApiError as failure:
-                if failure.status == 404 and path.parent in self.snapshot.resources and not listing.holds_resources:
-                    del self.snapshot.resources[path.parent]  # It was deleted a moment ago.
+                if failure.status == 404 and await self._is_gone(path.parent):
+                    self.snapshot.resources.pop(path.parent, None)
                 elif self._can_do_without(listing, failure):
-                    self.notes.append(f"Left out {path}, which the source does not offer: {failure}")
+                    note = f"Left out {path}, which the source does not offer: {failure}"
+                    self.left_out.setdefault(listing.method.id, note)
                 else:
                     raise
+
+    async def _is_gone(self, owner: Link) -> bool:
+        """Whether it is a resource, and was deleted after it was listed."""
+        if not references.can_hold(owner):
+            return False
+        with _explained(listings.getter_of(owner), owner, unless=(404,)):
+            await self._source.get(owner)
+            return False
+        return True
 
     def _can_do_without(self, listing: Listing, failure: ApiError) -> bool:
         """A project may be barred from a region, or from a collection that is in preview."""
         barred = failure.status in (400, 404, 501) or "LOCATION_POLICY_VIOLATED" in failure.causes
-        needed = listing.path.name in {"instances", *(link.parent.name for link in self._wanted.read)}
-        return barred and listing.holds_resources and (not needed or listing.path.count("/") == 4)
+        path, in_state = listing.path, {link.parent for link in self._wanted.read}
+        names = {*_OF_EVERY_FLEET, *(collection.name for collection in in_state)}
+        needed = path.name in names if listing.is_aggregated else path in in_state or path.name in _OF_EVERY_FLEET
+        return barred and not needed
 
     async def _list_resources(self, listing: Listing) -> None:
         path = listing.path
@@ -126,7 +144,7 @@ class Reader:
 
     async def _get(self, link: Link) -> None:
         snapshot, family = self.snapshot, references.is_family(link)
-        with _explained(_method_id(link), link):
+        with _explained(listings.getter_of(link), link):
             try:
                 document = await self._source.get(link)
             except ApiError as failure:
@@ -144,19 +162,14 @@ class Reader:
 
     async def _partner_metadata(self, link: Link) -> None:
         """An aggregated list never shows it."""
-        with _explained(_method_id(link), link, unless=(404,)):
+        with _explained(listings.getter_of(link), link, unless=(404,)):
             self.snapshot.add(link.parent, await self._source.get(link, {"view": "FULL"}))
 
     async def _policy(self, link: Link) -> None:
         path = link / "getIamPolicy"
         if listings.served_method("GET", path):
-            with _explained(_method_id(path), path, unless=(404,)):
+            with _explained(listings.getter_of(path), path, unless=(404,)):
                 self.snapshot.policies[link] = await self._source.get(path, {"optionsRequestedPolicyVersion": 3})
-
-
-def _method_id(path: Link) -> str:
-    method = listings.served_method("GET", path)
-    return method.id if method else "get"
 
 
 def _items(scoped: Json) -> list[Json]:

@@ -27,6 +27,10 @@ def drop(document: Json, *fields: str) -> None:
         document.pop(field, None)
 
 
+def metadata_of(properties: Json) -> dict[str, str]:
+    return {item["key"]: item.get("value", "") for item in dig(properties, "metadata.items", ())}
+
+
 def complete_properties(properties: Json) -> None:
     """Of a VM or a template. Old ones lack fields that Google now always fills in."""
     fill(properties, disks=[], networkInterfaces=[], scheduling={})
@@ -68,7 +72,7 @@ def _firewall(world: World, rule: Json) -> Iterable[Link]:
 
 
 def _address(world: World, address: Json) -> Iterable[Link]:
-    drop(fill(address, addressType="EXTERNAL"), "users", "status")
+    drop(fill(address, addressType="EXTERNAL"), "status")
     if ":" in address.get("address", ""):
         address.setdefault("ipVersion", "IPV6")
     if address.get("ipVersion") != "IPV6" and "network" not in address:
@@ -131,7 +135,6 @@ _BY_COLLECTION: dict[str, Callable[[World, Json], Iterable[Link]]] = {
     "instanceGroups": _instance_group,
     "instanceTemplates": _template,
     "instances": _vm,
-    "machineImages": _independent,
     "networks": _network,
     "reservations": _reservation,
     "resizeRequests": _independent,

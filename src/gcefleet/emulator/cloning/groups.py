@@ -1,7 +1,7 @@
 """Rebuilds what a managed group remembers from its manager, its members and their configs."""
 
 from gcefleet.emulator.cloning import machines
-from gcefleet.emulator.cloning.documents import drop
+from gcefleet.emulator.cloning.documents import drop, metadata_of
 from gcefleet.emulator.cloning.snapshot import Snapshot
 from gcefleet.emulator.cloning.unfinished import carry_on
 from gcefleet.emulator.documents import Json, clone, dig, fill, omit, pick
@@ -72,6 +72,8 @@ class _Rebuilder:
     def _complete_manager(self) -> None:
         world, manager = self._world, self._group.manager
         drop(manager, "fingerprint", "status", "currentActions")
+        if self._group.link.zone:
+            drop(manager, "distributionPolicy")
         manager.setdefault("versions", [pick(manager, "instanceTemplate")])
         for limit in pick(manager.get("updatePolicy", {}), "maxSurge", "maxUnavailable").values():
             drop(limit, "calculated")
@@ -153,8 +155,8 @@ class _Rebuilder:
         if vm is None or up_to_date or dig(self._status, "allInstancesConfig.effective", True):
             return current
         properties, own = version.template["properties"], (*specs.MEMBERSHIP_KEYS, *preserved.get("metadata", ()))
-        base = {"labels": properties.get("labels", {}), "metadata": omit(_metadata(properties), *own)}
-        has = {"labels": vm.get("labels", {}), "metadata": omit(_metadata(vm), *own)}
+        base = {"labels": properties.get("labels", {}), "metadata": omit(metadata_of(properties), *own)}
+        has = {"labels": vm.get("labels", {}), "metadata": omit(metadata_of(vm), *own)}
         if all(has[kind] == base[kind] | current.get(kind, {}) for kind in has):
             return current
         added = {kind: {key: value for key, value in has[kind].items() if base[kind].get(key) != value} for kind in has}
@@ -171,10 +173,6 @@ class _Rebuilder:
 
 def _age(member: Member) -> float:
     return millis_of(member.vm["creationTimestamp"]) if member.vm else float("inf")
-
-
-def _metadata(properties: Json) -> dict[str, str]:
-    return {item["key"]: item.get("value", "") for item in dig(properties, "metadata.items", ())}
 
 
 def _complete_state(state: Json) -> Json:

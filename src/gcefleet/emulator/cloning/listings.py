@@ -20,6 +20,7 @@ _CONTENTS = {
     "listErrors": "items",
     "listInstances": "items",
     "listNetworkEndpoints": "items",
+    "listRoutePolicies": "result",
 }
 
 
@@ -52,6 +53,12 @@ def served_method(verb: str, path: str) -> Method | None:
     return found[0] if found and found[0].id in _served() else None
 
 
+def getter_of(path: str) -> str:
+    """The id of the method, for a message."""
+    method = served_method("GET", path)
+    return method.id if method else "get"
+
+
 def is_stored(method: Method) -> bool:
     """Whether the method's collection holds resources, and neither a catalog nor operations."""
     service = method.id.partition(".")[0]
@@ -62,15 +69,17 @@ def of_project(project: str, zones: list[str]) -> list[Listing]:
     """One aggregated list stands for those of all zones and regions, wherever there is one."""
     listings = {}
     for method in _served().values():
-        if not (method.id.endswith(".list") and is_stored(method) and (place := _PLACE.fullmatch(method.path))):
+        place = _PLACE.fullmatch(method.path.rpartition("/")[0])
+        if not (place and method.id.endswith(".get") and is_stored(method)):
             continue
         everywhere = Link(f"projects/{project}/aggregated/{place[2]}")
         if place[1] != "global" and (aggregated := served_method("GET", everywhere)):
             listings[everywhere] = Listing(aggregated, everywhere)
             continue
         for zone in zones:
-            path = Link(method.path.format(project=project, zone=zone, region=zone.rpartition("-")[0]))
-            listings[path] = Listing(method, path)
+            path = Link(place[0].format(project=project, zone=zone, region=zone.rpartition("-")[0]))
+            if path not in listings and (plain := served_method("GET", path)):
+                listings[path] = Listing(plain, path)
     return list(listings.values())
 
 

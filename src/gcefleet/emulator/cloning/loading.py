@@ -1,6 +1,6 @@
 """Puts a snapshot into a world."""
 
-from gcefleet.emulator.cloning import catalog, documents, groups, machines, projects
+from gcefleet.emulator.cloning import catalog, documents, groups, machines, projects, surroundings
 from gcefleet.emulator.cloning.snapshot import Snapshot
 from gcefleet.emulator.cloning.substitutes import add_substitutes
 from gcefleet.emulator.documents import Json
@@ -39,11 +39,21 @@ def load(world: World, snapshot: Snapshot) -> list[Link]:
         if owner := world.store.find(link):
             world.iam_policies[owner["id"]] = {"version": 1, "etag": "ACAB"} | policy
     machines.book(world, snapshot)
+    surroundings.connect(world, snapshot)
+    _note_users_of_addresses(world, snapshot)
     groups.rebuild(world, snapshot)
     for vm in snapshot.all("instances"):
         if vm["selfLink"] not in world.group_of_vm:
             machines.resume(world, vm)
     return made_up
+
+
+def _note_users_of_addresses(world: World, snapshot: Snapshot) -> None:
+    """A VM is known by the IP that it holds. Any other user counts on the address's word, copied or not."""
+    for address in snapshot.all("addresses"):
+        for user in address.pop("users", ()):
+            if isinstance(user, Link) and not (user.parent.name == "instances" and user in snapshot.resources):
+                world.store.start_using(user, address["selfLink"])
 
 
 def _move_clock(world: World, millis: int) -> None:

@@ -23,6 +23,8 @@ def book(world: World, snapshot: Snapshot) -> None:
     for reservation in snapshot.all("reservations"):
         sku = reservation.get("specificReservation", {})
         sku.pop("assuredCount", None)
+        if sku:
+            sku.setdefault("count", "0")
         if dig(sku, "instanceProperties.machineType") or dig(reservation, "aggregateReservation.reservedResources"):
             in_use[reservation["selfLink"]] = int(sku.pop("inUseCount", 0)) if sku else None
             reservations.book(world, reservation)

@@ -39,11 +39,12 @@ def lacking(snapshot: Snapshot, resource: Json) -> set[Link]:
     link = resource["selfLink"]
     if link.project in snapshot.whole:
         found = set(_named_in(resource))
+    elif link.parent.name in ("images", "snapshots"):  # What it was made from is of no use.
+        found = {link.parent / "family" / resource["family"]} if "family" in resource else set()
     else:
         found = set(settable_links(resource)) | set(_named_in(resource.get("properties")))
         found.update(resource.get("subnetworks", ()) if resource.get("autoCreateSubnetworks") else ())
         found.update([resource["instanceGroup"]] if "instanceGroup" in resource else ())
-        found.update([link.parent / "family" / resource["family"]] if "family" in resource else ())
     for name in ("listManagedInstances", "listInstances"):
         for member in snapshot.contents.get(link / name, ()):
             found.update(

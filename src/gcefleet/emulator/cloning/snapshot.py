@@ -10,13 +10,13 @@ from gcefleet.emulator.links import Link
 
 # Whatever these hold was written by a user, and comes back as it was spelt.
 USER_TEXT = frozenset({"description", "metadata", "partnerMetadata", "commonInstanceMetadata", "labels"})
-_AS_SPELT = USER_TEXT | {"initializeParams"}
+_AS_SPELT_IN_A_TEMPLATE = USER_TEXT | {"source"}
 # The emulator finds its way by these, so they become links however they are spelt.
 _ALWAYS_LINKS = frozenset(
     {"zone", "region", "network", "subnetwork", "source", "type", "instance", "instanceGroup", "instanceTemplate"}
     | {"machineType", "target"}
 )
-_URL = re.compile(r"(?:https://[^/]+/compute/(?P<version>\w+)/)?(?P<path>projects/[^/]+/.+)")
+_URL = re.compile(r"(?:https://[^/]+/compute/(?P<version>\w+)/)?(?P<path>projects/[^/]+/(?:global|regions|zones)/.+)")
 
 
 @dataclass(slots=True)
@@ -36,12 +36,13 @@ class Snapshot:
 
     def add(self, collection: Link, document: Json) -> Json:
         link = self._link(collection / document["name"])
-        resource: Json = self._read(document, "", as_spelt=False) | {"selfLink": link}
+        as_spelt = _AS_SPELT_IN_A_TEMPLATE if collection.name == "instanceTemplates" else USER_TEXT
+        resource: Json = self._read(document, "", as_spelt) | {"selfLink": link}
         self.resources[link] = resource
         return resource
 
     def add_contents(self, path: Link, items: list[Json]) -> None:
-        self.contents[path] = self._read(items, "", as_spelt=False)
+        self.contents[path] = self._read(items, "", USER_TEXT)
 
     def all(self, collection: str) -> list[Json]:
         return [resource for link, resource in self.resources.items() if link.rsplit("/", 2)[1] == collection]
@@ -50,15 +51,17 @@ class Snapshot:
         manager = link.scope / "instanceGroupManagers" / link.name
         return link.parent.name == "instanceGroups" and manager in self.resources
 
-    def _read(self, value: Any, key: str, as_spelt: bool) -> Any:
+    def _read(self, value: Any, key: str, as_spelt: frozenset[str] | None) -> Any:
+        """`as_spelt` names the fields that hold no links, and is None within one of them."""
+        as_spelt = None if as_spelt is None or key in as_spelt else as_spelt
         if isinstance(value, dict):
-            return {name: self._read(item, name, as_spelt or name in _AS_SPELT) for name, item in value.items()}
+            return {name: self._read(item, name, as_spelt) for name, item in value.items()}
         if isinstance(value, list):
             return [self._read(item, key, as_spelt) for item in value]
         if not isinstance(value, str):
             return value
         # A URL of another version than the one asked for is one that the source keeps as it was spelt.
-        if not as_spelt and (url := _URL.fullmatch(value)) and (url["version"] == VERSION or key in _ALWAYS_LINKS):
+        if as_spelt and (url := _URL.fullmatch(value)) and (url["version"] == VERSION or key in _ALWAYS_LINKS):
             return self._link(url["path"])
         return self._texts.setdefault(value, value)
 

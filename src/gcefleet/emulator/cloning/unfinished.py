@@ -1,7 +1,9 @@
 """Puts on the clock what a copied group was in the middle of. A stable group is left alone."""
 
+from gcefleet.emulator.cloning.documents import metadata_of
 from gcefleet.emulator.documents import Json, dig
 from gcefleet.emulator.fleet.members import BOOT_SECONDS, SCHEDULE_SECONDS, Step
+from gcefleet.emulator.links import last_segment
 from gcefleet.emulator.world import World
 from gcefleet.emulator.world.clock import Task
 from gcefleet.emulator.world.group import Group, Member
@@ -65,7 +67,9 @@ def _next_step(member: Member) -> Step:
     if action.startswith("RESTARTING") and status not in ("PROVISIONING", "STAGING"):
         member.action = "RESTARTING"
         return "converge"
-    if action == "RECREATING" and status not in _COMING_UP:
+    template = member.spec.version.template["selfLink"].name
+    is_old = last_segment(metadata_of(member.vm).get("instance-template", template)) != template
+    if action == "RECREATING" and (is_old or status not in _COMING_UP):
         return "rebuild"
     return "come_to_rest" if status == "RUNNING" and member.target_status == "RUNNING" else "boot"
 

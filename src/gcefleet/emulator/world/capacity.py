@@ -76,8 +76,8 @@ class Capacity:
 
     def unreserve(self, reservation: Link) -> None:
         """Its consumers must have left."""
-        block = self._blocks[reservation.zone].pop(reservation)
-        self._used[reservation.scope.name, block.family] -= block.size
+        if block := self._blocks[reservation.zone].pop(reservation, None):  # A copied one may be of an unknown kind.
+            self._used[reservation.scope.name, block.family] -= block.size
 
     def reservations_in(self, zone: str) -> list[Link]:
         return list(self._blocks[zone])

@@ -86,6 +86,9 @@ class Store:
             for link in links:
                 self._users.setdefault(link, {})[user] = None
 
+    def start_using(self, user: Link, link: Link) -> None:
+        self.set_uses(user, [*self._uses.get(user, ()), link])
+
     def stop_using(self, user: Link, link: Link) -> None:
         self.set_uses(user, [used for used in self._uses.get(user, ()) if used != link])
 
