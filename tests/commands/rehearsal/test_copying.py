@@ -209,7 +209,7 @@ def test_a_scenario_keeps_its_timing_when_the_clock_catches_up(live, copied):
     assert copied.get(copied.insert(f"{ZONE}/instances", **vm_body()))["status"] == "RUNNING"
 
 
-@pytest.mark.parametrize("seconds", [3, 20, 45, 70])
+@pytest.mark.parametrize("seconds", [20, *(pytest.param(each, marks=pytest.mark.long) for each in (3, 45, 70))])
 @pytest.mark.parametrize(
     "policy",
     [
@@ -279,6 +279,7 @@ def test_work_under_way_and_to_come_ends_as_it_does_in_the_source(live, copied):
         assert outcome(copied) == outcome(live) != before
 
 
+@pytest.mark.long
 def test_every_page_is_read(live, copied):
     group = ManagedGroup.create(live, targetSize=501, listManagedInstancesResults="PAGINATED")
     group.settled()

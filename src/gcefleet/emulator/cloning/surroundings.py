@@ -27,7 +27,8 @@ def connect(world: World, snapshot: Snapshot) -> None:
 
 
 def _used_by(world: World, resource: Json, schema: str) -> list[Link]:
-    if "nextHopPeering" in resource:  # Google removes such a route with its peering.
+    # Google removes a peering's route with the peering, and a machine image only tells what its VM had.
+    if "nextHopPeering" in resource or schema == "MachineImage":
         return []
     try:
         return resolve_links(world, resource["selfLink"], clone(resource), schema)
