@@ -10,6 +10,7 @@ So a plan of ours gets a mark that stops a Terraform without the prefix before i
 """
 
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,7 +20,8 @@ from google.protobuf.message import DecodeError
 from gcefleet.standin import RunError
 from gcefleet.standin.overrides import is_official_source
 from gcefleet.standin.private import NOTED, Note
-from gcefleet.terraform import lock_file
+from gcefleet.terraform import encryption, lock_file
+from gcefleet.terraform.command import Command
 from gcefleet.terraform.plans import archive
 from gcefleet.terraform.plans.plan import HIDDEN, SERVED
 from gcefleet.terraform.plugin import messages
@@ -56,8 +58,14 @@ def mark(plan: Path, *, by_path: bool = False) -> None:
         raise RunError(f"Cannot finish saving {plan}: {failure.strerror}.") from None
 
 
-def expect(plan: Path, run_folder: Path) -> None:
-    """A Terraform that was started by its path is about to write it, and calls no plugin afterwards."""
+def expect(command: Command, here: Path, run_folder: Path) -> None:
+    """A Terraform that was started by its path is about to write a plan, and calls no plugin afterwards."""
+    if "tofu" in Path(command.program).name and "plan" in encryption.targets(here, os.environ):
+        raise RunError(
+            "gcefleet cannot mark an encrypted plan of an OpenTofu that was started by its full path. Call tofu "
+            "through PATH, or put `gcefleet run --` right before it."
+        )
+    plan = here / command.value("out")
     with (run_folder / _BY_PATH).open("a") as file:
         print(json.dumps([str(plan.resolve()), _written(plan)]), file=file)
 
@@ -108,7 +116,7 @@ def unlocked(plan: Path, folder: Path) -> Path | None:
     return folder / plan.name
 
 
-def is_for_official(plan: Path, run_folder: Path, *, forwards_all: bool) -> bool:
+def is_for_official(plan: Path, *, forwards_all: bool) -> bool:
     """Whether the official provider planned changes to types of ours, and so must apply them."""
     from gcefleet.compute.catalog import RESOURCES
 
@@ -123,8 +131,7 @@ def is_for_official(plan: Path, run_folder: Path, *, forwards_all: bool) -> bool
         if forwards_all:
             raise RunError(f"gcefleet planned {plan}, so it cannot be applied with GCEFLEET_FORWARD_ALL. Plan again.")
         return False
-    is_marked_if_ours = not (run_folder / _BY_PATH).exists()
-    if forwards_all or not (changes or (encrypted and is_marked_if_ours)):
+    if forwards_all or not (changes or encrypted):
         return False
     if any(_is_written(each) and _SDK_KEY not in each.private for each in changes):
         raise RunError(
