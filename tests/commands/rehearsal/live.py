@@ -73,7 +73,9 @@ def build_fleet(api):
     parts = {"networkInterfaces": [nic], "disks": [BOOT_DISK, {"source": disk}], "metadata": metadata}
     db = api.insert(f"{ZONE}/instances", **vm_body("db", "c2-standard-4", **parts))
     api.write("POST", api.insert(f"{ZONE}/instances", **vm_body("idle")) + "/stop")
-    pets = api.insert(f"{ZONE}/instanceGroups", name="pets", namedPorts=[{"name": "sql", "port": 5432}])
+    pets = api.insert(
+        f"{ZONE}/instanceGroups", name="pets", network=network, namedPorts=[{"name": "sql", "port": 5432}]
+    )
     api.write("POST", f"{pets}/addInstances", {"instances": [{"instance": db}]})
 
     old, new = (api.template(networkInterfaces=[NIC], labels={"v": v}) for v in "12")

@@ -54,7 +54,8 @@ def test_a_copy_reads_as_its_source_and_stays_at_rest(live, copied):
     copied.emulator.advance(86400)
 
     assert_same(live, copied)
-    assert ledgers(copied) == ledgers(live)
+    for ours, theirs in zip(ledgers(copied), ledgers(live), strict=True):
+        assert ours == theirs
     assert copied.get("global/images/family/golden")["name"] == "golden-a"
     assert copied.emulator.within(lambda world: difference(world, Shadow(world).reload())) is None
 
@@ -108,6 +109,7 @@ CHANGES = [
 def test_the_same_changes_have_the_same_outcome(live, copied):
     build_fleet(live)
     copy(live, copied)
+    copied.emulator.within(lambda world: world.begin_rehearsal({"p"}))
     original = set(vm_ids(live).items())
 
     for change in CHANGES:
@@ -270,6 +272,7 @@ def test_work_under_way_and_to_come_ends_as_it_does_in_the_source(live, copied):
             live.call("POST", f"{leaving.path}/{verb}", {"instances": [f"{ZONE}/instances/leaving-{number}"]})
         copy(live, copied)
         assert_same(live, copied)
+    copied.emulator.within(lambda world: world.begin_rehearsal({"p"}))
 
     for step in (lambda each: each.set_capacity("us-central1-a", "c3", None), lambda each: each.advance(2 * 86400)):
         before = outcome(live)
