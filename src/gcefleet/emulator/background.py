@@ -41,8 +41,7 @@ class BackgroundEmulator:
         self._emulator = Emulator(strict, record)
         extend(self._emulator.world.catalog, catalog)
         self._stage = partial(set_up_world, self._emulator.world, scenario, seed)
-        if not state:
-            self._stage()
+        self.scenario = None if state else self._stage()
         self._cleanup = AsyncExitStack()
 
     def __enter__(self) -> Self:

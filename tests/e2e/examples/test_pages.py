@@ -38,11 +38,12 @@ def test_an_example_is_rehearsed_as_its_readme_says(name, tmp_path):
 
 
 @pytest.mark.long
-def test_a_whole_stack_is_rehearsed_as_its_readme_says(cli, tmp_path):
+def test_a_whole_stack_is_rehearsed_as_its_readme_says(cli, tmp_path, monkeypatch):
     folder = shutil.copytree(ROOT / "examples/web-stack", tmp_path / "example", ignore=LEFT_BY_A_RUN)
     for registry in ("registry.terraform.io", "registry.opentofu.org"):  # In place of the download.
         (release := tmp_path / "mirror" / registry / "hashicorp/google/7.33.0").mkdir(parents=True)
         (release / tools.official_provider().parent.name).symlink_to(tools.official_provider().parent)
+    monkeypatch.setenv("TF_CLI_CONFIG_FILE", str(tmp_path / ".terraformrc"))
     (tmp_path / ".terraformrc").write_text(
         f'provider_installation {{\nfilesystem_mirror {{ path = "{tmp_path}/mirror" }}\n}}\n'
     )

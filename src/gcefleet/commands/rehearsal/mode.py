@@ -11,6 +11,7 @@ import click
 from gcefleet.commands.rehearsal import display, report
 from gcefleet.commands.run import offer_own_source, send_to
 from gcefleet.emulator.background import BackgroundEmulator
+from gcefleet.emulator.scenarios.changes import strike_copies
 from gcefleet.emulator.scenarios.parsing import ScenarioError
 from gcefleet.standin import MOCKED, RunError, state_guard
 from gcefleet.standin.launcher import sealed
@@ -46,6 +47,8 @@ def on_emulator(options: Options, problems: list[str], environment: dict[str, st
         if not options.cloned_for:
             state_guard.mark_unguarded_plans(environment, folder)
         with reporting(emulator, folder, file, problems, copied):
+            if scenario := emulator.scenario:
+                emulator.within(lambda world: strike_copies(world, scenario))
             yield
 
 

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from msgspec import to_builtins
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from gcefleet.emulator.catalog.machines import family_of
 from gcefleet.emulator.documents import Json
@@ -25,7 +25,7 @@ SEEDED_START = datetime(2026, 1, 1, tzinfo=UTC)
 _PREEMPTED_KEPT = 1000
 
 
-def set_up_world(world: World, path: Path | None, seed: int | None) -> None:
+def set_up_world(world: World, path: Path | None, seed: int | None) -> Scenario:
     """Set a new world up as the file says. `seed` wins over the file's."""
     seed = read({"seed": seed}, Scenario).seed
     try:
@@ -35,6 +35,14 @@ def set_up_world(world: World, path: Path | None, seed: int | None) -> None:
         _begin(world, scenario)
     except ScenarioError as error:
         raise ScenarioError(f"{path}: {error}") from None
+    return scenario
+
+
+def strike_copies(world: World, scenario: Scenario) -> None:
+    """What the scenario does to VMs at its very start found none, if they were copied in afterwards."""
+    for change in (*scenario.preempt, *scenario.hold):
+        if (change.at is None or change.at == scenario.start) and not (change.after and change.after.millis):
+            _steps(world, replace(change, at=None))[0][1].run(world)
 
 
 def _begin(world: World, scenario: schema.Scenario) -> None:
