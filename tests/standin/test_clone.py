@@ -195,3 +195,16 @@ def test_an_encrypted_state_is_cloned_and_no_plan_of_it_is_left_in_the_clear(pro
     project.apply()
     assert cloned("tofu", "destroy", "-auto-approve")[1]["vms"]["deleted"] == ["a"]
     assert "would not be encrypted" in cloned("tofu", "plan", "-out=saved", code=1)[0].stderr
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("cli", ["terraform"])
+def test_a_scenario_strikes_the_copied_vms(project, cloned):
+    spot = 'scheduling {\nprovisioning_model = "SPOT"\npreemptible = true\nautomatic_restart = false\n}'
+    project.pin().write(fleet(template=spot))
+    project.apply()
+    scenario = project.user.root / "bad-day.toml"
+    scenario.write_text('version = 1\n[[preempt]]\n[[stockout]]\nlocation = "us-central1"\n')
+    project.write(fleet(template=spot, group='description = ""\nnamed_port {\nname = "a"\nport = 1\n}'))
+    _, report = cloned("terraform", "apply", "-auto-approve", options=[f"--scenario={scenario}"])
+    assert [(each["stuck"], each["fewest_running"]) for each in report["groups"]] == [(True, 0)]

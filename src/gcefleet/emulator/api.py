@@ -54,7 +54,7 @@ class Emulator:
         self._handlers = handlers(self.world)
         self._state: StateFile | None = None
 
-    def keep_in(self, path: Path, set_up: Callable[[], None] | None = None) -> "StateFile":
+    def keep_in(self, path: Path, set_up: Callable[[], object] | None = None) -> "StateFile":
         """Before the first call: take up the world in the file, or else `set_up` this one, and save every change."""
         from gcefleet.emulator.state.file import StateFile
 

@@ -2,7 +2,11 @@
 
 import pytest
 
+from gcefleet.emulator.cloning import listings
 from gcefleet.emulator.fields import text_of
+from gcefleet.emulator.links import Link
+from gcefleet.emulator.services import handlers
+from gcefleet.emulator.world import World
 from tests.commands.rehearsal.live import (
     DATA_DISK,
     NIC,
@@ -10,9 +14,11 @@ from tests.commands.rehearsal.live import (
     SUBNETWORK,
     assert_same,
     build_fleet,
+    build_surroundings,
     copy,
     entry,
     frozen,
+    ledgers,
     outcome,
     vm_ids,
 )
@@ -42,13 +48,29 @@ def template(api, name, **properties):
 
 def test_a_copy_reads_as_its_source_and_stays_at_rest(live, copied):
     build_fleet(live)
+    build_surroundings(live)
 
     assert copy(live, copied) == {"p"}
     copied.emulator.advance(86400)
 
     assert_same(live, copied)
+    for ours, theirs in zip(ledgers(copied), ledgers(live), strict=True):
+        assert ours == theirs
     assert copied.get("global/images/family/golden")["name"] == "golden-a"
     assert copied.emulator.within(lambda world: difference(world, Shadow(world).reload())) is None
+
+
+def test_whatever_can_be_inserted_is_listed():
+    place = {"project": "p", "region": "r", "zone": "r-a", "instanceGroupManager": "g"}
+    listed = {listing.path for listing in listings.of_project("p", ["r-a"])}
+    for scope in ("zones/r-a", "regions/r"):
+        manager = {"selfLink": Link(f"projects/p/{scope}/instanceGroupManagers/g")}
+        listed |= {listing.path for listing in listings.within(manager, is_managed=False)}
+    methods = listings.api().methods
+    served = [methods[name] for name in handlers(World()) if name.endswith(".insert") and name in methods]
+
+    for path in (Link(method.path.format_map(place)) for method in served):
+        assert path in listed or (path.region and f"projects/p/aggregated/{path.name}" in listed)
 
 
 def roll_out(api):
@@ -87,6 +109,7 @@ CHANGES = [
 def test_the_same_changes_have_the_same_outcome(live, copied):
     build_fleet(live)
     copy(live, copied)
+    copied.emulator.within(lambda world: world.begin_rehearsal({"p"}))
     original = set(vm_ids(live).items())
 
     for change in CHANGES:
@@ -188,7 +211,7 @@ def test_a_scenario_keeps_its_timing_when_the_clock_catches_up(live, copied):
     assert copied.get(copied.insert(f"{ZONE}/instances", **vm_body()))["status"] == "RUNNING"
 
 
-@pytest.mark.parametrize("seconds", [3, 20, 45, 70])
+@pytest.mark.parametrize("seconds", [20, *(pytest.param(each, marks=pytest.mark.long) for each in (3, 45, 70))])
 @pytest.mark.parametrize(
     "policy",
     [
@@ -249,6 +272,7 @@ def test_work_under_way_and_to_come_ends_as_it_does_in_the_source(live, copied):
             live.call("POST", f"{leaving.path}/{verb}", {"instances": [f"{ZONE}/instances/leaving-{number}"]})
         copy(live, copied)
         assert_same(live, copied)
+    copied.emulator.within(lambda world: world.begin_rehearsal({"p"}))
 
     for step in (lambda each: each.set_capacity("us-central1-a", "c3", None), lambda each: each.advance(2 * 86400)):
         before = outcome(live)
@@ -258,6 +282,7 @@ def test_work_under_way_and_to_come_ends_as_it_does_in_the_source(live, copied):
         assert outcome(copied) == outcome(live) != before
 
 
+@pytest.mark.long
 def test_every_page_is_read(live, copied):
     group = ManagedGroup.create(live, targetSize=501, listManagedInstancesResults="PAGINATED")
     group.settled()

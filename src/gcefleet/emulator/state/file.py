@@ -46,7 +46,7 @@ class _RefusedError(Exception):
 
 
 class StateFile:
-    def __init__(self, path: Path, world: World, set_up: Callable[[], None] | None = None) -> None:
+    def __init__(self, path: Path, world: World, set_up: Callable[[], object] | None = None) -> None:
         """Load the file into a new world or, if there is none, call `set_up` and then start one.
 
         After a refusal the world is of no use.
@@ -81,7 +81,7 @@ class StateFile:
     def close(self) -> None:
         self._cleanup.close()
 
-    def _open(self, path: Path, world: World, set_up: Callable[[], None] | None, cleanup: ExitStack) -> None:
+    def _open(self, path: Path, world: World, set_up: Callable[[], object] | None, cleanup: ExitStack) -> None:
         rows = _inspect(path) if path.exists() else None
         self.resumed = rows is not None
         if rows is None and set_up:
