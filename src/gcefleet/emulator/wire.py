@@ -81,6 +81,8 @@ class Reader:
             case ListOf(item):
                 if not isinstance(value, list):
                     raise invalid(path, value, "Expected a list.")
+                if item == Object("FirewallPolicyRule"):  # The official provider nests a list here, and Google copes.
+                    value = [rule for each in value for rule in (each if isinstance(each, list) else [each])]
                 # A list is replaced whole, except that each listed per-instance config is a patch of its own.
                 merging = merging and item == Object("PerInstanceConfig")
                 return [self._value(v, item, f"{path}[{i}]", merging) for i, v in enumerate(value) if v is not None]

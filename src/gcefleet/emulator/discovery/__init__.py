@@ -160,6 +160,8 @@ def load(version: str) -> Api:
 
 def route(verb: str, path: str) -> tuple[Api, Method, dict[str, str]] | None:
     """The version and the method that serve a whole path, with its parameters."""
+    if path.endswith("/instanceSettings/"):  # The official provider reads it so, and Google answers.
+        path = path.removesuffix("/")
     if (match := _PATH.fullmatch(path)) and (found := load(match[1]).route(verb, match[2])):
         return load(match[1]), *found
     return None

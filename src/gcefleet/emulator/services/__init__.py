@@ -9,6 +9,7 @@ from gcefleet.emulator.services.groups.instance_groups import InstanceGroups
 from gcefleet.emulator.services.groups.managers import InstanceGroupManagers
 from gcefleet.emulator.services.groups.resize_requests import ResizeRequests
 from gcefleet.emulator.services.iam import IamPolicies
+from gcefleet.emulator.services.instance_settings import InstanceSettings
 from gcefleet.emulator.services.instances import Instances
 from gcefleet.emulator.services.load_balancing import HealthChecks, HttpHealthChecks, HttpsHealthChecks, TargetPools
 from gcefleet.emulator.services.networks import Firewalls, Networks, Subnetworks
@@ -40,6 +41,7 @@ _SERVICES: tuple[type[Service], ...] = (
     InstanceGroupManagers,
     InstanceGroups,
     Instances,
+    InstanceSettings,
     MachineTypes,
     Networks,
     NodeTypes,

@@ -132,3 +132,9 @@ def test_secrets_are_not_kept(api):
     ]
     assert [path for path in paths if "hush" in repr(api.stored(path))] == []
     assert api.get(service)["cdnPolicy"]["signedUrlKeyNames"] == ["k"]
+
+
+def test_a_list_within_a_list_of_rules_is_flattened(api):
+    path = api.insert("global/firewallPolicies", name="a")
+    api.write("PATCH", path, {"rules": [{"priority": 1, "action": "allow"}, [{"priority": 2, "action": "deny"}]]})
+    assert [rule["priority"] for rule in api.get(path)["rules"][:3]] == [1, 2, 2**31 - 4]

@@ -45,3 +45,11 @@ def test_no_guest_writes_attributes(api):
     assert api.get(f"{vm}/getGuestAttributes")["queryValue"] == {}
     with pytest.raises(RefusedError, match="404"):
         api.get(f"{vm}/getGuestAttributes", variableKey="a/b")
+
+
+def test_a_zone_has_metadata_of_its_own(api):
+    path = f"{ZONE}/instanceSettings"
+    for key, mask in (("a", "*"), ("b", "*"), ("c", "metadata.items.c")):
+        api.write("PATCH", path, {"metadata": {"items": {key: "1"}}}, updateMask=mask)
+    assert api.get(f"{path}/")["metadata"]["items"] == {"b": "1", "c": "1"}
+    assert "items" not in api.get("zones/us-central1-b/instanceSettings")["metadata"]
