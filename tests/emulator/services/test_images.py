@@ -101,6 +101,7 @@ def test_a_search_for_a_short_public_name_finds_nothing_in_the_own_project(api):
         assert is_missing(api, f"p/family/{name}")
     for name in ("debian-12-hardened", "my-ubuntu-2204", "cms", "windows-2022-db", "pytorch-2"):
         assert api.get(path(f"p/{name}"))["name"] == name
+    assert api.get(path("corp-images/family/debian-12"))["family"] == "debian-12"
 
 
 def test_a_real_image_takes_the_place_of_an_invented_one(api):

@@ -64,7 +64,9 @@ def _invent(world: World, link: Link, probing: bool) -> Json | None:
     known = made.asked.get(link) or made.newest.get(link)
     if link in made.real:
         return known if _is_family(link) else None  # The family has its earlier image again.
-    if known is None and not (probing and image_names.looks_public(link.name)):
+    # A search for a bare name begins in the VM's own project, which is hardly one that is named for its images.
+    is_search = probing and "image" not in link.project and image_names.looks_public(link.name)
+    if known is None and not is_search:
         known = made.asked[link] = images.invented(link.project, link.name, _is_family(link))
         if _is_family(link):
             made.newest[known["selfLink"]] = known
