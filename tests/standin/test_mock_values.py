@@ -10,6 +10,7 @@ from gcefleet.standin.members import UNKNOWN, members_of
 from gcefleet.standin.mocks.forms import BY_TYPE
 from gcefleet.standin.mocks.values import Maker, Site
 from gcefleet.standin.official import Launch, Official
+from gcefleet.terraform.plugin import handshake
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from tests.support import tools
 
@@ -19,7 +20,8 @@ BETA_ONLY = {"project_service_identity"}
 
 
 async def official_types():
-    official = Official(Launch(tools.official_provider(), os.environ))
+    environment = os.environ | {handshake.COOKIE_NAME: handshake.COOKIE, "TF_LOG_SDK": "off"}
+    official = Official(Launch(tools.official_provider(), environment))
     try:
         index = (await official.schemas()).index
     finally:

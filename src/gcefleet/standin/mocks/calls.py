@@ -118,7 +118,9 @@ class Mocks:
         if has_errors(response):
             return response
         planned = unpack(response.state)
-        planned |= {key: each for key, each in prior.items() if each and config[key] is None and planned[key] == UNKNOWN}
+        planned |= {
+            key: each for key, each in prior.items() if each and config[key] is None and planned[key] == UNKNOWN
+        }
         state = await self._made(request.type_name, planned) if is_known(config) else planned
         adopted = pb.PlanResponse(
             state=pack(state), private=request.private, diagnostics=response.diagnostics, legacy_type_system=True

@@ -125,9 +125,9 @@ class Maker(Mapping[str, Any]):
         words = re.sub(r"^compute_(region_|global_)?|^[a-z]+_", "", self._kind).split("_")
         singular = words[0] + "".join(map(str.title, words[1:]))
         collection = re.sub(r"(?<![aeiou])y$", "ie", singular).replace("ss", "sse", singular.endswith("ss")) + "s"
-        name = next(filter(None, map(self.get, ("name", f"{words[-1]}_id", "digits"))))
+        name = str(next(filter(None, map(self.get, ("name", f"{words[-1]}_id", "digits")))))
         if "/" in name:
-            return str(name)
+            return name
         place = f"locations/{self['location']}"
         if self._kind.startswith("compute_"):
             place = next(

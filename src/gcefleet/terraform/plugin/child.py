@@ -96,7 +96,7 @@ class Child:
 
     def _dismiss_watchdog(self) -> None:
         self._watchdog.kill()
-        self._watchdog.wait()
+        self._watchdog.communicate()  # Unlike a wait, this closes its input.
 
 
 async def _copy_output(client: Client) -> None:
