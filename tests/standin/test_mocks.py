@@ -1,5 +1,6 @@
 """Google's other services under `run --emulator`."""
 
+import base64
 import json
 import shlex
 
@@ -42,11 +43,22 @@ def test_a_key_has_its_whole_id(ring):
 
 def test_a_type_without_forms_gets_googles_usual_name_and_users_text_stays_text():
     assert made("network_security_authz_policy", {"name": "{project}", "location": "us"}, "id")[0].endswith(
-        "/locations/us/securityAuthzPolicies/{project}"
+        "/locations/us/authzPolicies/{project}"
     )
+    assert made("certificate_manager_certificate_map", {"name": "a"}, "id") == [
+        "projects/demo/locations/global/certificateMaps/a"
+    ]
+    assert made("vpc_access_connector", {"name": "a", "region": "us-east1"}, "id") == [
+        "projects/demo/locations/us-east1/connectors/a"
+    ]
     assert made("compute_region_ssl_policy", {"name": "a", "region": "us-east1"}, "self_link") == [
         "https://www.googleapis.com/compute/v1/projects/demo/regions/us-east1/sslPolicies/a"
     ]
+
+
+def test_an_accounts_key_decodes_to_a_key_file():
+    [key] = made("service_account_key", {"service_account_id": "projects/-/serviceAccounts/a@b.c"}, "private_key")
+    assert json.loads(base64.b64decode(key))["client_email"] == "a@b.c"
 
 
 def test_a_scenarios_value_takes_the_attributes_type_or_is_refused():
@@ -124,6 +136,11 @@ resource "google_service_networking_connection" "c" {
   network                 = "default"
   service                 = "servicenetworking.googleapis.com"
   reserved_peering_ranges = ["r"]
+}
+resource "google_service_networking_connection" "second" {
+  network                 = "default"
+  service                 = "netapp.servicenetworking.goog"
+  reserved_peering_ranges = ["r2"]
 }
 resource "google_compute_network_peering_routes_config" "c" {
   network              = "default"

@@ -30,7 +30,6 @@ _LACKING = re.compile(r"The emulator does not implement compute\.|No method of t
 _LOCAL = ("iam_policy", "client_config", "container_registry_image", "container_registry_repository")
 _PUBLISHED = (None, "cloud-netblocks", "google-netblocks", "default-domains-netblocks")  # These ranges are downloaded.
 _PEERED = "google_service_networking_connection"
-_PRODUCER = "projects/service-producer/global/networks/default"
 
 
 class Mocks:
@@ -142,7 +141,9 @@ class Mocks:
             return pb.ApplyResponse(state=pack(None), diagnostics=said, legacy_type_system=True)
         state = await self._made(name, planned)
         if name == _PEERED and not prior:
-            peering = {"name": state["peering"], "network": _PRODUCER, "exchangeSubnetRoutes": True}
+            # A network may be connected to several services, but is peered with another network only once.
+            producer = f"projects/producer-{zlib.crc32(state['service'].encode())}/global/networks/default"
+            peering = {"name": state["peering"], "network": producer, "exchangeSubnetRoutes": True}
             await self._peer(state, "addPeering", {"networkPeering": peering})
         private = dumped({_KEY: self._digest(unpack(request.config))})
         return _with_identity(pb.ApplyResponse(state=pack(state), private=private, legacy_type_system=True), request)

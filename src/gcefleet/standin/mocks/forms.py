@@ -3,6 +3,8 @@
 A text is a template over the resource's own attributes and the facts of `values.Maker`. `:last` takes the last segment.
 """
 
+import base64
+import json
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
@@ -12,6 +14,12 @@ Form: TypeAlias = object | Callable[[Mapping[str, Any]], object]
 _API = "https://www.googleapis.com"
 _ROBOT = "service-{project_number}@gcp-sa-%s.iam.gserviceaccount.com"
 _MEMBER = "serviceAccount:{email}"
+
+# The start of a type's name that is no part of its collection's.
+SERVICE = re.compile(
+    r"^(compute(_region|_global)?|(network|cloud|service)_[a-z]+|[a-z]+_(manager|registry|access|config|dr)|[a-z]+)"
+    r"(_v\d)?_"
+)
 
 
 def _email(own: Mapping[str, Any]) -> str:
@@ -29,6 +37,19 @@ def _key(own: Mapping[str, Any]) -> str:
     if len(parts) in (3, 4):
         ring = "projects/{}/locations/{}/keyRings/{}".format(*parts[-3:])
     return f"{ring}/cryptoKeys/{own['name']}"
+
+
+def _key_file(own: Mapping[str, Any]) -> str:
+    """Configurations decode it and pick its fields. It holds no key."""
+    fields = {
+        "type": "service_account",
+        "project_id": own["project"],
+        "private_key_id": own["hex"],
+        "private_key": "mock-private-key",
+        "client_email": own["service_account_id"].rpartition("/")[2],
+        "client_id": own["digits"],
+    }
+    return base64.b64encode(json.dumps(fields).encode()).decode()
 
 
 def _numbered(collection: str) -> dict[str, Form]:
@@ -116,7 +137,7 @@ BY_TYPE: dict[str, dict[str, Form]] = {
         "id": "{name}",
         "unique_id": lambda own: f"1{int(own['hex'], 16) % 10**20:020}",
     },
-    "service_account_key": {"name": "{service_account_id}/keys/{hex}", "id": "{name}"},
+    "service_account_key": {"name": "{service_account_id}/keys/{hex}", "id": "{name}", "private_key": _key_file},
     "service_networking_connection": {
         "peering": lambda own: own["service"].replace(".", "-"),
         "id": "{network}:{service}",

@@ -11,10 +11,11 @@ import msgspec
 
 from gcefleet.compute.links import name_of
 from gcefleet.standin.members import UNKNOWN, Member, Members, is_known
-from gcefleet.standin.mocks.forms import BY_NAME, BY_TYPE
+from gcefleet.standin.mocks.forms import BY_NAME, BY_TYPE, SERVICE
 from gcefleet.terraform.values import Object
 
 _PLACE = ("project", "region", "zone")
+_WHERE = ("location", "zone", "region")
 
 
 class Site(NamedTuple):
@@ -122,13 +123,14 @@ class Maker(Mapping[str, Any]):
 
     def _usual_id(self, _: object) -> str:
         """Most of Google's APIs name a resource so."""
-        words = re.sub(r"^compute_(region_|global_)?|^[a-z]+_", "", self._kind).split("_")
+        words = SERVICE.sub("", self._kind).split("_")
         singular = words[0] + "".join(map(str.title, words[1:]))
         collection = re.sub(r"(?<![aeiou])y$", "ie", singular).replace("ss", "sse", singular.endswith("ss")) + "s"
         name = str(next(filter(None, map(self.get, ("name", f"{words[-1]}_id", "digits")))))
         if "/" in name:
             return name
-        place = f"locations/{self['location']}"
+        where = next(filter(None, (self._own(each) for each in _WHERE if each in self._members)), "global")
+        place = f"locations/{where}"
         if self._kind.startswith("compute_"):
             place = next(
                 (f"{each}s/{self[each]:last}" for each in ("zone", "region") if each in self._members), "global"
