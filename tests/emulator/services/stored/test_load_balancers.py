@@ -45,6 +45,12 @@ def test_an_unmanaged_group_needs_a_health_check_and_is_then_in_use(api, check):
             api.write("DELETE", used)
 
 
+@pytest.mark.parametrize("ratio", [-0.1, 1.001])
+def test_a_ratio_lies_between_0_and_1(api, ratio):
+    with pytest.raises(RefusedError, match=r"failoverRatio.*than or equal to"):
+        api.insert(f"{REGION}/backendServices", name="s", failoverPolicy={"failoverRatio": ratio})
+
+
 def test_an_endpoint_takes_its_vms_ip_and_health(api, check):
     vm = api.insert(f"{ZONE}/instances", **vm_body(name="vm"))
     group = api.insert(f"{ZONE}/networkEndpointGroups", name="g", defaultPort=90)

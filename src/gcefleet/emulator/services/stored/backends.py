@@ -72,9 +72,12 @@ class BackendServices(_Backend):
             group = backend.get("group") or backend.need("service")
             backend.refuse("group", group in groups, "A group can be a backend of a service only once.")
             groups.add(group)
+            _check_fractions(backend, "capacityScaler", "maxUtilization")
             fill(backend.document, balancingMode="CONNECTION" if passes_through else "UTILIZATION")
             if not passes_through:
                 fill(backend.document, capacityScaler=1.0)
+        spillover = "networkPassThroughLbTrafficPolicy.zonalAffinity.spilloverRatio"
+        _check_fractions(resource, spillover, "failoverPolicy.failoverRatio", "logConfig.sampleRate")
         checks = service.get("healthChecks", [])
         resource.refuse("healthChecks", len(checks) > 1, "At most one health check can be specified.")
         unchecked = not checks and "haPolicy" not in service and any(map(self._is_probed, groups))
@@ -116,6 +119,12 @@ class BackendServices(_Backend):
     def _is_probed(self, group: str) -> bool:
         found = self.store.find(group) if isinstance(group, Link) else None
         return found is not None and dig(found, "networkEndpointType", "GCE_VM_IP") in _PROBED_ENDPOINTS
+
+
+def _check_fractions(owner: Fields, *fields: str) -> None:
+    for field in fields:
+        owner.refuse(field, owner.get(field, 0) < 0, "Must be greater than or equal to 0.0")
+        owner.refuse(field, owner.get(field, 0) > 1, "Must be less than or equal to 1.0")
 
 
 def _health(vm: Json) -> Json:

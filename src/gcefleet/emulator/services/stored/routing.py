@@ -42,7 +42,7 @@ class Routers(Stored):
     def settle(self, resource: Fields, link: Link) -> list[Link]:
         if not resource.get("nccGateway"):
             resource.need("network")
-        for field in ("nats", "interfaces", "bgpPeers"):
+        for field in ("nats", "interfaces", "bgpPeers", "md5AuthenticationKeys"):
             names = [check_name(entry.get("name"), f"{entry.path}.name") for entry in resource.each(field)]
             resource.refuse(field, len(set(names)) < len(names), "Their names must be unique.")
         if "bgp" in resource.document:
