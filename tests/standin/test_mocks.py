@@ -148,8 +148,30 @@ resource "google_compute_network_peering_routes_config" "c" {
   import_custom_routes = true
   export_custom_routes = true
 }
+resource "google_compute_network" "n" {
+  name                    = "n"
+  auto_create_subnetworks = false
+}
+resource "google_network_connectivity_internal_range" "r" {
+  count             = 2
+  name              = "r${count.index}"
+  network           = google_compute_network.n.self_link
+  usage             = "FOR_VPC"
+  peering           = "FOR_SELF"
+  prefix_length     = 24
+  target_cidr_range = ["10.7.0.0/23"]
+}
+resource "google_compute_subnetwork" "s" {
+  count                   = 2
+  name                    = "s${count.index}"
+  network                 = google_compute_network.n.id
+  reserved_internal_range = "networkconnectivity.googleapis.com/${local.ranges[count.index].id}"
+}
+locals { ranges = google_network_connectivity_internal_range.r }
 output "all" {
   value = {
+    ranges   = local.ranges[*].ip_cidr_range
+    subnets  = google_compute_subnetwork.s[*].ip_cidr_range
     numbers  = [data.google_project.here.number, data.google_project.other.number]
     defaults = [
       data.google_compute_default_service_account.here.email,
@@ -194,6 +216,7 @@ def test_a_stack_applies_plans_empty_and_lists_its_mocks(project):
     assert [f"{number}-compute@developer.gserviceaccount.com" for number in seen["numbers"]] == seen["defaults"]
     assert (seen["numbers"][1], seen["url"]) == ("4711", "gs://bucket")
     assert seen["members"][1] == "serviceAccount:b@elsewhere.iam.gserviceaccount.com"
+    assert (seen["subnets"], sorted(seen["ranges"])) == (seen["ranges"], ["10.7.0.0/24", "10.7.1.0/24"])
     assert json.loads(seen["policy"])["bindings"][0]["members"] == seen["members"][:1]
     assert "google_storage_bucket.b must be replaced" in (project.folder / "edit.txt").read_text()
     assert "The scenario has a [[mock]] of google_servise_account" in done.stdout
@@ -203,6 +226,7 @@ def test_a_stack_applies_plans_empty_and_lists_its_mocks(project):
         "google_compute_interconnect",
         "google_kms_crypto_key",
         "google_kms_key_ring",
+        "google_network_connectivity_internal_range",
         "google_service_account",
         "google_service_networking_connection",
         "google_storage_bucket",

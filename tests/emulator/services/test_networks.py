@@ -169,3 +169,22 @@ def test_a_target_pool_keeps_its_check_and_backup_in_use(api):
     api.write("POST", f"{pool}/removeHealthCheck", {"healthChecks": [{"healthCheck": check}]})
     api.write("POST", f"{pool}/setBackup", {})
     assert not {"healthChecks", "backupPool", "failoverRatio"} & api.get(pool).keys()
+
+
+def test_a_subnetwork_takes_the_addresses_of_an_internal_range(api, network, subnet):
+    def announce(name, **keys):
+        named = {
+            "id": f"projects/p/locations/global/internalRanges/{name}",
+            "network": relative(api.get(network)["selfLink"]),
+        }
+        return api.emulator.control("internal_range", named | keys)["cidr"]
+
+    wanted = {"prefix_length": 24, "within": ["10.0.0.0/23"]}
+    assert announce("a", **wanted) == "10.0.1.0/24"
+    with pytest.raises(ValueError, match="no free /24"):
+        announce("b", **wanted)
+    announce("a")
+    assert announce("b", **wanted) == "10.0.1.0/24"
+    link = "//networkconnectivity.googleapis.com/projects/p/locations/global/internalRanges/b"
+    patched = patch_subnet(api, subnet, secondaryIpRanges=[{"rangeName": "pods", "reservedInternalRange": link}])
+    assert patched["secondaryIpRanges"][0]["ipCidrRange"] == "10.0.1.0/24"

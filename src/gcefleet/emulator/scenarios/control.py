@@ -1,19 +1,21 @@
 """The control API. Each command takes one JSON object, and answers with the status."""
 
 from collections import Counter
+from ipaddress import IPv4Network
 
 from gcefleet.emulator.documents import Json
 from gcefleet.emulator.errors import ApiError
 from gcefleet.emulator.fields import text_of
 from gcefleet.emulator.fleet import controller
 from gcefleet.emulator.scenarios import changes, faults, schema
-from gcefleet.emulator.scenarios.parsing import ScenarioError, check_known, read
+from gcefleet.emulator.scenarios.parsing import ScenarioError, check, check_known, read
 from gcefleet.emulator.wire import decode
-from gcefleet.emulator.world import World, operations
+from gcefleet.emulator.world import World, internal_ranges, operations
 
 ROOT = "/control/v1/"
 _TABLES, _LISTS = ("clock", "timing", "assume"), (*schema.ENTRIES, "mock")
-COMMANDS = ("status", "scenario", *_TABLES, *_LISTS, "advance", "settle", "expire", "clear", "lookup")
+_FOR_MOCKS = ("lookup", "internal_range")
+COMMANDS = ("status", "scenario", *_TABLES, *_LISTS, "advance", "settle", "expire", "clear", *_FOR_MOCKS)
 MAX_BODY_BYTES = 2**20
 
 
@@ -39,6 +41,8 @@ def carry_out(world: World, command: str, keys: object) -> Json:
         read(keys, schema.Table)  # For its complaint.
     if command == "lookup":
         return _lookup(world, read(keys, schema.Lookup).project)
+    if command == "internal_range":
+        return _internal_range(world, read(keys, schema.InternalRange))
     if command == "scenario":
         changes.apply(world, read(keys, schema.Changes))
     elif command in _TABLES:
@@ -71,6 +75,19 @@ def _lookup(world: World, project: str) -> Json:
     project = next((each for each in world.projects if world.project_number(each) == project), project)
     number = project if project.isdecimal() else world.project_number(project)
     return {"project_id": project, "project_number": number, "mocks": world.conditions.mocks}
+
+
+def _internal_range(world: World, wanted: schema.InternalRange) -> Json:
+    cidr: str | None = wanted.cidr
+    if wanted.prefix_length and not cidr:
+        within = [IPv4Network(each) for each in wanted.within or ["10.0.0.0/8"]]
+        cidr = internal_ranges.choose(world, wanted.id, wanted.network, wanted.prefix_length, within)
+        check("within", cidr, f"has no free /{wanted.prefix_length}")
+    if cidr:
+        world.conditions.internal_ranges[wanted.id] = wanted.network, cidr
+    else:
+        world.conditions.internal_ranges.pop(wanted.id, None)
+    return {"cidr": cidr}
 
 
 def _status(world: World) -> Json:

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime
 from functools import lru_cache
+from ipaddress import IPv4Network
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta, Struct, defstruct, field
@@ -195,6 +196,28 @@ class Expire(Table, kw_only=True):
 
 class Lookup(Table, kw_only=True):
     project: Name
+
+
+class InternalRange(Table, kw_only=True):
+    """With neither `cidr` nor `prefix_length`, it is given up."""
+
+    id: Annotated[str, Meta(min_length=1, max_length=300)]
+    network: Annotated[str, Meta(max_length=300)] = ""
+    cidr: str = ""
+    prefix_length: Annotated[int, Meta(ge=0, le=32)] = 0
+    within: Annotated[list[str], Meta(max_length=100)] = []
+
+    def __post_init__(self) -> None:
+        check("cidr", not self.cidr or _is_ipv4_range(self.cidr), "must be an IPv4 range")
+        check("within", all(map(_is_ipv4_range, self.within)), "must be IPv4 ranges")
+
+
+def _is_ipv4_range(text: str) -> bool:
+    try:
+        IPv4Network(text)
+    except ValueError:
+        return False
+    return True
 
 
 class Clear(Table, kw_only=True):

@@ -14,7 +14,7 @@ from gcefleet.emulator.services.collection import STANDARD_VERBS, Collection, Ed
 from gcefleet.emulator.services.lists import page
 from gcefleet.emulator.services.peering import disconnect
 from gcefleet.emulator.services.service import Request
-from gcefleet.emulator.world import World, fill_network, fill_subnetwork, ips
+from gcefleet.emulator.world import World, fill_network, fill_subnetwork, internal_ranges, ips
 
 _FIXED_IN_A_NETWORK = ("name", "description", "autoCreateSubnetworks", "networkProfile")
 
@@ -190,6 +190,10 @@ class Subnetworks(Collection):
             subnetwork.pop(field, None)
         subnetwork["network"] = self.world.resolve(fields.need("network"), "networks", link.project, "resource.network")
         fill_subnetwork(subnetwork)
+        for part in _ipv4_parts(fields):
+            cidr = internal_ranges.cidr_of(self.world, part.get("reservedInternalRange", ""))
+            if cidr and not part.get("ipCidrRange"):
+                part.document["ipCidrRange"] = cidr
         check_ranges(fields, self._siblings(subnetwork, link))
         if subnetwork["purpose"] in _PROXY_PURPOSES:
             fields.need("role")

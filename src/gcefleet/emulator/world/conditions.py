@@ -55,6 +55,7 @@ class Conditions:
     scheduled: list[tuple[str, Event]] = field(default_factory=list)  # Changes to come, each with its kind.
     assumed: dict[str, bool] = field(default_factory=dict)  # What a scenario has said in place of PROBABLE.
     mocks: list[Json] = field(default_factory=list)
+    internal_ranges: dict[str, tuple[str, str]] = field(default_factory=dict)  # By id: its network, and its addresses.
 
     def assumes(self, fact: str) -> bool:
         return self.assumed.get(fact, PROBABLE[fact])

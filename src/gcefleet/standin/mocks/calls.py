@@ -8,12 +8,12 @@ from typing import Any
 
 import msgspec
 
-from gcefleet.compute.links import name_of, relative
+from gcefleet.compute.links import name_of
 from gcefleet.model.private import dumped, parsed
 from gcefleet.standin import CLONED_STATE, MOCKED
 from gcefleet.standin.forwarding import M, has_errors, message_in
 from gcefleet.standin.members import UNKNOWN, Members, conformed, is_known, members_of, pack, unpack
-from gcefleet.standin.mocks import scenario
+from gcefleet.standin.mocks import effects, scenario
 from gcefleet.standin.mocks.values import Maker, Site, is_formed, unknown_outputs
 from gcefleet.standin.official import SERVICE, Launch, Official
 from gcefleet.standin.routing import DATA
@@ -29,7 +29,6 @@ _COMPUTE = re.compile(r"google_(compute_\w+|(project_)?usage_export_bucket)")
 _LACKING = re.compile(r"The emulator does not implement compute\.|No method of the Compute Engine API serves")
 _LOCAL = ("iam_policy", "client_config", "container_registry_image", "container_registry_repository")
 _PUBLISHED = (None, "cloud-netblocks", "google-netblocks", "default-domains-netblocks")  # These ranges are downloaded.
-_PEERED = "google_service_networking_connection"
 
 
 class Mocks:
@@ -135,25 +134,15 @@ class Mocks:
             return real
         self._list(name)
         if planned is None:
-            if name == _PEERED:
-                await self._peer(prior, "removePeering", {"name": prior["peering"]})
+            await effects.of_delete(self._emulator, name, prior, self._place[0])
             said = messages.diagnostics(_protections(name, prior))
             return pb.ApplyResponse(state=pack(None), diagnostics=said, legacy_type_system=True)
         state = await self._made(name, planned)
-        if name == _PEERED and not prior:
-            # A network may be connected to several services, but is peered with another network only once.
-            producer = f"projects/producer-{zlib.crc32(state['service'].encode())}/global/networks/default"
-            peering = {"name": state["peering"], "network": producer, "exchangeSubnetRoutes": True}
-            await self._peer(state, "addPeering", {"networkPeering": peering})
+        if not prior:
+            given = planned | await self._chosen(name, state, planned)
+            state |= await effects.of_create(self._emulator, name, state, given, self._place[0])
         private = dumped({_KEY: self._digest(unpack(request.config))})
         return _with_identity(pb.ApplyResponse(state=pack(state), private=private, legacy_type_system=True), request)
-
-    async def _peer(self, state: Object, verb: str, body: Object) -> None:
-        """Google makes this peering in the user's network, and configurations go on to change it."""
-        network = relative(state["network"])
-        if not network.startswith("projects/"):
-            network = f"projects/{self._place[0]}/global/networks/{name_of(network)}"
-        await self._emulator.call(f"{network}/{verb}", body)
 
     async def _read_data_source(self, request: pb.ConfigRequest) -> pb.ValueResponse:
         if real := await self._tried("ReadDataSource", request, pb.ValueResponse):

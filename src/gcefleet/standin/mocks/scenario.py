@@ -1,4 +1,4 @@
-"""What the mocks ask of the emulator: a project's number, the scenario's values, and the peering of a service."""
+"""What the mocks ask of the emulator: a project's number, the scenario's values, and the calls of `effects`."""
 
 from typing import Any
 from urllib.parse import quote
