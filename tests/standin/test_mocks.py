@@ -56,6 +56,11 @@ def test_a_type_without_forms_gets_googles_usual_name_and_users_text_stays_text(
     ]
 
 
+def test_what_a_forwarding_rule_would_take_as_its_target_is_in_the_mocks_own_region():
+    [link] = made("sql_database_instance", {"name": "db", "region": "europe-west4"}, "psc_service_attachment_link")
+    assert link.startswith("projects/service-producer/regions/europe-west4/serviceAttachments/")
+
+
 def test_an_accounts_key_decodes_to_a_key_file():
     [key] = made("service_account_key", {"service_account_id": "projects/-/serviceAccounts/a@b.c"}, "private_key")
     assert json.loads(base64.b64decode(key))["client_email"] == "a@b.c"

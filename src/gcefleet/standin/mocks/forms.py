@@ -73,6 +73,11 @@ BY_TYPE: dict[str, dict[str, Form]] = {
         "name": "billingAccounts/{id}",
         "open": True,
     },
+    "certificate_manager_dns_authorization": {
+        "dns_resource_record": lambda own: [
+            {"name": f"_acme-challenge.{own['domain']}.", "type": "CNAME", "data": f"{own['uuid']}.invalid."}
+        ],
+    },
     "client_openid_userinfo": {"email": "rehearsal@example.com", "id": "{email}"},
     "compute_firewall_policy": {
         "name": "{digits}",
@@ -124,6 +129,7 @@ BY_TYPE: dict[str, dict[str, Form]] = {
     },
     "pubsub_subscription": {"id": "projects/{project}/subscriptions/{name}"},
     "pubsub_topic": {"id": "projects/{project}/topics/{name}"},
+    "redis_instance": {"port": 6379},
     "secret_manager_secret": {
         "id": "projects/{project}/secrets/{secret_id}",
         "name": "projects/{project_number}/secrets/{secret_id}",
@@ -156,6 +162,7 @@ BY_TYPE: dict[str, dict[str, Form]] = {
     },
     "tags_tag_key": _numbered("tagKeys"),
     "tags_tag_value": _numbered("tagValues"),
+    "vpc_access_connector": {"self_link": "{id}", "state": "READY"},
 }
 
 # For a string at any depth, the first that matches its whole name. Hosts are under the reserved domain `invalid`.
@@ -174,6 +181,11 @@ BY_NAME = [
         (r"(\w+_)?(email(_address)?|service_account)", _ROBOT % "mock"),
         (r"(\w+_)?ip(_address(es)?)?|host|endpoint", "{address}"),
         (r"\w*cidr\w*|\w*ip_range", "{range}"),
+        # The emulator takes an attachment in another party's project on trust, and has every default network.
+        (r"\w*service_attachment\w*", "projects/service-producer/regions/{region}/serviceAttachments/mock-{digits}"),
+        (r"(authorized_|private_)?network", "projects/{project}/global/networks/default"),
+        ("subnetwork", "projects/{project}/regions/{region}/subnetworks/default"),
+        (r"\w*kms_key(_name)?", "projects/{project}/locations/{region}/keyRings/mock/cryptoKeys/mock-{digits}"),
         (r"(\w+_)?(url|uri)", "https://mock-{digits}.invalid"),
         (r"uid|unique_id", "{uuid}"),
         (r"etag|\w*(fingerprint|certificate|_key|ciphertext|md5hash|crc32c)", "{base64}"),

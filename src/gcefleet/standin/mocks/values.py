@@ -16,6 +16,7 @@ from gcefleet.terraform.values import Object
 
 _PLACE = ("project", "region", "zone")
 _WHERE = ("location", "zone", "region")
+_REGION = re.compile(r"[a-z]+-[a-z]+\d+")
 
 
 class Site(NamedTuple):
@@ -42,6 +43,8 @@ class Maker(Mapping[str, Any]):
         names = sorted(name for name, each in members.items() if each.required and each.type == "string")
         given = [planned[name] for name in names if name.endswith("_id")] or [planned[name] for name in names]
         digest = hashlib.sha256(msgspec.msgpack.encode([self._kind, site.project, *map(_last, given)])).digest()
+        places = (_REGION.match(each) for each in map(planned.get, _WHERE) if isinstance(each, str))
+        site = site._replace(region=next((each[0] for each in places if each), site.region))
         self._facts = site._asdict() | {
             "location": site.region,
             "hex": digest.hex()[:40],
@@ -168,4 +171,6 @@ def _last(value: Any) -> Any:
 
 
 def _fits(value: Any, member: Member) -> bool:
-    return not member.members and value is not None and isinstance(value, type(member.zero()))
+    if value is None or not isinstance(value, type(member.zero())):
+        return False
+    return not member.members or all(each.keys() == member.members.keys() for each in value)
