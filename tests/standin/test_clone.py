@@ -1,6 +1,8 @@
 """`run --emulator --clone`, with a second emulator in Google's place and a local server as the backend."""
 
 import json
+import signal
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -9,6 +11,8 @@ import msgspec
 import pytest
 
 from gcefleet.standin.clone.harm import harms
+from gcefleet.standin.members import Member
+from gcefleet.standin.mocks.last_reads import LastReads
 from gcefleet.terraform.plans.document import Document
 from tests.standin.project import disk, fleet, vm
 from tests.standin.test_no_trace import ENCRYPTION
@@ -21,11 +25,11 @@ FILES = {
 resource "terraform_data" "made" {
   provisioner "local-exec" { command = "true" }
 }
-resource "terraform_data" "ended" {
+resource "terraform_data" "ended-3e1" {
   provisioner "remote-exec" { when = destroy }
 }
 removed {
-  from = module.a.terraform_data.gone
+  from = module.a.terraform_data /* c */ .gone
   provisioner "local-exec" { when = destroy }
 }
 """,
@@ -46,7 +50,7 @@ def harms_of(address, *actions, provider=BUILT_IN, mode="managed"):
     ("address", "runs", "kind"),
     [
         ("terraform_data.made[0]", "create", "local-exec"),
-        ("terraform_data.ended", "delete", "destroy-time remote-exec"),
+        ("terraform_data.ended-3e1", "delete", "destroy-time remote-exec"),
         ('module.a["x"].terraform_data.gone', "delete", "destroy-time local-exec"),
         ("module.a.module.b[0].terraform_data.made", "delete", "destroy-time file"),
     ],
@@ -57,6 +61,14 @@ def test_a_provisioner_counts_only_with_the_action_that_runs_it(address, runs, k
         assert harms_of(address, *actions) == (said if runs in actions else [])
 
 
+def test_a_provisioner_that_only_the_plan_shows_counts_at_both_ends():
+    block = {"type": "t", "name": "n"}
+    change = block | {"address": "t.n", "provider_name": BUILT_IN, "change": {"actions": ["delete"]}}
+    module = {"resources": [block | {"provisioners": [{"type": "file"}]}]}
+    document = msgspec.convert({"resource_changes": [change], "configuration": {"root_module": module}}, Document)
+    assert list(harms(document, {})) == ["run the destroy-time file provisioner of t.n"]
+
+
 def test_only_some_vendors_resources_may_change():
     other = "registry.terraform.io/cloudflare/cloudflare"
     assert harms_of("record.a", "update", provider=other) == [f"update record.a, a resource of {other}"]
@@ -65,6 +77,22 @@ def test_only_some_vendors_resources_may_change():
     assert harms_of("random_id.a", "create", provider="example.com/hashicorp/random")
     invoking = msgspec.convert({"action_invocations": [{"address": "action.local_command.a"}]}, Document)
     assert list(harms(invoking, {})) == ["invoke action.local_command.a"]
+
+
+@pytest.mark.parametrize(
+    ("secret", "version", "found"),
+    [
+        *(("s", None, "demo 7"), ("s", "latest", "demo 7"), ("s", "3", "demo 3"), ("s", "4", None), ("t", None, None)),
+        *(("projects/other/secrets/s", None, "other 9"), ("projects/third/secrets/s", None, None)),
+    ],
+)
+def test_a_data_source_gets_the_read_that_had_its_arguments(tmp_path, secret, version, found):
+    held = (("demo", "3"), ("other", "9"), ("demo", "7"))
+    reads = [{"attributes": {"secret": "s", "project": project, "version": number}} for project, number in held]
+    (tmp_path / "state").write_text(json.dumps({"resources": [{"mode": "data", "type": "t", "instances": reads}]}))
+    config = {"secret": secret, "version": version, "project": None}
+    read = LastReads(tmp_path / "state").find("data.t", config, dict.fromkeys(config, Member("string")), "demo")
+    assert (read and f"{read['project']} {read['version']}") == found
 
 
 class Backend(BaseHTTPRequestHandler):
@@ -165,7 +193,7 @@ output "secret" { value = nonsensitive(data.google_secret_manager_secret_version
 
 @pytest.mark.long
 @pytest.mark.parametrize("cli", ["terraform"])
-def test_a_local_state_keeps_what_its_data_sources_read_and_no_call_gets_past_the_copy(project, cloned):
+def test_a_local_state_keeps_what_its_data_sources_read_and_no_call_gets_past_the_copy(project, cloned, emulator):
     project.pin().write(disk("d"))
     assert "nothing to clone" in cloned("terraform", "plan", code=1)[0].stderr
     project.apply()
@@ -177,10 +205,18 @@ def test_a_local_state_keeps_what_its_data_sources_read_and_no_call_gets_past_th
     project.write(SECRET)
 
     assert "Apply cancelled" in cloned("terraform", "apply", stdin="no\n", code=1)[0].stderr
+    line = ("--emulator", "--clone", "--", "terraform", "apply")
+    project.user.env["GOOGLE_COMPUTE_CUSTOM_ENDPOINT"] = emulator.endpoint
+    with project.user.start(*line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as asking:
+        next(each for each in asking.stdout if "Only 'yes'" in each)
+        asking.terminate()
+        assert asking.wait(60) == -signal.SIGTERM
     done, _ = cloned("sh", "-c", "terraform apply -auto-approve >&2 && terraform output -raw secret")
     assert done.stdout == "real"
     lines = ["terraform test", "terraform workspace new a", "terraform apply -auto-approve -state=terraform.tfstate"]
     lines += [f"{tools.cli('terraform')} {name}" for name in ("plan", "apply -auto-approve")]
+    lines += [f"TF_CLI_ARGS= TF_CLI_ARGS_apply=-auto-approve {tools.cli('terraform')} apply", "terraform stacks init"]
+    lines += ['terraform "" apply -auto-approve -state=terraform.tfstate']
     done, _ = cloned("sh", "-c", "; ".join(f"{line} >&2 || echo refused" for line in lines))
     assert done.stdout.split() == ["refused"] * len(lines)
 
@@ -194,6 +230,7 @@ def test_an_encrypted_state_is_cloned_and_no_plan_of_it_is_left_in_the_clear(pro
     project.pin().write(vm("a"))
     project.apply()
     assert cloned("tofu", "destroy", "-auto-approve")[1]["vms"]["deleted"] == ["a"]
+    cloned("tofu", "", "state", "remove", "google_compute_instance.a")
     assert "would not be encrypted" in cloned("tofu", "plan", "-out=saved", code=1)[0].stderr
 
 

@@ -23,6 +23,7 @@ REAL_STATES = {
     },
 }
 WRITES = ["apply", "destroy", "import a b", "refresh", "taint a", "state rm a", "state push f", "plan -out=p"]
+WRITES += ["state remove a", "state move a b", "state migrate", "workspace select -or-create a"]
 
 
 def guarded(folder, line, **environment):

@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -104,6 +104,17 @@ def supervise(command: list[str], environment: dict[str, str], witness: Witness)
                 return child.returncode
             if not witness.also_got(number):
                 child.send_signal(number)
+
+
+def run_through(command: list[str], environment: dict[str, str]) -> int:
+    """Supervises a command, after which signals are ours again."""
+    handlers = {each: signal.getsignal(each) for each in _PASSED_ON}
+    try:
+        with closing(Witness()) as witness:
+            return supervise(command, environment, witness)
+    finally:
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
 
 
 def end_as(status: int) -> NoReturn:

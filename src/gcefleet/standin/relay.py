@@ -150,7 +150,10 @@ class Relay:
         block = provider_block.for_us(self._redirect(given, routing), self._launch)
         defaults = resource_defaults(with_environment(ProviderConfig(Decoder(self._provider).provider(pack(block)))))
         place = (each if isinstance(each, str) else "" for each in (defaults.project, defaults.region, defaults.zone))
-        said = await self._mocks.configure(given.msgpack, *place)
+        try:
+            said = await self._mocks.configure(given.msgpack, *place)
+        except DiagnosticError as failure:
+            return transport.success(_telling([failure.diagnostic]))
         return _extended(await self._configure(routing, message), _telling(said))
 
     async def _stop(self, _routing: Routing, request: bytes) -> Reply:

@@ -29,9 +29,15 @@ PLANNED_ON = "real-states"  # A folder of links, from which a replay takes the s
 _WRITERS = ("apply", "destroy", "import", "refresh", "taint", "untaint", "state mv", "state rm")
 _WRITERS_OF_STATE = (*_WRITERS, "state replace-provider")
 MANAGERS = ("force-unlock", "workspace new", "workspace delete", "env new", "env delete")
-_READERS = ("plan", "output", "console", "state list", "state show")
-_TRIPPED = (*_WRITERS_OF_STATE, *MANAGERS, "state push")
-_TRIPPED_IN_A_CLONE = (*_TRIPPED, "plan", "console", "query", "test", "init", "workspace select", "env select")
+_READERS = ("plan", "output", "console", "state list", "state show", "state identities")
+_OTHERS = (
+    *("init", "get", "validate", "fmt", "show", "graph", "test", "query", "version", "login", "logout", "metadata"),
+    *("modules", "providers", "providers lock", "providers mirror", "providers schema", "state", "state pull"),
+    *("workspace", "workspace list", "workspace select", "workspace show", "env", "env list", "env select", ""),
+)
+_TRIPPED = (*_WRITERS_OF_STATE, *MANAGERS, "state push", "state move", "state remove")
+# A wrapper may set either variable of a command itself, so both are tripped.
+_TRIPPED_IN_A_CLONE = (*map(arguments_variable, (*_TRIPPED, "plan", "init")), "TF_CLI_ARGS")
 _TRIPWIRE = "-gcefleet-guards-state-only-when-terraform-or-tofu-is-called-through-PATH "
 _PLAN_ARGUMENTS = arguments_variable("plan")
 _UNGUARDED_STATE = "unguarded.tfstate"
@@ -43,8 +49,8 @@ _LINEAGE = re.compile(rf'"lineage":\s*"({LINEAGE_PREFIX}\w+)"'.encode())
 
 def tripwires(environment: Mapping[str, str]) -> dict[str, str]:
     """An unknown flag, which stops a Terraform that a wrapper starts without passing this guard."""
-    tripped = _TRIPPED_IN_A_CLONE if environment.get(VARIABLE) == CLONE else _TRIPPED
-    return {name: _TRIPWIRE + environment.get(name, "") for name in map(arguments_variable, tripped)}
+    tripped = _TRIPPED_IN_A_CLONE if environment.get(VARIABLE) == CLONE else map(arguments_variable, _TRIPPED)
+    return {name: _TRIPWIRE + environment.get(name, "") for name in tripped}
 
 
 def mark_unguarded_plans(environment: dict[str, str], run_folder: Path) -> None:
@@ -57,6 +63,10 @@ def mark_unguarded_plans(environment: dict[str, str], run_folder: Path) -> None:
 
 def check_unguarded(command: Command, run_folder: Path) -> None:
     """The last chance to stop such a Terraform is the start of its plugin."""
+    if command.name in _WRITERS_OF_STATE or os.environ.get(VARIABLE) == CLONE:  # The wrapper has cut the tripwire.
+        raise RunError(
+            f"gcefleet cannot keep this `{command.name}` from real state. Call terraform or tofu through PATH."
+        )
     is_marked = (
         command.value("state") == str(run_folder / _UNGUARDED_STATE) and command.directory.backend.type == "local"
     )
@@ -85,7 +95,7 @@ def _unguarded_flags(run_folder: Path) -> str:
 def disarm(environment: dict[str, str], run_folder: Path) -> None:
     if value := environment.pop(_PLAN_ARGUMENTS, "").replace(_unguarded_flags(run_folder), ""):
         environment[_PLAN_ARGUMENTS] = value
-    for name in map(arguments_variable, _TRIPPED_IN_A_CLONE):
+    for name in _TRIPPED_IN_A_CLONE:
         if value := environment.pop(name, "").replace(_TRIPWIRE, ""):
             environment[name] = value
 
@@ -138,7 +148,9 @@ def _danger(command: Command, real: str | None) -> str | None:
     writes = command.name in _WRITERS_OF_STATE
     if command.name == "state push" or (command.name == "init" and command.has("migrate-state", "force-copy")):
         return "it would write real state. Run it without --emulator or --replay."
-    if real and (writes or command.name in MANAGERS):
+    if command.name not in (*_TRIPPED, *_READERS, *_OTHERS) and (real or os.environ.get(VARIABLE) == CLONE):
+        return "gcefleet does not know this command, which might write real state."
+    if real and (writes or command.name in MANAGERS or command.has("or-create")):
         return f"it would write over real state, {real}. {_ADVICE}"
     if (writes or command.name in MANAGERS) and command.has(*STATE_OPTIONS):
         return "it would leave a state of resources that do not exist. Drop -state, -state-out and -backup."

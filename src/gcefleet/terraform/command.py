@@ -13,10 +13,11 @@ from gcefleet.terraform.directory import WorkingDirectory
 
 CLIS = ("terraform", "tofu")
 _GROUPS = ("state", "workspace", "env", "providers")  # Their subcommands have two words.
+_ALIASES = {"state ls": "state list", "state move": "state mv", "state remove": "state rm"}  # OpenTofu's.
 # The options of plan and apply that may have their value in the next word.
 _WITH_VALUE = frozenset(
-    "backup exclude exclude-file generate-config-out lock-timeout out parallelism replace state state-out "  # noqa: SIM905
-    "target target-file var var-file".split()
+    "backup exclude exclude-file generate-config-out invoke lock-timeout out parallelism replace state "  # noqa: SIM905
+    "state-out target target-file var var-file".split()
 )
 _TRUE = ("1", "t", "T", "true", "TRUE", "True")
 
@@ -82,7 +83,7 @@ class Command:
 
 
 def parse(arguments: Sequence[str], environment: Mapping[str, str], program: str = "") -> Command:
-    start = next((index for index, each in enumerate(arguments) if not each.startswith("-")), len(arguments))
+    start = next((index for index, each in enumerate(arguments) if each[:1] not in ("-", "")), len(arguments))
     words = arguments[start : start + 2]
     if words and (words[0] not in _GROUPS or words[-1].startswith("-")):
         words = words[:1]
@@ -91,7 +92,9 @@ def parse(arguments: Sequence[str], environment: Mapping[str, str], program: str
     added = [word for each in (arguments_variable(name), "TF_CLI_ARGS") for word in _split(each, environment)]
     (options, operands, given), leading = _options([*added, *tail]), _options(arguments[:start])[0]
     directory = WorkingDirectory(Path(*leading.get("chdir", [])[-1:]).resolve(), environment)
-    return Command(name, leading | options, operands, head, tail, directory, program=program, given=given)
+    return Command(
+        _ALIASES.get(name, name), leading | options, operands, head, tail, directory, program=program, given=given
+    )
 
 
 @cache

@@ -32,7 +32,7 @@ _LITERAL = re.compile(
 # HCL 1 allows a comma after an item, and an equals sign before a block. Those inside a list stay.
 _OPTIONAL = re.compile(r"(\[[^][]*\]) | =(?=\s*\{) | ,(?=\s*+(?:\}|\Z|(?:_\d+\s*)++[={]))", re.VERBOSE)
 _WORD = re.compile(rb"[\w-]+")
-_BARE_EXPONENT = re.compile(r"(?<![\w.])(\d+)(?=[eE][+-]?\d+\b)")  # The grammar takes 1.0e3, but not 1e3.
+_BARE_EXPONENT = re.compile(r"(?<![\w.])(?<![\w-]-)(\d+)(?=[eE][+-]?\d+\b)")  # The grammar takes 1.0e3, but not 1e3.
 
 
 @dataclass(frozen=True, slots=True)

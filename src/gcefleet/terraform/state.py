@@ -123,7 +123,7 @@ def pull(command: Command, environment: Mapping[str, str], seconds: float) -> by
     """It takes no lock, and starts no provider."""
     plain = {name: value for name, value in environment.items() if not name.startswith(("TF_CLI_ARGS", "TF_LOG"))}
     return subprocess.run(
-        [command.program, "state", "pull", *command.early_variables()],
+        [command.program, "state", "pull", "-no-color", *command.early_variables()],
         cwd=command.directory.path,
         env=plain | {"CHECKPOINT_DISABLE": "1"},
         stdin=subprocess.DEVNULL,

@@ -41,6 +41,8 @@ def load(world: World, snapshot: Snapshot) -> list[Link]:
     machines.book(world, snapshot)
     surroundings.connect(world, snapshot)
     _note_users_of_addresses(world, snapshot)
+    for pool in (world.external_ips, *world.internal_ips.values()):
+        pool.skip_held()
     groups.rebuild(world, snapshot)
     for vm in snapshot.all("instances"):
         if vm["selfLink"] not in world.group_of_vm:

@@ -33,6 +33,11 @@ class IpPool:
                 return ip
         raise ip_space_exhausted(self._name)
 
+    def skip_held(self) -> None:
+        """As if it had handed them out itself, so that one that is freed is not the next to be given."""
+        inside = (ip for ip in map(IPv4Address, self._holders) if ip in self._range)
+        self._cursor = max((int(ip) - int(self._range[0]) - 1 for ip in inside), default=self._cursor)
+
     def check_available(self, ip: str, collection: str, field: str) -> None:
         try:
             inside = IPv4Address(ip) in self._range

@@ -5,13 +5,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
 from gcefleet.standin import RunError, state_guard
 from gcefleet.standin.clone import state
 from gcefleet.standin.clone.harm import harms
-from gcefleet.standin.process import Witness, end_as, supervise
+from gcefleet.standin.process import end_as, run_through
 from gcefleet.terraform.command import Command
 from gcefleet.terraform.plans import archive
 from gcefleet.terraform.plans.document import Document, PlanError, load
@@ -62,9 +61,8 @@ def _judged_apply(command: Command, environment: dict[str, str], run_folder: Pat
             raise RunError(f"`{command.name}` takes no such operand, and needs -auto-approve with -json.")
         options = command.words(*command.options.keys() - {"auto-approve"})
         line = [*start, "plan", *options, *["-destroy"] * (command.name == "destroy"), f"-out={plan}"]
-        with closing(Witness()) as witness:
-            if status := supervise(line, environment | {"TF_IN_AUTOMATION": "1"}, witness):
-                end_as(status)
+        if status := run_through(line, environment | {"TF_IN_AUTOMATION": "1"}):
+            end_as(status)
     document = _shown([*start, "show", "-json", *command.early_variables(), str(plan)], environment)
     _refuse_harm(document, plan)
     if not is_approved and any(each.change.actions != ["no-op"] for each in document.resource_changes or ()):

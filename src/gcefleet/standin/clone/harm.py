@@ -1,15 +1,17 @@
 """What a plan would do outside the emulator."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from gcefleet import SOURCE
+from gcefleet.standin import RunError
 from gcefleet.standin.overrides import OFFICIAL_SOURCES
 from gcefleet.terraform import hcl
 from gcefleet.terraform.plans import archive
-from gcefleet.terraform.plans.document import Document, ResourceChange
-from gcefleet.terraform.plans.plan import call_names, module_path, steps_of
+from gcefleet.terraform.plans.document import Document, Module, ResourceChange
+from gcefleet.terraform.plans.plan import call_names, module_path
 
 _REGISTRIES = ("registry.terraform.io", "registry.opentofu.org")
 _HARMLESS = {
@@ -18,12 +20,16 @@ _HARMLESS = {
     "terraform.io/builtin/terraform",
     *(f"{host}/hashicorp/{name}" for host in _REGISTRIES for name in ("random", "time", "tls", "null")),
 }
+_BLANK = re.compile(r"\s|/\*.*?\*/|(?:#|//)[^\n]*", re.DOTALL)
 _ONLY_IN_STATE = {"no-op", "read", "forget"}
 
 
 def harms(document: Document, configuration: dict[Path, str]) -> Iterator[str]:
     """The JSON of a plan says neither when a provisioner runs nor what a `removed` block has, so its files are read."""
     provisioners = _provisioners(configuration)
+    for block, kind in _listed(document.configuration.root_module) if document.configuration else ():
+        if not provisioners.get(block):  # Should the files have been misread.
+            provisioners[block] = {("create", kind), ("delete", kind)}
     for each in document.resource_changes or ():
         actions = [action for action in each.change.actions if action not in _ONLY_IN_STATE]
         if each.mode != "managed" or not actions:
@@ -52,9 +58,20 @@ def _provisioners(configuration: dict[Path, str]) -> dict[tuple[str, ...], set[t
             if block.keys[0] == "resource":
                 found[*module, *block.keys[1:]] |= set(_runs(block))
             elif block.keys == ("removed",):
-                steps = [each for each in steps_of(_word(block, "from")) if isinstance(each, str)]
-                found[*module, *steps[1:-2:2], *steps[-2:]] |= set(_runs(block))
+                steps, runs = _word(block, "from").split("."), set(_runs(block))
+                if runs and not all(re.fullmatch(r"[\w-]+", each) for each in steps):
+                    raise RunError(
+                        f"Nothing is applied, because a `removed` block of {file.name} cannot be understood."
+                    )
+                found[*module, *steps[1:-2:2], *steps[-2:]] |= runs
     return found
+
+
+def _listed(module: Module, above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
+    for block in module.resources:
+        yield from (((*above, block.type, block.name), str(each.get("type"))) for each in block.provisioners)
+    for name, call in module.module_calls.items():
+        yield from _listed(call.module or Module(), (*above, name))
 
 
 def _runs(block: hcl.Item) -> Iterator[tuple[str, str]]:
@@ -67,4 +84,4 @@ def _runs(block: hcl.Item) -> Iterator[tuple[str, str]]:
 
 def _word(block: hcl.Item, name: str) -> str:
     value = next((each.value for each in block.body if each.keys == (name,)), "")
-    return "".join(value.split()).strip('"()') if isinstance(value, str) else ""
+    return _BLANK.sub("", value).strip('"()') if isinstance(value, str) else ""

@@ -14,6 +14,7 @@ from gcefleet.standin import CLONED_STATE, MOCKED
 from gcefleet.standin.forwarding import M, has_errors, message_in
 from gcefleet.standin.members import UNKNOWN, Members, conformed, is_known, members_of, pack, unpack
 from gcefleet.standin.mocks import scenario
+from gcefleet.standin.mocks.last_reads import LastReads
 from gcefleet.standin.mocks.values import Maker, Site, is_formed, unknown_outputs
 from gcefleet.standin.official import SERVICE, Launch, Official
 from gcefleet.standin.routing import DATA
@@ -158,41 +159,36 @@ class Mocks:
     async def _read_data_source(self, request: pb.ConfigRequest) -> pb.ValueResponse:
         if real := await self._tried("ReadDataSource", request, pb.ValueResponse):
             return real
-        return pb.ValueResponse(value=await self._looked_up(DATA, request))
+        value, said = await self._looked_up(DATA, request)
+        return pb.ValueResponse(value=value, diagnostics=said)
 
     async def _open(self, request: pb.ConfigRequest) -> pb.OpenResponse:
         if real := await self._tried("OpenEphemeralResource", request, pb.OpenResponse):
             return real
-        return pb.OpenResponse(result=await self._looked_up(EPHEMERAL, request))
+        return pb.OpenResponse(result=(await self._looked_up(EPHEMERAL, request))[0])
 
-    async def _looked_up(self, prefix: str, request: pb.ConfigRequest) -> pb.DynamicValue:
+    async def _looked_up(self, prefix: str, request: pb.ConfigRequest) -> tuple[pb.DynamicValue, list[pb.Diagnostic]]:
         name, config = prefix + request.type_name, unpack(request.config)
         members = await self._members(name)
         self._list(name)
         planned = unknown_outputs(config, members)
         if request.type_name == "google_project" and config["project_id"] is None:
             planned["project_id"] = UNKNOWN  # Its schema does not say that it is computed.
-        if (real := self._last_read(name, config, members)) is None:
-            return pack(await self._made(name, planned))
-        return pack(real | await self._chosen(name, real, planned))
-
-    def _last_read(self, name: str, config: Object, members: Members) -> Object | None:
-        """Under --clone. A made-up value in place of the real one would show changes that nobody asked for."""
-        given = {key: each for key, each in config.items() if members[key].is_set(each)}
-        strict = [key for key in given if not members[key].computed or key == "project"]
-        own = {key: self._place[0] for key in ("project", "project_id") if key in members} | given
-        stored = [conformed(each, members) for each in self._cloned.get(name, ())]
-        fitting = (each for each in stored if all(each[key] == given[key] for key in strict))
-        return min(fitting, key=lambda each: sum(each[key] != own[key] for key in own), default=None)
+        if self._last_reads and (real := self._last_reads.find(name, config, members, self._place[0])):
+            return pack(real | await self._chosen(name, real, planned)), []
+        made = await self._made(name, planned)
+        if not (self._last_reads and prefix == DATA) or await self._chosen(name, made, planned):
+            return pack(made), []
+        detail = (
+            "The state holds no read with these arguments, so its values are made up. A change that follows from "
+            "them may not be real. A [[mock]] table in a scenario can give the real ones."
+        )
+        return pack(made), list(messages.diagnostics([warning(f"{name} is mocked", detail)]))
 
     @cached_property
-    def _cloned(self) -> dict[str, list[Object]]:
-        found: dict[str, list[Object]] = {}
-        if (file := self._launch.run_file(CLONED_STATE)) and file.exists():
-            for block in msgspec.json.decode(file.read_bytes())["resources"]:
-                if block["mode"] == "data":
-                    found.setdefault(DATA + block["type"], []).extend(each["attributes"] for each in block["instances"])
-        return found
+    def _last_reads(self) -> LastReads | None:
+        file = self._launch.run_file(CLONED_STATE)
+        return LastReads(file) if file and file.exists() else None
 
     async def _made(self, name: str, planned: Object) -> Object:
         type_name, (project, region, zone) = name.rpartition(".")[2], self._place

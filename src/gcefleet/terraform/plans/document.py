@@ -85,6 +85,7 @@ class ResourceBlock(Repeated, kw_only=True):
     name: str
     mode: str = "managed"
     provider_config_key: str = ""
+    provisioners: list[Object] = []
 
 
 class ModuleCall(Repeated, kw_only=True):
