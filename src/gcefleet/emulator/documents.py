@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from typing import Any, TypeAlias
 
 import msgspec
@@ -60,6 +61,10 @@ def pick(document: Json, *keys: str) -> Json:
 
 def omit(document: Json, *keys: str) -> Json:
     return {key: value for key, value in document.items() if key not in keys}
+
+
+def camel_case(name: str) -> str:
+    return re.sub(r"_([a-z0-9])", lambda match: match[1].upper(), name)
 
 
 def fingerprint(value: object) -> str:

@@ -3,13 +3,14 @@
 import logging
 import re
 from collections import deque
+from collections.abc import Container
 from functools import cache
 from typing import Any, TypeAlias
 
 import msgspec
 
 from gcefleet.emulator.discovery import Api, Enum, ListOf, MapOf, Method, Object, Scalar, Shape, load
-from gcefleet.emulator.documents import Json
+from gcefleet.emulator.documents import Json, camel_case
 from gcefleet.emulator.errors import ApiError, invalid, required
 from gcefleet.emulator.links import Link
 
@@ -49,7 +50,8 @@ class Reader:
             if not sent.get(name):
                 raise required(name)
         query = {}
-        for name, text in sent.items():
+        for spelt, text in sent.items():
+            name = self._respelt(spelt, self._method.query)
             if shape := self._method.query.get(name):
                 if shape == Scalar("float") and _DECIMAL.fullmatch(text):
                     query[name] = float(text)
@@ -102,7 +104,8 @@ class Reader:
     def _object(self, sent: object, schema: str, path: str, merging: bool) -> Json:
         fields = self._api.fields(schema)
         result: Json = {}
-        for name, value in _mapping(sent, path).items():
+        for spelt, value in _mapping(sent, path).items():
+            name = self._respelt(spelt, fields)
             field = fields.get(name)
             if field is None:
                 self._unknown(name, path, beta_only=name in load("beta").fields(schema))
@@ -118,6 +121,10 @@ class Reader:
             elif checked != {} or isinstance(field.shape, Object):
                 result[name] = checked
         return result
+
+    def _respelt(self, name: str, known: Container[str]) -> str:
+        """Google takes a name in snake case too. Strict mode holds a client to the documented one."""
+        return camel_case(name) if name not in known and not self._strict and camel_case(name) in known else name
 
     def _is_unlisted(self, parameter: str) -> bool:
         """The v1 discovery document no longer has this parameter of lists, but gcloud sends it."""

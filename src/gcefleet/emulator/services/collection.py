@@ -1,13 +1,12 @@
 """The methods that all collections of stored resources share, and updates by whole resource or by field mask."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Mapping
 from typing import ClassVar, TypeVar
 
 from gcefleet.emulator import errors
 from gcefleet.emulator.catalog import Catalog
-from gcefleet.emulator.documents import Json, dig, fingerprint, merge_patch, overwrite, pick
+from gcefleet.emulator.documents import Json, camel_case, dig, fingerprint, merge_patch, overwrite, pick
 from gcefleet.emulator.errors import invalid
 from gcefleet.emulator.fields import Fields, check_labels, check_name
 from gcefleet.emulator.links import Link
@@ -204,7 +203,7 @@ class Editable(Collection, ABC):
 def paths_of(mask: str) -> list[str]:
     """Clients spell a path in snake case or in camel case."""
     paths = (path.strip() for path in mask.split(","))
-    return [re.sub(r"_([a-z])", lambda match: match[1].upper(), path) for path in paths if path]
+    return [camel_case(path) for path in paths if path]
 
 
 def apply_mask(resource: Json, body: Json, paths: list[str], maskable: Container[str]) -> Json:

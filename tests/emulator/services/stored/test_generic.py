@@ -4,6 +4,7 @@ import pytest
 
 from gcefleet.emulator.discovery import MapOf, Object, load
 from gcefleet.emulator.services.stored import STORED
+from tests.emulator.direct import Direct
 from tests.emulator.support import REGION, FailedError, RefusedError, relative
 
 NETWORK = "global/networks/default"
@@ -132,6 +133,13 @@ def test_secrets_are_not_kept(api):
     ]
     assert [path for path in paths if "hush" in repr(api.stored(path))] == []
     assert api.get(service)["cdnPolicy"]["signedUrlKeyNames"] == ["k"]
+
+
+def test_only_strict_mode_refuses_a_name_in_snake_case(api):
+    with pytest.raises(RefusedError, match="Unknown name"):
+        api.insert("global/backendServices", name="a", timeout_sec=7)
+    lenient = Direct(strict=False)
+    assert lenient.get(lenient.insert("global/backendServices", name="a", timeout_sec=7))["timeoutSec"] == 7
 
 
 def test_a_list_within_a_list_of_rules_is_flattened(api):
