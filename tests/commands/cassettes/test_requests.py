@@ -17,6 +17,7 @@ def test_every_method_of_the_api_is_classified_as_what_it_is(version):
         assert bool(request.operation) == polls, method.id
         if method.path.startswith("projects/"):
             assert request.is_insert == method.id.endswith(".insert"), method.id
-        if method.response:  # The digest has it only for the fleet's services.
-            writes = (method.response == "Operation" and not polls) or method.id.endswith(".setIamPolicy")
+        if method.response:
+            reads = polls or ".get" in method.id  # A few reads answer with an operation.
+            writes = (method.response == "Operation" and not reads) or method.id.endswith((".setIamPolicy", ".patch"))
             assert request.is_write == writes, method.id

@@ -12,7 +12,7 @@ MEMBER_LISTINGS = {"listManagedInstances": "managedInstances", "listPerInstanceC
 _PATH = re.compile(
     r"(?:/compute/[^/]+)?/?(projects/[^/]+(?:/global|/(?:zones|regions)/[^/]+)?|locations/global|)/?(.*)", re.DOTALL
 )
-_READING_VERB = re.compile(r"(list|get|test)([A-Z]\w*)?|wait")
+_READING_VERB = re.compile(r"(list|get|test)([A-Z]\w*)?|wait|validate|preview")
 _NAME_TERM = r'\(name="([^"]*)"\)'
 _IGNORED = ("alt", "prettyPrint", "requestId", "fingerprint", "labelFingerprint")
 _NESTED_COLLECTIONS = ("resizeRequests", "wireGroups")
@@ -39,7 +39,8 @@ class ApiRequest(NamedTuple):
 
     @property
     def is_write(self) -> bool:
-        return self.method != "GET" and not _READING_VERB.fullmatch(self.verb)
+        is_advice = self._split()[1][:1] == ["advice"]
+        return self.method != "GET" and not (is_advice or _READING_VERB.fullmatch(self.verb))
 
     @property
     def is_insert(self) -> bool:

@@ -151,9 +151,9 @@ def test_a_write_that_the_emulator_lacks_is_reported_once(upstream):
     root = "/compute/v1/projects/upstream/global"
     operation = {"kind": "compute#operation", "name": "operation-1", "operationType": "insert", "status": "RUNNING"}
     for method, path, body, answer in (
-        ("POST", "backendServices", {"name": "b"}, operation),
+        ("POST", "interconnects", {"name": "b"}, operation),
         ("GET", "operations/operation-1", None, operation | {"status": "DONE"}),
-        ("GET", "backendServices/b", None, {"name": "b"}),
+        ("GET", "interconnects/b", None, {"name": "b"}),
     ):
         exchange = {"method": method, "path": f"{root}/{path}", "request": body, "status": 200, "response": answer}
         upstream.exchanges.append(exchange)
