@@ -11,7 +11,8 @@ from gcefleet.emulator.discovery import VERSIONS, load
 @pytest.mark.parametrize("version", VERSIONS)
 def test_every_method_of_the_api_is_classified_as_what_it_is(version):
     for method in load(version).methods.values():
-        path = f"/compute/{version}/" + re.sub(r"\{.*?\}", "x", method.path)
+        template = method.path.replace("{association}", "reservations/x")  # The one parameter that is a path.
+        path = f"/compute/{version}/" + re.sub(r"\{.*?\}", "x", template)
         request = ApiRequest(method.verb, path, {}, {"name": "n"})
         polls = method.id.endswith(("Operations.get", "Operations.wait"))
         assert bool(request.operation) == polls, method.id
