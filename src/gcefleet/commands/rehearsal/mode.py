@@ -1,5 +1,6 @@
 """The mode of `gcefleet run` that serves an emulator, and reports on it afterwards."""
 
+import logging
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -35,6 +36,8 @@ def on_emulator(options: Options, problems: list[str], environment: dict[str, st
         )
     except ScenarioError as failure:
         raise RunError(str(failure)) from None
+    # It warns of the stray fields that the official provider sends, about which a user can do nothing.
+    logging.getLogger("gcefleet.emulator").setLevel(logging.ERROR)
     offer_own_source(folder)
     with ExitStack() as stack:
         file = stack.enter_context(_open(options.report)) if options.report else None
