@@ -66,6 +66,9 @@ class PlanContext:
     def resources(self) -> Iterator[Managed]:
         yield from {id(each): each.resource for each in (self._state.held or {}).values()}.values()
 
+    def holds_any(self) -> bool:
+        return bool(self._state.held)
+
     def knows_state(self) -> bool:
         return self._state.held is not None
 

@@ -287,7 +287,7 @@ class Planner:
         """The official provider's import leaves no sign, but that the state lacks it. A test's state shows nothing."""
         if not (change.private.imported or change.is_official) or self._context.holds(old):
             return False
-        return change.private.imported or any(self._context.resources())
+        return change.private.imported or self._context.holds_any()
 
     def _clashes(self, change: Change[Managed]) -> list[Diagnostic]:
         if change.resource.collection not in ("instanceGroupManagers", "resizeRequests"):

@@ -38,7 +38,8 @@ def main(run_folder: Path, caller: str, program: str, arguments: list[str]) -> N
             from gcefleet.standin.clone import calls, state
 
             is_copied, itself = state.is_copied(command, run_folder), python(__spec__.name, run_folder, caller, program)
-            command = parse(calls.prepare(command, environment, run_folder, itself), environment, program)
+            arguments = calls.prepare(command, environment, run_folder, itself, is_copied=is_copied)
+            command = parse(arguments, environment, program)
         if environment.get(state_guard.VARIABLE):
             arguments = state_guard.guarded(command, run_folder, is_copied=is_copied)
             if pulled := state_guard.pulled(command, run_folder):
@@ -46,7 +47,7 @@ def main(run_folder: Path, caller: str, program: str, arguments: list[str]) -> N
         else:
             state_guard.check_real(command)
         _check_runs_here(command, environment)
-        stands_in = _configure(command, environment, run_folder, Path(program).name, is_direct=caller == "user")
+        stands_in = _configure(command, environment, run_folder, is_direct=caller == "user")
         if stands_in and command.name == "plan" and command.value("out") and not forwards_all(environment):
             _save_plan([program, *arguments], environment, command.directory.path / command.value("out"))
         if command.input_file:
@@ -105,13 +106,13 @@ def _check_runs_here(command: Command, environment: dict[str, str]) -> None:
         )
 
 
-def _configure(command: Command, environment: dict[str, str], run_folder: Path, name: str, *, is_direct: bool) -> bool:
+def _configure(command: Command, environment: dict[str, str], run_folder: Path, *, is_direct: bool) -> bool:
     """Whether we stand in. `init` gets no overrides, since some releases leave those providers out of the lock file."""
     mirror = run_folder / "mirror"
     installs = command.name == "init" and mirror.exists()
     if not (installs or command.name in _USE_PROVIDERS or command.name.startswith("state ")):
         return False
-    config = PrivateConfig(environment, tofu="tofu" in name, folder=command.directory.path)
+    config = PrivateConfig(environment, tofu=command.is_tofu, folder=command.directory.path)
     private = Path(tempfile.mkdtemp(prefix="gcefleet-stands-in-", dir=run_folder))
     overrides = {}
     if installs:

@@ -60,7 +60,7 @@ def mark(plan: Path, *, by_path: bool = False) -> None:
 
 def expect(command: Command, here: Path, run_folder: Path) -> None:
     """A Terraform that was started by its path is about to write a plan, and calls no plugin afterwards."""
-    if "tofu" in Path(command.program).name and "plan" in encryption.targets(here, os.environ):
+    if command.is_tofu and "plan" in encryption.targets(here, os.environ):
         raise RunError(
             "gcefleet cannot mark an encrypted plan of an OpenTofu that was started by its full path. Call tofu "
             "through PATH, or put `gcefleet run --` right before it."

@@ -49,7 +49,11 @@ class Command:
 
     def early_variables(self) -> list[str]:
         """OpenTofu may need them in any call, to decrypt state or to find modules. Terraform takes none."""
-        return self.words("var", "var-file") if "tofu" in Path(self.program).name else []
+        return self.words("var", "var-file") if self.is_tofu else []
+
+    @property
+    def is_tofu(self) -> bool:
+        return "tofu" in Path(self.program).name
 
     @property
     def refreshes(self) -> bool:

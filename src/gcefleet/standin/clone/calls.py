@@ -20,9 +20,11 @@ _FOR_BOTH = ("no-color", "json", "compact-warnings", "concise", "parallelism", "
 _MOST_NAMED = 20
 
 
-def prepare(command: Command, environment: dict[str, str], run_folder: Path, itself: list[str]) -> list[str]:
+def prepare(
+    command: Command, environment: dict[str, str], run_folder: Path, itself: list[str], *, is_copied: bool
+) -> list[str]:
     """The arguments of the call that may run. `itself` starts another intercepted call."""
-    arguments, is_copied = [*command.head, *command.tail], state.is_copied(command, run_folder)
+    arguments = [*command.head, *command.tail]
     if command.name == "test":
         raise RunError("`test` is refused under --clone: its applies cannot be judged beforehand. Drop --clone.")
     if is_copied:

@@ -66,7 +66,7 @@ def is_copied(command: Command, run_folder: Path) -> bool:
 def enter(command: Command, environment: dict[str, str], run_folder: Path) -> None:
     """Sets the environment of a call in the folder that was copied."""
     environment["TF_DATA_DIR"] = str(run_folder / _DATA)
-    if "tofu" in Path(command.program).name and (encrypted := encryption.targets(command.directory.path, environment)):
+    if command.is_tofu and (encrypted := encryption.targets(command.directory.path, environment)):
         if "plan" in encrypted and command.value("out") and not Path(command.value("out")).is_relative_to(run_folder):
             raise RunError("A plan cannot be saved under --clone, where it would not be encrypted. Drop -out.")
         environment[encryption.VARIABLE] = encryption.OFF  # Its keys may come from a service that is out of reach.

@@ -15,7 +15,7 @@ from gcefleet.standin.forwarding import M, has_errors, message_in
 from gcefleet.standin.members import UNKNOWN, Members, conformed, is_known, members_of, pack, unpack
 from gcefleet.standin.mocks import effects, scenario
 from gcefleet.standin.mocks.last_reads import LastReads
-from gcefleet.standin.mocks.values import Maker, Site, is_formed, unknown_outputs
+from gcefleet.standin.mocks.values import Maker, Site, is_formed, is_unknown, unknown_outputs
 from gcefleet.standin.official import SERVICE, Launch, Official
 from gcefleet.standin.routing import DATA
 from gcefleet.terraform.plugin import messages, transport
@@ -36,6 +36,7 @@ class Mocks:
     def __init__(self, launch: Launch, official: Official) -> None:
         self._launch, self._official, self._emulator = launch, official, scenario.Emulator(launch)
         self._block, self._place = b"", ("", "", "")
+        self._known_members: dict[str, Members] = {}
         self.answers: dict[str, tuple[Any, Any, Callable[[Any], Awaitable[Any]]]] = {
             "ReadResource": (pb.ReadRequest, pb.ReadResponse, self._read),
             "PlanResourceChange": (pb.PlanRequest, pb.PlanResponse, self._plan),
@@ -98,7 +99,7 @@ class Mocks:
         response = await self._forward("PlanResourceChange", request, pb.PlanResponse)
         if prior and applied is not None:
             response.private = dumped(parsed(response.private) | {_KEY: applied})
-        entries = await self._entries(request.type_name, self._place[0])
+        entries = await self._entries(request.type_name)
         if entries and not prior and config and (planned := unpack(response.state)):
             # It works some outputs out by itself, such as an account's email, for which the scenario may have others.
             members = await self._members(request.type_name)
@@ -192,15 +193,15 @@ class Mocks:
         """The scenario's values for what is unknown. A later table wins."""
         type_name, members = name.rpartition(".")[2], await self._members(name)
         chosen, known = {}, await self._all_members(type_name)
-        for entry in await self._entries(type_name, self._place[0]):
+        for entry in await self._entries(type_name):
             scenario.check_names(entry.where | entry.values, known, type_name)
             if all(str(usual.get(key)) == str(each) for key, each in entry.where.items()):
                 for key in entry.values.keys() & members.keys():
                     chosen[key] = scenario.checked(entry.values[key], members[key], f"{type_name}.{key}")
-        return {key: each for key, each in chosen.items() if isinstance(planned[key], msgspec.msgpack.Ext)}
+        return {key: each for key, each in chosen.items() if is_unknown(planned[key])}
 
-    async def _entries(self, type_name: str, project: str) -> list[scenario.Entry]:
-        return [each for each in (await self._emulator.lookup(project)).mocks if each.type == type_name]
+    async def _entries(self, type_name: str) -> list[scenario.Entry]:
+        return [each for each in (await self._emulator.lookup(self._place[0])).mocks if each.type == type_name]
 
     async def _tried(self, method: str, request: Any, kind: type[M], *, is_final: bool = False) -> M | None:
         """The official provider's answer, unless that needs an API, or a method, that the emulator lacks."""
@@ -217,9 +218,12 @@ class Mocks:
         return message_in(reply, kind)
 
     async def _members(self, name: str) -> Members:
-        index, (kind, _, type_name) = (await self._official.schemas()).index, name.rpartition(".")
-        types = {"": index.resources, "data": index.data_sources, "ephemeral": index.ephemerals}[kind]
-        return members_of(pb.Schema.FromString(types[type_name]).body) if type_name in types else {}
+        if name not in self._known_members:
+            index, (kind, _, type_name) = (await self._official.schemas()).index, name.rpartition(".")
+            types = {"": index.resources, "data": index.data_sources, "ephemeral": index.ephemerals}[kind]
+            found = members_of(pb.Schema.FromString(types[type_name]).body) if type_name in types else {}
+            self._known_members[name] = found
+        return self._known_members[name]
 
     async def _all_members(self, type_name: str) -> Members:
         sides = [await self._members(prefix + type_name) for prefix in ("", DATA, EPHEMERAL)]

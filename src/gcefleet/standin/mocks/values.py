@@ -73,9 +73,9 @@ class Maker(Mapping[str, Any]):
 
     def _own(self, name: str) -> Any:
         value = self._planned[name]
-        if _is_unknown(value) and name in self._chosen:
+        if is_unknown(value) and name in self._chosen:
             return self._chosen[name]
-        if _is_unknown(value) and name in self._forms and _fits(formed := self._formed(name), self._members[name]):
+        if is_unknown(value) and name in self._forms and _fits(formed := self._formed(name), self._members[name]):
             return formed
         return self._filled(name, self._members[name], value)
 
@@ -88,7 +88,7 @@ class Maker(Mapping[str, Any]):
         return str(value) if isinstance(value, str) else value
 
     def _filled(self, name: str, member: Member, value: Any) -> Any:
-        if _is_unknown(value):
+        if is_unknown(value):
             return self._invented(name, member)
         if is_known(value):
             return value
@@ -157,7 +157,7 @@ def _short(type_name: str) -> str:
     return type_name.removeprefix("google_")
 
 
-def _is_unknown(value: Any) -> bool:
+def is_unknown(value: Any) -> bool:
     return isinstance(value, msgspec.msgpack.Ext)
 
 
