@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dev.bench import chart, check, clone, emulator, provider, standin, state
+from dev.bench import chart, check, clone, emulator, lone_vms, provider, standin, state
 from dev.bench.contenders import OFFICIAL_SOURCE
 from dev.bench.provider import Benchmark
 from dev.bench.result import BenchmarkError, Result, table
@@ -22,6 +22,10 @@ def _draw(*measurements: Measurement) -> list[Result]:
 
 
 BENCHMARKS = provider.BENCHMARKS | {
+    "vms-200": Benchmark([], lone_vms.small),
+    "vms-1000": Benchmark([], lone_vms.large),
+    "vms-few": Benchmark([], lone_vms.few),
+    "vms-memory": Benchmark([], lone_vms.peak),
     "chart": Benchmark(chart.JOBS, _draw),
     "check": Benchmark([], check.scale),
     "clone": Benchmark([], clone.scale),

@@ -77,6 +77,33 @@ resource "google_compute_instance" "member" {
 }
 """
 
+_LONE_VMS = """\
+resource "google_compute_instance" "member" {
+  count        = var.size
+  name         = format("vm-%04d", count.index)
+  machine_type = "n2-standard-2"
+  labels       = { role = "worker" }
+  metadata     = { node = format("vm-%04d", count.index) }
+
+  boot_disk {
+    initialize_params { image = "projects/debian-cloud/global/images/family/debian-12" }
+  }
+  network_interface { subnetwork = "wide" }
+"""
+
+# By name: Terraform's work on a reference from one `count` to another grows with the square of their size.
+_DATA_DISKS = """\
+  attached_disk { source = format("data-vm-%04d", count.index) }
+
+  depends_on = [google_compute_disk.data]
+}
+
+resource "google_compute_disk" "data" {
+  count = var.size
+  name  = format("data-vm-%04d", count.index)
+  size  = 100
+"""
+
 _TRIVIAL = """\
 resource "terraform_data" "member" {
   count = var.size
@@ -108,6 +135,10 @@ TUNED = OFFICIAL.tuned()
 POOL = Contender("gcefleet, pool", SOURCE, _POOL, first=1)
 TUNED_VMS = Contender("official, single VMs", OFFICIAL_SOURCE, _VMS, first=1).tuned()
 FLOOR = Contender("terraform_data", None, _TRIVIAL)
+
+
+def lone_vms(with_disks: bool) -> str:
+    return f"{_LONE_VMS}{_DATA_DISKS if with_disks else ''}}}\n"
 
 
 def names(size: int, first: int = 0) -> list[str]:

@@ -11,7 +11,6 @@ from dev.bench.recorded import CALLS
 from dev.bench.result import BenchmarkError
 from dev.bench.server import Server
 
-_TIMED = {"clock": {"mode": "real"}, "timing": {"operation": "1s", "round_trip": "30ms"}}
 _UNTIMED = {"clock": {"mode": "jumping"}, "timing": {"round_trip": 0}}
 _MOST_PER_CALL = 1000
 
@@ -19,6 +18,25 @@ _MOST_PER_CALL = 1000
 class Call(NamedTuple):
     verb: str
     body: Any
+
+
+class Stopwatch:
+    """Between `start` and `stop` the emulator has a real clock. Otherwise it takes no time."""
+
+    def __init__(self, server: Server, round_trip: str = "30ms") -> None:
+        self.server = server
+        self._timed = {"clock": {"mode": "real"}, "timing": {"operation": "1s", "round_trip": round_trip}}
+
+    def start(self) -> None:
+        self.server.send("POST", "/control/v1/settle")
+        self.server.send("POST", "/control/v1/scenario", self._timed)
+        self.server.send("GET", CALLS)
+
+    def stop(self) -> list[Call]:
+        """The calls since the last `start` or `stop`."""
+        calls = self.server.get(CALLS)["calls"]
+        self.server.send("POST", "/control/v1/scenario", _UNTIMED)
+        return [Call(*call) for call in calls]
 
 
 class Fleet:
@@ -42,16 +60,6 @@ class Fleet:
         for start in range(0, len(configs), _MOST_PER_CALL):
             batch = configs[start : start + _MOST_PER_CALL]
             self._server.write("POST", f"{self._group}/createInstances", {"instances": batch})
-
-    def start_timing(self) -> None:
-        self._server.send("POST", "/control/v1/settle")
-        self._server.send("POST", "/control/v1/scenario", _TIMED)
-        self._server.send("GET", CALLS)
-
-    def stop_timing(self) -> list[Call]:
-        calls = self._server.get(CALLS)["calls"]
-        self._server.send("POST", "/control/v1/scenario", _UNTIMED)
-        return [Call(*call) for call in calls]
 
     def vms(self) -> dict[str, Any]:
         """By name, once the work under way is done."""

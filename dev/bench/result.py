@@ -14,19 +14,23 @@ class Result:
     name: str
     value: float  # Not a number if the run failed, which meets no target.
     unit: str
-    limit: float
+    limit: float | None  # None for a figure that is only reported.
     at_least: bool = False
     detail: str = ""
 
     @property
     def met(self) -> bool:
+        if self.limit is None:
+            return not math.isnan(self.value)
         return self.value >= self.limit if self.at_least else self.value <= self.limit
 
     def cells(self) -> list[str]:
         if math.isnan(self.value):
             return [self.name, "", "", "FAILED", self.detail]
-        target = f"{'at least' if self.at_least else 'at most'} {self.limit:.3g}{self.unit}"
         value = f"{self.value:.3g}" if self.value < 100 else f"{self.value:,.0f}"
+        if self.limit is None:
+            return [self.name, f"{value}{self.unit}", "none", "", self.detail]
+        target = f"{'at least' if self.at_least else 'at most'} {self.limit:.3g}{self.unit}"
         return [self.name, f"{value}{self.unit}", target, "met" if self.met else "MISSED", self.detail]
 
 

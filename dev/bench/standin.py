@@ -1,6 +1,5 @@
 """What `gcefleet run` adds to a command of the official provider."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
@@ -9,10 +8,9 @@ from tempfile import TemporaryDirectory
 from dev.bench.contenders import OFFICIAL
 from dev.bench.result import Result
 from dev.bench.server import Server
-from dev.bench.workspace import Workspace
+from dev.bench.workspace import RUN, Workspace
 
 _PAIRS = 9
-_PREFIX = (str(Path(sys.executable).with_name("gcefleet")), "run", "--")
 _SERVED, _FORWARDED = "google_compute_address", "google_compute_http_health_check"
 
 
@@ -33,8 +31,8 @@ def _plan(kind: str, type_name: str, limit: float, *, is_cached: bool = True) ->
         pairs = []
         for number in range(_PAIRS):
             cache = Path(folder, f"cache-{0 if is_cached else number}")
-            prefix = ("env", f"XDG_CACHE_HOME={cache}", *_PREFIX)
-            pairs.append([workspace.run("plan", "-detailed-exitcode", prefix=each) for each in (prefix, ())])
+            prefix = ("env", f"XDG_CACHE_HOME={cache}", *RUN)
+            pairs.append([workspace.plan_nothing(each) for each in (prefix, ())])
     relayed, alone = map(median, zip(*pairs, strict=True))
     what = f"No-change plan of one {kind}: time over the official alone"
     return Result(what, relayed / alone, "x", limit, detail=f"{relayed:.2f} s against {alone:.2f} s")

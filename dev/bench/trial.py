@@ -9,13 +9,13 @@ from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 
 from dev.bench.contenders import BULK, FLOOR, POOL, TUNED_VMS, Contender, names
-from dev.bench.fleet import Call, Fleet, check_kept, check_running, touched
+from dev.bench.fleet import Call, Fleet, Stopwatch, check_kept, check_running, touched
 from dev.bench.result import BenchmarkError
 from dev.bench.server import Server
 from dev.bench.workspace import Workspace
 
 _OLD, _NEW = "v1", "v2"
-_REPEATS, _ENOUGH_SECONDS = 5, 5  # A short command is repeated until either is reached, an odd number of times.
+_MOST_RUNS, _ENOUGH_SECONDS = 15, 20  # A command is repeated until either is reached, an odd number of times.
 
 Work = Literal["apply", "update", "destroy", "grow", "plan", "memory", "validate"]
 
@@ -44,6 +44,27 @@ class Measurement:
         return f"{self.seconds:.2f} s{memory}, {calls}, {self.emulator_seconds:.2f} s of the emulator's CPU"
 
 
+def medians(watch: Stopwatch, *commands: Callable[[], float]) -> list[Measurement]:
+    """The commands take turns, so that a change in the machine's speed meets them all."""
+    runs: list[list[Measurement]] = [[] for _ in commands]
+    while due := [(done, command) for done, command in zip(runs, commands, strict=True) if not _is_enough(done)]:
+        for done, command in due:
+            done.append(_timed(watch, command))
+    return [sorted(done, key=lambda run: run.seconds)[len(done) // 2] for done in runs]
+
+
+def _is_enough(runs: list[Measurement]) -> bool:
+    return len(runs) % 2 == 1 and (len(runs) == _MOST_RUNS or sum(run.seconds for run in runs) >= _ENOUGH_SECONDS)
+
+
+def _timed(watch: Stopwatch, command: Callable[[], float]) -> Measurement:
+    watch.start()
+    start = watch.server.usage().cpu_seconds
+    seconds = command()
+    emulator_seconds = watch.server.usage().cpu_seconds - start
+    return Measurement(seconds, watch.stop(), emulator_seconds)
+
+
 @contextmanager
 def prepared(job: Job) -> Iterator[Callable[[], Measurement]]:
     """Gives the function that does the job, on a new emulator and in a new folder."""
@@ -54,7 +75,7 @@ def prepared(job: Job) -> Iterator[Callable[[], Measurement]]:
 
 class _Trial:
     def __init__(self, job: Job, server: Server, folder: Path) -> None:
-        self._contender, self._size, self._server = job.contender, job.size, server
+        self._contender, self._size, self._watch = job.contender, job.size, Stopwatch(server)
         # A zonal group stops at 2,000 VMs.
         self._fleet = Fleet(server, regional=job.contender is BULK)
         self._workspace = Workspace(folder, job.contender, server.endpoint)
@@ -91,17 +112,13 @@ class _Trial:
         return replace(measurement, touched=len(touched(before, self._fleet.vms(), measurement.calls)))
 
     def plan(self) -> Measurement:
-        return self._median(self._workspace.plan_nothing)
+        return medians(self._watch, self._workspace.plan_nothing)[0]
 
     def validate(self) -> Measurement:
-        return self._median(lambda: self._workspace.run("validate"))
+        return medians(self._watch, lambda: self._workspace.run("validate"))[0]
 
     def memory(self) -> Measurement:
-        peaks: list[int] = []
-        measurement = self._timed(lambda: self._workspace.plan_nothing(peaks))
-        if not peaks[0]:
-            raise BenchmarkError("No provider process was seen.")
-        return replace(measurement, peak_bytes=peaks[0])
+        return Measurement(0, [], 0, peak_bytes=self._workspace.peak())
 
     def _seed(self) -> None:
         contender, workspace = self._contender, self._workspace
@@ -122,17 +139,4 @@ class _Trial:
         self._workspace.plan_nothing()
 
     def _timed_apply(self, *options: str) -> Measurement:
-        return self._timed(lambda: self._workspace.run("apply", "-auto-approve", *options))
-
-    def _timed(self, command: Callable[[], float]) -> Measurement:
-        self._fleet.start_timing()
-        start = self._server.usage().cpu_seconds
-        seconds = command()
-        emulator_seconds = self._server.usage().cpu_seconds - start
-        return Measurement(seconds, self._fleet.stop_timing(), emulator_seconds)
-
-    def _median(self, command: Callable[[], float]) -> Measurement:
-        runs: list[Measurement] = []
-        while len(runs) % 2 == 0 or (len(runs) < _REPEATS and sum(run.seconds for run in runs) < _ENOUGH_SECONDS):
-            runs.append(self._timed(command))
-        return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
+        return _timed(self._watch, lambda: self._workspace.run("apply", "-auto-approve", *options))

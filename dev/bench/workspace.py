@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from dev.bench.result import BenchmarkError
 from gcefleet.commands.install import mirror
 from tests.support import tools
 
+RUN = (str(Path(sys.executable).with_name("gcefleet")), "run", "--")
 _SAMPLE_SECONDS = 0.01
 
 
@@ -73,29 +75,37 @@ class Workspace:
                 raise BenchmarkError(f"The {command} {what}.\n{output.read()[-1500:]}")
         return seconds
 
-    def plan_nothing(self, peaks: list[int] | None = None) -> float:
-        return self.run("plan", "-detailed-exitcode", peaks=peaks)
+    def plan_nothing(self, prefix: tuple[str, ...] = ()) -> float:
+        return self.run("plan", "-detailed-exitcode", prefix=prefix)
+
+    def peak(self, prefix: tuple[str, ...] = ()) -> int:
+        """The plugin's memory in a plan with nothing to change."""
+        peaks: list[int] = []
+        self.run("plan", "-detailed-exitcode", peaks=peaks, prefix=prefix)
+        if not peaks[0]:
+            raise BenchmarkError("No provider process was seen.")
+        return peaks[0]
 
     def multiply_state(self, size: int) -> None:
-        """Copies the one instance in state under each name, since applying thousands would take minutes."""
+        """Copies each resource's one instance in state under each name, since applying thousands would take minutes."""
         file = self._path / "terraform.tfstate"
         state = json.loads(file.read_text())
-        (resource,) = state["resources"]
-        (first,) = map(json.dumps, resource["instances"])
-        resource["instances"] = [
-            json.loads(first.replace(names(1)[0], name)) | {"index_key": index}
-            for index, name in enumerate(names(size))
-        ]
+        for resource in state["resources"]:
+            (first,) = map(json.dumps, resource["instances"])
+            resource["instances"] = [
+                json.loads(first.replace(names(1)[0], name)) | {"index_key": index}
+                for index, name in enumerate(names(size))
+            ]
         file.write_text(json.dumps(state))
 
 
 def peak_of_children(process: subprocess.Popen[bytes]) -> int:
-    """The most resident bytes that any one process below this one was seen to have, until it ends."""
-    peak, parent = 0, psutil.Process(process.pid)
+    """The most resident bytes that any one process below this one was seen to have, but for the CLI itself."""
+    peak, parent, cli = 0, psutil.Process(process.pid), os.path.realpath(find_cli())
     while process.poll() is None:
         with suppress(psutil.Error):  # Terraform starts and ends a provider several times.
             for child in parent.children(recursive=True):
-                if child.exe() != parent.exe():  # Between fork and exec, a child has all of its parent's memory.
+                if child.exe() != cli:  # That also leaves out a plugin between its fork and its exec.
                     peak = max(peak, child.memory_info().rss)
         time.sleep(_SAMPLE_SECONDS)
     return peak

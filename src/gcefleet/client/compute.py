@@ -183,6 +183,10 @@ class Compute:
         return self._version
 
     @property
+    def is_recorded(self) -> bool:
+        return bool(self._settings.recorder)
+
+    @property
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
 

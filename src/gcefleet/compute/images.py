@@ -108,11 +108,12 @@ class ImagePrivate(Private):
         names_family = (image, name_of(spelling)) == self.image_family and _same_owner(image, spelling)
         return spelling == self.image_spelling or names_family
 
-    async def learn_family(self, image: str, compute: Compute) -> None:
+    async def learn_family(self, image: str, session: Session) -> None:
         """Once for each disk, since the image may be deleted long before the disk is."""
         if image and self.image_family[0] != image:
+            path = relative(image)
             try:
-                found = await compute.find(relative(image)) or {}
+                found = await session.shared.remembered(path, lambda: session.compute.find(path)) or {}
             except ApiError as failure:
                 if failure.status != 403:  # Using a disk takes no right to its image.
                     raise

@@ -260,7 +260,7 @@ class Collected(Managed):
         return {}
 
     async def fetch(self, session: Session) -> Json | None:
-        return await session.compute.find(self.path(), self.read_params(session))
+        return await session.find(self.path(), self.read_params(session))
 
     async def insertion(self, session: Session) -> Insertion:
         body, params = await self.insert_request(session), self.insert_params(session)

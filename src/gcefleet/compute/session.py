@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from gcefleet.client.batching import Shared
 from gcefleet.client.compute import Compute, Params
 from gcefleet.client.errors import ApiError, OperationError
+from gcefleet.client.listings import Collection
 from gcefleet.compute.journal import Journal, Write
 from gcefleet.model import Defaults, Json
 from gcefleet.model.private import Private
@@ -31,6 +32,7 @@ class Session:
     diagnostics: list[Diagnostic] = field(default_factory=list)
     shared: Shared = field(default_factory=Shared)
     phase: Literal["refresh", "import", "apply"] = "apply"
+    listed: list[str] | None = None  # With a list, `find` may answer from listings, and adds those paths to it.
 
     @property
     def refreshing(self) -> bool:
@@ -43,6 +45,21 @@ class Session:
 
     def warn(self, summary: str, detail: str, path: Path = ()) -> None:
         self.diagnostics.append(warning(summary, detail, path))
+
+    async def find(self, path: str, params: Params | None = None) -> Json | None:
+        """None only when a read of that very resource says so."""
+        # A cassette must hold nothing of other people's resources.
+        if self.listed is not None and not self.compute.is_recorded:
+            (where, _, name), query = path.rpartition("/"), params or {}
+
+            async def begin() -> Collection:
+                return Collection(where, query)
+
+            collection = await self.shared.remembered((Collection, where, self.compute.version, *query.items()), begin)
+            if body := await collection.listed(name, self.compute):
+                self.listed.append(path)
+                return body
+        return await self.compute.find(path, params)
 
     async def make(
         self, write: Write, path: str, body: Json, params: Params, is_taken: Callable[[ApiError], bool]

@@ -80,6 +80,10 @@ class Private(Record):
     def copy(self) -> Self:
         return self.from_json(self.to_json())
 
+    def restore(self, earlier: Self) -> None:
+        for name in self.__struct_fields__:
+            setattr(self, name, getattr(earlier, name))
+
     @property
     def in_doubt(self) -> bool:
         return bool(self.unproven or self.pending_insert)

@@ -11,7 +11,7 @@ from gcefleet.compute.data_source import DataSource
 from gcefleet.compute.labels import Labels
 from gcefleet.compute.resource import Managed
 from gcefleet.model import NotYetKnownError, Resource
-from gcefleet.model.diff import chains
+from gcefleet.model.diff import Difference, chains, differences
 from gcefleet.model.resource import allowed_seconds
 from gcefleet.provider.create import Creation
 from gcefleet.provider.request import READ_SECONDS, Request, copy_of, explain, keep_doubts, settle_doubts
@@ -27,8 +27,9 @@ class Lifecycle(Request):
         self.session = replace(self.session, phase="refresh")
         self.begin(self.version_for(resource), READ_SECONDS)
         try:
-            in_doubt = self.session.private.in_doubt
-            if (found := await self.proven(resource)) is None and in_doubt:
+            if not self.session.private.in_doubt:
+                return await self._refreshed(resource)
+            if (found := await self.proven(resource)) is None:
                 self.session.warn("The create failed", f"Google did not finish making {resource.id}.")
             return found
         except (Exception, asyncio.CancelledError) as failure:
@@ -129,6 +130,18 @@ class Lifecycle(Request):
             self.session.diagnostics.append(explain(failure, "finish", resource)._replace(severity="warning"))
         return resource
 
+    async def _refreshed(self, stored: M) -> M | None:
+        """Google does not promise that a list shows the latest write. So it can only say that nothing changed."""
+        plain, private = self.session, self.session.private.copy()
+        self.session = replace(plain, listed=[])
+        found = await self.current(stored)
+        if not self.session.listed or (found and all(map(_only_fills_in, differences(stored, found)))):
+            return found
+        self.session = plain
+        plain.private.restore(private)
+        plain.diagnostics.clear()
+        return await self.current(stored)
+
     async def _abandon(self, resource: M) -> None:
         try:
             await resource.abandon(self.session)
@@ -142,6 +155,11 @@ class Lifecycle(Request):
         if self.session.private.in_doubt:
             raise DiagnosticError("It is still being created", f"Google has yet to say whether it made {resource.id}.")
         return ours
+
+
+def _only_fills_in(change: Difference) -> bool:
+    """As the users of a disk that was stored before its VM was made, or an output that the official provider lacks."""
+    return change.field.computed and not change.old[change.field]
 
 
 def _fullest_version(resource: Resource) -> Version:

@@ -105,7 +105,7 @@ class Player:
             return Answer(0, 200, operation)
         if answer := self._reads.answer(call):
             return answer
-        if call.seeks_leftovers:
+        if call.seeks_leftovers or call.spares_reads:
             return Answer(0, 200, {})
         raise self._unmatched(call)
 

@@ -89,6 +89,11 @@ class ApiRequest(NamedTuple):
         return self.method == "GET" and (by_prefix or (collection == "operations" and bool(wanted)))
 
     @property
+    def spares_reads(self) -> bool:
+        """Whether it is a listing with which a refresh tries to. What it does not show is read next."""
+        return self.method == "GET" and bool(re.fullmatch(r'name eq "[-a-z0-9.]*\.\*"', str(self.query.get("filter"))))
+
+    @property
     def filtered_names(self) -> list[str]:
         return re.findall(_NAME_TERM, str(self.query.get("filter", "")))
 

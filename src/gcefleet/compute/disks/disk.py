@@ -267,7 +267,7 @@ class AnyDisk(Collected):
     async def read(self, session: Session) -> Self | None:
         session.private.on_replace = None
         if disk := await super().read(session):
-            await DiskPrivate.of(session.private).learn_family(disk.image, session.compute)
+            await DiskPrivate.of(session.private).learn_family(disk.image, session)
             await _learn_boot_use(disk, session)
         return disk
 
@@ -492,7 +492,7 @@ async def _learn_boot_use(disk: "AnyDisk", session: Session) -> None:
     private.boots = None
     if len(disk.users) == 1 and (disk.image or disk.licenses or disk.guest_os_features):  # Else nothing boots from it.
         try:
-            vm = await session.compute.find(path := relative(disk.users[0]))
+            vm = await session.find(path := relative(disk.users[0]))
         except ApiError as failure:
             if failure.status != 403:  # Managing a disk takes no right to its VM.
                 raise

@@ -147,7 +147,7 @@ class Instance(Vm):
             # A plan cannot forget this: if its apply failed, the removal would never be tried again.
             private.declares_gpus &= bool(Vm.guest_accelerator.meant(vm[Vm.guest_accelerator]))
             if disk := vm.new_disk():
-                await private.learn_family(disk.image, session.compute)
+                await private.learn_family(disk.image, session)
         return vm
 
     async def fetch(self, session: Session) -> Json | None:
@@ -156,7 +156,7 @@ class Instance(Vm):
             going = (disk for disk in body.get("disks", []) if kind_of(disk) == "attached" and disk.get("autoDelete"))
             VmPrivate.of(session.private).auto_deleted = [name_of(disk["source"]) for disk in going]
         for disk in (body or {}).get("disks", []):
-            if kind_of(disk) == "boot" and (actual := await session.compute.find(relative(disk["source"]))):
+            if kind_of(disk) == "boot" and (actual := await session.find(relative(disk["source"]))):
                 disk["initializeParams"] = NewDisk.as_if_requested(actual)
         return body
 
