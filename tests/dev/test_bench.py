@@ -9,11 +9,11 @@ import pytest
 from dev.bench import chart, fleet
 from dev.bench.__main__ import BENCHMARKS, judge
 from dev.bench.contenders import OFFICIAL, OURS, names
-from dev.bench.fleet import Call, Fleet
+from dev.bench.fleet import Call, Fleet, Stopwatch
 from dev.bench.result import BenchmarkError, table
 from dev.bench.schedule import Outcomes, sleeps
 from dev.bench.server import Server
-from dev.bench.trial import Job, Measurement, prepared
+from dev.bench.trial import Job, Measurement, medians, prepared
 from dev.bench.workspace import peak_of_children
 from tests.support import tools
 
@@ -27,9 +27,11 @@ def took(seconds, calls=0, **others):
     [
         ("apply", [took(10, 100), took(70, 400)], ["met", "met"]),
         ("update", [took(10, 101), took(69, 400)], ["MISSED", "MISSED"]),
-        ("destroy-tuned", [took(10), took(11)], ["MISSED"]),
-        ("plan-500", [took(1, 11), took(4, 500)], ["met", "MISSED"]),
-        ("plan-2000", [took(9), took(4)], ["MISSED"]),
+        ("destroy-tuned", [took(10), took(9.4)], ["MISSED"]),
+        ("apply-tuned", [took(10), took(9.6)], ["met"]),
+        ("plan-500", [took(1, 11), took(2, 500)], ["met", "MISSED"]),
+        ("plan-500", [took(1, 10), took(1.9, 500)], ["MISSED", "met"]),
+        ("plan-2000", [took(9), took(4)], [""]),
         ("bulk-grow", [took(1, 20, touched=2)], ["met", "MISSED"]),
         ("pool", [took(1, 30), took(1, 11)], ["met", "MISSED"]),
         ("pool-tuned", [took(10), took(99)], ["MISSED"]),
@@ -43,12 +45,27 @@ def test_verdicts(name, measurements, verdicts):
     assert [result.cells()[3] for result in judge(name, outcomes)] == verdicts
 
 
-def test_a_failed_run_meets_no_target_and_says_why():
+@pytest.mark.parametrize("size", [500, 2000])
+def test_a_failed_run_meets_no_target_and_says_why(size):
     outcomes = Outcomes()
-    outcomes.failures[Job(OURS, "plan", 500)] = "The plan is not empty."
-    (result,) = judge("plan-500", outcomes)
+    outcomes.failures[Job(OURS, "plan", size)] = "The plan is not empty."
+    (result,) = judge(f"plan-{size}", outcomes)
     assert not result.met
-    assert result.cells()[3:] == ["FAILED", "gcefleet: plan 500: The plan is not empty."]
+    assert result.cells()[3:] == ["FAILED", f"gcefleet: plan {size:,}: The plan is not empty."]
+
+
+def test_short_commands_take_turns_and_long_ones_run_once():
+    order, short = [], iter([9, 1, 5, 6, 7])
+
+    def command(name, seconds):
+        order.append(name)
+        return seconds
+
+    with Server("dev.bench.recorded") as server:
+        found = medians(Stopwatch(server), lambda: command("short", next(short)), lambda: command("long", 30))
+
+    assert order == ["short", "long", *["short"] * 4]
+    assert [each.seconds for each in found] == [6, 30]
 
 
 def test_only_the_official_providers_default_writes_overlap():
@@ -62,13 +79,13 @@ def test_the_table_is_aligned_markdown():
 
 def test_the_checks_and_counts_see_what_the_emulator_did():
     with Server("dev.bench.recorded") as server:
-        group = Fleet(server, regional=False)
+        group, watch = Fleet(server, regional=False), Stopwatch(server)
         group.add(names(2), "v1")
         before = group.vms()
-        group.start_timing()
+        watch.start()
         path = "zones/us-central1-a/instanceGroupManagers/fleet/recreateInstances"
         server.send("POST", path, {"instances": [before["vm-0001"]["selfLink"]]})
-        calls, after = group.stop_timing(), group.vms()
+        calls, after = watch.stop(), group.vms()
         assert group.configured() == names(2)
 
     assert [call.verb for call in calls] == ["recreateInstances"]
@@ -85,11 +102,11 @@ def test_the_checks_and_counts_see_what_the_emulator_did():
 
 def test_a_repeated_listing_is_counted_and_never_stale():
     with Server("dev.bench.recorded") as server:
-        group = Fleet(server, regional=False)
+        group, watch = Fleet(server, regional=False), Stopwatch(server)
         group.add(names(1), "v1")
-        group.start_timing()
+        watch.start()
         assert group.configured() == group.configured() == names(1)
-        assert [call.verb for call in group.stop_timing()] == ["listPerInstanceConfigs"] * 2
+        assert [call.verb for call in watch.stop()] == ["listPerInstanceConfigs"] * 2
         group.configured()
         group.add(names(2)[1:], "v1")
         group.vms()

@@ -47,7 +47,7 @@ class Collection:
         self._families: defaultdict[str, set[str]] = defaultdict(set)
         self._listings: dict[str, _Listing] = {}
         self._items: dict[str, tuple[_Listing, bytes]] = {}  # As JSON, which is small, and gives each reader a copy.
-        self._calls = 0
+        self._unlisted: set[str] = set()
         self._has_failed = False
 
     async def listed(self, name: str, compute: Compute) -> Json | None:
@@ -55,7 +55,7 @@ class Collection:
         self._families[_stem(name)].add(name)
         while name not in self._items:
             if not (listing := self._listing_for(name)):
-                self._calls += 1
+                self._unlisted.add(name)
                 return None
             listing.fetching = listing.fetching or asyncio.create_task(self._fetch_page(listing, compute))
             await asyncio.shield(listing.fetching)
@@ -66,7 +66,8 @@ class Collection:
     def _listing_for(self, name: str) -> _Listing | None:
         """The one whose next page is worth waiting for."""
         covering = [each for each in self._listings.values() if name.startswith(each.prefix)]
-        if self._has_failed or self._calls < FEW or any(each.token is None for each in covering):
+        is_among_few = self._calls + (name not in self._unlisted) <= FEW
+        if self._has_failed or is_among_few or any(each.token is None for each in covering):
             return None
         for each in covering:
             each.misses += not each.fetching
@@ -81,11 +82,14 @@ class Collection:
         return None
 
     @property
+    def _calls(self) -> int:
+        return len(self._unlisted) + len(self._listings)
+
+    @property
     def _is_many(self) -> bool:
         return self._calls >= CALLS_BEFORE_ALL and "" not in self._listings
 
     async def _fetch_page(self, listing: _Listing, compute: Compute) -> None:
-        self._calls += 1
         pattern = re.sub(r"[^-a-z0-9]", ".", listing.prefix)
         params = {**self._params, "filter": f'name eq "{pattern}.*"'}
         params |= {"pageToken": listing.token} if listing.token else {}

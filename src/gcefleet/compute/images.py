@@ -74,6 +74,8 @@ class ImageName(Codec):
 _ABBREVIATIONS = {"ent": "enterprise", "std": "standard", "exp": "express", "win": "windows"}
 _NOT_IN_IMAGE_NAMES = {"lts", "amd64", "arm64"}
 _FAMILIES_NAMED_OTHERWISE = ("fedora-", "sles-")
+# `_looks_like_one_of` knows the family of each of their images, so none needs a read.
+_NAMED_AFTER_FAMILIES = ("centos-cloud", "debian-cloud", "rhel-cloud", "rocky-linux-cloud", "ubuntu-os-cloud")
 
 
 class DiskImage(Codec):
@@ -110,7 +112,7 @@ class ImagePrivate(Private):
 
     async def learn_family(self, image: str, session: Session) -> None:
         """Once for each disk, since the image may be deleted long before the disk is."""
-        if image and self.image_family[0] != image:
+        if image and self.image_family[0] != image and segment(image, "projects") not in _NAMED_AFTER_FAMILIES:
             path = relative(image)
             try:
                 found = await session.shared.remembered(path, lambda: session.compute.find(path)) or {}

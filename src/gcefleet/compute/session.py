@@ -48,18 +48,21 @@ class Session:
 
     async def find(self, path: str, params: Params | None = None) -> Json | None:
         """None only when a read of that very resource says so."""
-        # A cassette must hold nothing of other people's resources.
-        if self.listed is not None and not self.compute.is_recorded:
-            (where, _, name), query = path.rpartition("/"), params or {}
-
-            async def begin() -> Collection:
-                return Collection(where, query)
-
-            collection = await self.shared.remembered((Collection, where, self.compute.version, *query.items()), begin)
-            if body := await collection.listed(name, self.compute):
-                self.listed.append(path)
-                return body
+        if self.listed is not None and (body := await self.look_in_listings(path, params)):
+            self.listed.append(path)
+            return body
         return await self.compute.find(path, params)
+
+    async def look_in_listings(self, path: str, params: Params | None = None) -> Json | None:
+        if self.listed is None or self.compute.is_recorded:  # A cassette must not hold other people's resources.
+            return None
+        (where, _, name), query = path.rpartition("/"), params or {}
+
+        async def begin() -> Collection:
+            return Collection(where, query)
+
+        collection = await self.shared.remembered((Collection, where, self.compute.version, *query.items()), begin)
+        return await collection.listed(name, self.compute)
 
     async def make(
         self, write: Write, path: str, body: Json, params: Params, is_taken: Callable[[ApiError], bool]

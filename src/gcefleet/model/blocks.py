@@ -60,17 +60,19 @@ class Block:
 
     def absorb(self, body: Json, prior: Self | None) -> None:
         """Fill this empty block from a response. What the API does not know comes from `prior`."""
+        raw, old = self.raw, None if prior is None else prior.raw
         for field in self.fields:
+            name, api = field.name, field.api
             if field.write_only:
-                self[field] = None
-            elif prior is None and field.sensitive:
-                self[field] = field.zero()  # Generated configuration has null for it, which must be no change.
-            elif prior is None:
-                self[field] = field.decode(dig(body, field.api) if field.api else field.default, field.zero())
-            elif field.input_only or not field.api:
-                self[field] = field.default if prior[field] is None and field.default is not None else prior[field]
+                raw[name] = None
+            elif old is None and field.sensitive:
+                raw[name] = field.zero()  # Generated configuration has null for it, which must be no change.
+            elif old is None:
+                raw[name] = field.decode(dig(body, api) if api else field.default, field.zero())
+            elif field.input_only or not api:
+                raw[name] = field.default if old[name] is None else old[name]
             else:
-                self[field] = field.decode(dig(body, field.api), prior[field])
+                raw[name] = field.decode(dig(body, api), old[name])
 
     def adjust(self, prior: Self | None, config: Self) -> None:
         """Correct this planned block where one field's value depends on another's."""
@@ -140,6 +142,10 @@ class Nested(Field[T], Generic[B, T]):
                     del free[index]
         return found
 
+    def is_lone_pair(self, new: Sequence[Any], old: Any) -> bool:
+        """The usual case, in which `pair` has no choice. To ask it, each item would have to be worked out twice."""
+        return len(new) == 1 and not self.unordered and isinstance(old, list) and len(old) == 1 and UNKNOWN not in old
+
     def counterparts(self, items: Sequence[B], others: Sequence[B]) -> list[int | None]:
         """As `pair`, for what goes by position: an item has the history of the one that was in its place."""
         return [index if index < len(others) else None for index in range(len(items))]
@@ -165,15 +171,21 @@ class Nested(Field[T], Generic[B, T]):
         """Items in the order that the user gave them, whatever the API's."""
         if not bodies and not prior:
             return []
-        priors = self.meant(prior) or self.items(prior)
+        if self.is_lone_pair(bodies, prior):
+            items = [self.block.from_api(bodies[0], self.block(prior[0]))]
+        else:
+            items = self._decode_in_order(bodies, self.meant(prior) or self.items(prior))
+        kept = [item.raw for item in items if self.computed or not item.is_void()]
+        return kept or [item.raw for item in self.items(prior) if item.is_void()]
+
+    def _decode_in_order(self, bodies: Sequence[Json], priors: Sequence[B]) -> list[B]:
         items = [self.block.from_api(body) for body in bodies]
         pairs = self.pair(items, priors)
         for position, index in enumerate(pairs):
             if index is not None:
                 items[position] = self.block.from_api(bodies[position], priors[index])
         ranked = sorted(zip(pairs, items, strict=True), key=lambda pair: len(priors) if pair[0] is None else pair[0])
-        kept = [item.raw for _, item in ranked if self.computed or not item.is_void()]
-        return kept or [item.raw for item in self.items(prior) if item.is_void()]
+        return [item for _, item in ranked]
 
 
 def _key_of(item: B, key: Callable[[B], Hashable]) -> Hashable:

@@ -193,11 +193,17 @@ def _settle_blocks(field: Nested[Any, Any], old: Any, new: Any, place: Place) ->
         return UNKNOWN
     if not new and not old:
         return [] if old is None else old
-    configs, priors = field.items(new), field.meant(old) or field.items(old)
+    if field.is_lone_pair(new, old):
+        raw = [settle(field.block(old[0]), field.block(new[0]), place).raw]
+    else:
+        raw = [item.raw for item in _settle_items(field, field.meant(old) or field.items(old), field.items(new), place)]
+    return old if old is not None and (raw == old or field.essence(raw) == field.essence(old)) else raw
+
+
+def _settle_items(field: Nested[B, Any], priors: list[B], configs: list[B], place: Place) -> list[B]:
     planned = [settle(None, config, place) for config in configs]
     meant = [position for position, item in enumerate(planned) if not item.is_void()] or list(range(len(planned)))
     for position, index in zip(meant, field.pair([configs[at] for at in meant], priors), strict=True):
         if index is not None:
             planned[position] = settle(priors[index], configs[position], place)
-    raw = [item.raw for item in planned]
-    return old if old is not None and (raw == old or field.essence(raw) == field.essence(old)) else raw
+    return planned

@@ -74,7 +74,9 @@ class Fit:
             return
         yield self, value, others
         for name, inner in self.inner.items():
-            items, is_set = _items(value.get(name)), self.theirs[name].type == "set"
+            if not (items := _items(value.get(name))):
+                continue
+            is_set = self.theirs[name].type == "set"
             pairs = [_paired(items, _items(other.get(name)) if other else [], is_set) for other in others]
             for item, *counterparts in zip(items, *pairs, strict=True):
                 yield from inner.walk(item, *counterparts)
@@ -286,8 +288,10 @@ def _scalars(item: Any) -> Object:
 def _paired(items: list[Any], others: list[Any], is_set: bool) -> list[Maybe]:
     """Each goes with the one that is most like it. In a list, the position decides where that tells nothing."""
     others = [each if isinstance(each, dict) else None for each in others]
+    if len(items) == len(others) == 1:
+        return others
     theirs = [frozenset(_scalars(each).items()) for each in others]
-    if len(items) == len(others) == 1 or not any(theirs):
+    if not any(theirs):
         return [*others, *[None] * len(items)][: len(items)]
     ours = [frozenset(_scalars(item).items()) for item in items]
     if is_set:  # It may be large, and most of its items have a twin.

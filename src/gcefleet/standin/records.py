@@ -26,7 +26,7 @@ _POLICY = "deletion_policy"
 class _Block(msgspec.Struct):
     mode: str
     type: str
-    instances: msgspec.Raw
+    instances: list[msgspec.Raw]
 
 
 class StoredRecords:
@@ -77,7 +77,7 @@ class StoredRecords:
 def _records(route: Route, blocks: list[_Block]) -> dict[Hashable, list[Record]]:
     found: defaultdict[Hashable, list[Record]] = defaultdict(list)
     for block in blocks:
-        for instance in msgspec.json.decode(block.instances) if block.type == route.name else ():
+        for instance in map(msgspec.json.decode, block.instances) if block.type == route.name else ():
             record = Private.read(base64.b64decode(instance.get("private", ""))).record
             stored = route.fit.without_unknown(instance.get("attributes") or {})
             if not record.version:

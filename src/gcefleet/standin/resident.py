@@ -28,6 +28,8 @@ _MODULES = (
     "gcefleet.compute.groups.bulk",  # The schema has it in every command.
     "gcefleet.client.transport",
     "gcefleet.compute.rules.preview",
+    "gcefleet.compute.instances.instance",
+    "gcefleet.compute.disks.disk",
 )
 
 

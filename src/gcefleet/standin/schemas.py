@@ -31,7 +31,7 @@ class _Entry(msgspec.Struct):
     identities: bytes
 
     def is_sound(self, key: str) -> bool:
-        return (self.version, self.key, self.crc) == (VERSION, key, zlib.crc32(self.whole + self.identities))
+        return (self.version, self.key, self.crc) == (VERSION, key, _crc(self.whole, self.identities))
 
 
 class SchemaCache:
@@ -57,7 +57,7 @@ class SchemaCache:
         self.schemas = schemas = Schemas(whole, identities)
         if schemas.index.diagnostics:  # They may be of this one run.
             return schemas
-        entry = _Entry(VERSION, self._key, zlib.crc32(whole + identities), whole, identities)
+        entry = _Entry(VERSION, self._key, _crc(whole, identities), whole, identities)
         for folder in self._folders:
             with suppress(OSError):
                 folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -67,6 +67,10 @@ class SchemaCache:
                 draft.replace(folder / self._key)
                 break
         return schemas
+
+
+def _crc(whole: bytes, identities: bytes) -> int:
+    return zlib.crc32(identities, zlib.crc32(whole))
 
 
 def _is_script(binary: Path) -> bool:

@@ -1,5 +1,6 @@
 """The plan and the life cycle of a VM."""
 
+from asyncio import gather
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -151,7 +152,11 @@ class Instance(Vm):
         return vm
 
     async def fetch(self, session: Session) -> Json | None:
-        if (body := await super().fetch(session)) is not None:
+        if session.listed is not None and self.boot_disk and self.boot_disk.source:  # The two listings go side by side.
+            body, _ = await gather(super().fetch(session), session.look_in_listings(relative(self.boot_disk.source)))
+        else:
+            body = await super().fetch(session)
+        if body is not None:
             await power.review_debt(self, body, session, warn=session.refreshing)
             going = (disk for disk in body.get("disks", []) if kind_of(disk) == "attached" and disk.get("autoDelete"))
             VmPrivate.of(session.private).auto_deleted = [name_of(disk["source"]) for disk in going]

@@ -62,6 +62,9 @@ class InterfaceList(Many[N]):
                 found[position] = next((at for at, each in enumerate(others) if each[_VLAN] and at not in found), None)
         return found
 
+    def is_lone_pair(self, new: Sequence[Any], old: Any) -> bool:
+        return super().is_lone_pair(new, old) and not (new[0].get(_VLAN.name) or old[0].get(_VLAN.name))
+
     def counterparts(self, items: Sequence[N], others: Sequence[N]) -> list[int | None]:
         return self.pair(items, others)
 
