@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from dev.bench import chart, check, clone, emulator, lone_vms, provider, standin, state
-from dev.bench.contenders import OFFICIAL_SOURCE
+from dev.bench.contenders import OFFICIAL, OFFICIAL_SOURCE, OURS
 from dev.bench.provider import Benchmark
 from dev.bench.result import BenchmarkError, Result, table
 from dev.bench.schedule import Outcomes, report
@@ -16,7 +16,12 @@ from tests.support.isolation import isolated
 
 
 def _draw(*measurements: Measurement) -> list[Result]:
-    chart.draw({job: each.seconds for job, each in zip(chart.JOBS, measurements, strict=True)}, chart.PATH)
+    seconds = {job: each.seconds for job, each in zip(chart.JOBS, measurements, strict=True)}
+    lone = {
+        who: {size: lone_vms.plans(size)[place].seconds for size in chart.LONE_SIZES}
+        for place, who in enumerate((OURS, OFFICIAL))
+    }
+    chart.draw(seconds, lone, chart.PATH)
     report(f"Drew {chart.PATH}")
     return []
 

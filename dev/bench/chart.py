@@ -15,7 +15,9 @@ _SIZES: dict[Work, dict[Contender, tuple[int, ...]]] = {
 }
 JOBS = [Job(who, work, size) for work, lines in _SIZES.items() for who, sizes in lines.items() for size in sizes]
 
-_TITLES = {"apply": "Apply", "plan": "No-change plan"}
+LONE_SIZES = (10, 200, 1000)
+
+_TITLES = {"apply": "Apply per-instance configs", "plan": "Plan per-instance configs"}
 # Told apart by shape as well as by colour.
 _LINES = {
     OFFICIAL: ("hashicorp/google", "#d55e00", "s"),
@@ -23,22 +25,28 @@ _LINES = {
     BULK: ("gcefleet, one bulk resource", "#00875f", "^"),
 }
 
+Line = Mapping[int, float]  # Seconds by size.
 
-def draw(seconds: Mapping[Job, float], path: Path) -> None:
+
+def draw(seconds: Mapping[Job, float], lone: Mapping[Contender, Line], path: Path) -> None:
     """On a white card of its own, so that it reads the same on a light page and a dark one."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(9, 4.2), layout="constrained", facecolor="white")
-    for axes, (work, lines) in zip(figure.subplots(1, 2), _SIZES.items(), strict=True):
-        for who, sizes in lines.items():
-            label, colour, marker = _LINES[who]
-            times = [seconds[Job(who, work, size)] for size in sizes]
+    panels: dict[str, Mapping[Contender, Line]] = {
+        _TITLES[work]: {who: {size: seconds[Job(who, work, size)] for size in sizes} for who, sizes in lines.items()}
+        for work, lines in _SIZES.items()
+    }
+    panels["Plan lone VMs with a data disk each"] = lone
+    figure = Figure(figsize=(11.5, 4.2), layout="constrained", facecolor="white")
+    for axes, (title, lines) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
+        for who, line in lines.items():
+            (label, colour, marker), sizes, times = _LINES[who], list(line), list(line.values())
             axes.loglog(sizes, times, label=label, color=colour, marker=marker, linewidth=2)
             end = f"{times[-1]:.{0 if times[-1] >= 10 else 1}f} s"
             axes.annotate(end, (sizes[-1], times[-1]), (7, -3), textcoords="offset points", color=colour)
-        shown = [seconds[job] for job in JOBS if job.work == work]
-        axes.set(title=_TITLES[work], xlabel="VMs", ylabel="Seconds", xlim=(8, 4500))
+        shown = [time for line in lines.values() for time in line.values()]
+        axes.set(title=title, xlabel="VMs", ylabel="Seconds", xlim=(8, 5500))
         axes.set_xticks([10, 100, 500, 2000], ["10", "100", "500", "2,000"])
         ticks = [step * 10.0**power for power in range(-1, 4) for step in (1, 2, 5)]
         axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
@@ -46,6 +54,6 @@ def draw(seconds: Mapping[Job, float], path: Path) -> None:
         axes.minorticks_off()
         axes.grid(color="#e4e4e4")
         axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "gcefleet"}):
         figure.savefig(path, metadata={"Date": None})

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,7 +13,7 @@ from dev.bench.emulator import ZONE, add_template, count_running
 from dev.bench.fleet import Stopwatch
 from dev.bench.result import BenchmarkError, Result
 from dev.bench.server import Server
-from dev.bench.trial import Measurement, medians
+from dev.bench.trial import Measurement, medians, timed
 from dev.bench.verdicts import calls, memory, speed_up, times
 from dev.bench.workspace import RUN, Workspace
 
@@ -21,20 +22,20 @@ _GROUP_SIZE = 2000
 
 
 def small() -> list[Result]:
-    ours, peer = _plans(200, with_disks=False)
+    ours, peer = plans(200, with_disks=False)
     what = "No-change plan of 200 VMs"
     return [speed_up(what, ours, peer, 2.5), calls(what, ours, 20, f"against {len(peer.calls)}")]
 
 
 def large() -> list[Result]:
-    (ours, peer), (fewer, _) = _plans(1000), _plans(200)
+    (ours, peer), (fewer, _) = plans(1000), plans(200)
     what = "No-change plan of 1,000 VMs with a data disk each"
     growth = Result("The same: time over that for 200", ours.seconds / fewer.seconds, "x", 6, detail=times(ours, fewer))
     return [speed_up(what, ours, peer, 2.5), calls("The same", ours, None, f"against {len(peer.calls):,}"), growth]
 
 
 def few() -> list[Result]:
-    ours, peer = _plans(3, with_disks=False, others=20_000)
+    ours, peer = plans(3, with_disks=False, others=20_000)
     what = "No-change plan of 3 VMs among 20,000"
     return [speed_up(what, ours, peer, 1), calls(what, ours, len(peer.calls), f"against {len(peer.calls)}")]
 
@@ -45,12 +46,13 @@ def peak() -> list[Result]:
     return [memory("Peak memory at 1,000 VMs with a data disk each", ours, peer, 50)]
 
 
-def _plans(size: int, with_disks: bool = True, others: int = 0) -> list[Measurement]:
+@cache
+def plans(size: int, with_disks: bool = True, others: int = 0) -> list[Measurement]:
     """Ours, and then the official provider's."""
     with _project(size, with_disks, others) as (server, workspace):
         workspace.plan_nothing(RUN)  # It leaves the official provider's schema in the cache.
         watch = Stopwatch(server, _ROUND_TRIP)
-        return medians(watch, lambda: workspace.plan_nothing(RUN), workspace.plan_nothing)
+        return medians([partial(timed, watch, partial(workspace.plan_nothing, each)) for each in (RUN, ())])
 
 
 @contextmanager

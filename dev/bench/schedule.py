@@ -1,14 +1,16 @@
-"""Runs each job once: alone, unless it is one of those that sleep."""
+"""Runs the jobs one at a time, except for those that sleep."""
 
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from functools import partial
 
-from dev.bench.contenders import OFFICIAL
+from dev.bench.contenders import OFFICIAL, TUNED_VMS
 from dev.bench.result import BenchmarkError
-from dev.bench.trial import Job, Measurement, prepared
+from dev.bench.trial import Job, Measurement, medians, prepared
 
 _STAGGER_SECONDS = 6  # Longer than the plan that each begins with, which is when it needs the processor.
 
@@ -18,8 +20,13 @@ def report(message: str) -> None:
 
 
 def sleeps(job: Job) -> bool:
-    """By default the official provider looks at an operation every ten seconds."""
-    return job.contender is OFFICIAL and job.work in ("apply", "update", "destroy")
+    """By default the official provider looks at an operation every ten seconds. It also waits for a VM to boot."""
+    return job.contender in (OFFICIAL, TUNED_VMS) and job.work in ("apply", "update", "destroy")
+
+
+def _once(job: Job) -> Measurement:
+    with prepared(job) as work:
+        return work()
 
 
 class Outcomes:
@@ -35,38 +42,49 @@ class Outcomes:
         return self.measurements[job]
 
     def run(self, jobs: Iterable[Job]) -> None:
-        distinct = list(dict.fromkeys(jobs))
+        distinct, rivals = list(dict.fromkeys(jobs)), defaultdict(list)
         for job in distinct:
             if not sleeps(job):
-                self._run_together([job])
-        longest_first = sorted(filter(sleeps, distinct), key=lambda job: -job.size * (2 if job.work == "update" else 1))
+                rivals[job.work, job.size].append(job)
+        for each in rivals.values():
+            self._run_in_turns(each)
+        longest_first = sorted(filter(sleeps, distinct), key=lambda job: (job.contender is OFFICIAL, -job.size))
         if longest_first:
-            report(f"Next, side by side for up to four minutes: {'; '.join(map(str, longest_first))}")
+            report(f"Next, side by side for up to eight minutes: {'; '.join(map(str, longest_first))}")
             self._run_together(longest_first)
+
+    def _run_in_turns(self, jobs: list[Job]) -> None:
+        """A write needs a new fleet for each run."""
+        with self._keeping_failure(jobs), ExitStack() as stack:
+            if jobs[0].work in ("plan", "validate"):
+                found = medians([stack.enter_context(prepared(job)) for job in jobs])
+            else:
+                found = medians([partial(_once, job) for job in jobs], most_runs=1 if jobs[0].work == "memory" else 3)
+            for job, measurement in zip(jobs, found, strict=True):
+                self._keep(job, measurement)
 
     def _run_together(self, jobs: list[Job]) -> None:
         with ExitStack() as stack:
             ready = []
             for job in jobs:
-                try:
+                with self._keeping_failure([job]):
                     ready.append((job, stack.enter_context(prepared(job))))
-                except BenchmarkError as failure:
-                    self._fail(job, failure)
             pool, running = stack.enter_context(ThreadPoolExecutor(len(jobs))), []
             for number, (job, work) in enumerate(ready):
                 time.sleep(_STAGGER_SECONDS if number else 0)
-                running.append(pool.submit(self._measure, job, work))
-            for future in running:
-                future.result()
+                running.append((job, pool.submit(work)))
+            for job, future in running:
+                with self._keeping_failure([job]):
+                    self._keep(job, future.result())
 
-    def _measure(self, job: Job, work: Callable[[], Measurement]) -> None:
+    def _keep(self, job: Job, measurement: Measurement) -> None:
+        self.measurements[job] = measurement
+        report(f"{job}: {measurement}")
+
+    @contextmanager
+    def _keeping_failure(self, jobs: list[Job]) -> Iterator[None]:
         try:
-            self.measurements[job] = work()
+            yield
         except BenchmarkError as failure:
-            self._fail(job, failure)
-        else:
-            report(f"{job}: {self.measurements[job]}")
-
-    def _fail(self, job: Job, failure: BenchmarkError) -> None:
-        self.failures[job] = str(failure).partition("\n")[0]
-        report(f"{job}: {failure}")
+            self.failures |= dict.fromkeys(jobs, str(failure).partition("\n")[0])
+            report(f"{'; '.join(map(str, jobs))}: {failure}")

@@ -1,7 +1,7 @@
 """One piece of work by one contender: set up untimed, timed, and then checked."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +15,8 @@ from dev.bench.server import Server
 from dev.bench.workspace import Workspace
 
 _OLD, _NEW = "v1", "v2"
-_MOST_RUNS, _ENOUGH_SECONDS = 15, 20  # A command is repeated until either is reached, an odd number of times.
+_SHORT_SECONDS = 30  # A shorter run is made at least three times.
+_MOST_RUNS, _ENOUGH_SECONDS = 21, 15
 
 Work = Literal["apply", "update", "destroy", "grow", "plan", "memory", "validate"]
 
@@ -44,20 +45,21 @@ class Measurement:
         return f"{self.seconds:.2f} s{memory}, {calls}, {self.emulator_seconds:.2f} s of the emulator's CPU"
 
 
-def medians(watch: Stopwatch, *commands: Callable[[], float]) -> list[Measurement]:
-    """The commands take turns, so that a change in the machine's speed meets them all."""
-    runs: list[list[Measurement]] = [[] for _ in commands]
-    while due := [(done, command) for done, command in zip(runs, commands, strict=True) if not _is_enough(done)]:
-        for done, command in due:
-            done.append(_timed(watch, command))
+def medians(trials: Sequence[Callable[[], Measurement]], most_runs: int = _MOST_RUNS) -> list[Measurement]:
+    """The trials take turns, so that a change in the machine's speed meets them all."""
+    runs: list[list[Measurement]] = [[] for _ in trials]
+    while due := [(done, trial) for done, trial in zip(runs, trials, strict=True) if not _is_enough(done, most_runs)]:
+        for done, trial in due:
+            done.append(trial())
     return [sorted(done, key=lambda run: run.seconds)[len(done) // 2] for done in runs]
 
 
-def _is_enough(runs: list[Measurement]) -> bool:
-    return len(runs) % 2 == 1 and (len(runs) == _MOST_RUNS or sum(run.seconds for run in runs) >= _ENOUGH_SECONDS)
+def _is_enough(runs: list[Measurement], most: int) -> bool:
+    needed = _SHORT_SECONDS if len(runs) == 1 else _ENOUGH_SECONDS
+    return len(runs) % 2 == 1 and (len(runs) >= most or sum(run.seconds for run in runs) >= needed)
 
 
-def _timed(watch: Stopwatch, command: Callable[[], float]) -> Measurement:
+def timed(watch: Stopwatch, command: Callable[[], float]) -> Measurement:
     watch.start()
     start = watch.server.usage().cpu_seconds
     seconds = command()
@@ -112,10 +114,10 @@ class _Trial:
         return replace(measurement, touched=len(touched(before, self._fleet.vms(), measurement.calls)))
 
     def plan(self) -> Measurement:
-        return medians(self._watch, self._workspace.plan_nothing)[0]
+        return timed(self._watch, self._workspace.plan_nothing)
 
     def validate(self) -> Measurement:
-        return medians(self._watch, lambda: self._workspace.run("validate"))[0]
+        return timed(self._watch, lambda: self._workspace.run("validate"))
 
     def memory(self) -> Measurement:
         return Measurement(0, [], 0, peak_bytes=self._workspace.peak())
@@ -139,4 +141,4 @@ class _Trial:
         self._workspace.plan_nothing()
 
     def _timed_apply(self, *options: str) -> Measurement:
-        return _timed(self._watch, lambda: self._workspace.run("apply", "-auto-approve", *options))
+        return timed(self._watch, lambda: self._workspace.run("apply", "-auto-approve", *options))

@@ -8,7 +8,7 @@ import pytest
 
 from dev.bench import chart, fleet
 from dev.bench.__main__ import BENCHMARKS, judge
-from dev.bench.contenders import OFFICIAL, OURS, names
+from dev.bench.contenders import OFFICIAL, OURS, TUNED_VMS, names
 from dev.bench.fleet import Call, Fleet, Stopwatch
 from dev.bench.result import BenchmarkError, table
 from dev.bench.schedule import Outcomes, sleeps
@@ -55,22 +55,24 @@ def test_a_failed_run_meets_no_target_and_says_why(size):
 
 
 def test_short_commands_take_turns_and_long_ones_run_once():
-    order, short = [], iter([9, 1, 5, 6, 7])
+    order, short = [], iter([4, 1, 5, 6, 7])
 
-    def command(name, seconds):
+    def trial(name, seconds):
         order.append(name)
-        return seconds
+        return took(seconds)
 
-    with Server("dev.bench.recorded") as server:
-        found = medians(Stopwatch(server), lambda: command("short", next(short)), lambda: command("long", 30))
+    found = medians([lambda: trial("short", next(short)), lambda: trial("middle", 29), lambda: trial("long", 30)])
 
-    assert order == ["short", "long", *["short"] * 4]
-    assert [each.seconds for each in found] == [6, 30]
+    assert order == ["short", "middle", "long", *["short", "middle"] * 2, "short", "short"]
+    assert [each.seconds for each in found] == [5, 29, 30]
 
 
-def test_only_the_official_providers_default_writes_overlap():
+def test_only_the_official_providers_slow_writes_overlap():
     jobs = {job for benchmark in BENCHMARKS.values() for job in benchmark.jobs}
-    assert {job[:2] for job in jobs if sleeps(job)} == {(OFFICIAL, work) for work in ("apply", "update", "destroy")}
+    assert {job[:2] for job in jobs if sleeps(job)} == {
+        (TUNED_VMS, "apply"),
+        *((OFFICIAL, work) for work in ("apply", "update", "destroy")),
+    }
 
 
 def test_the_table_is_aligned_markdown():
@@ -120,9 +122,9 @@ def test_memory_is_the_childs_and_not_the_parents():
 
 
 def test_the_chart_names_each_line_and_its_last_time(tmp_path):
-    chart.draw({job: job.size / 10 for job in chart.JOBS}, tmp_path / "chart.svg")
+    chart.draw({job: job.size / 10 for job in chart.JOBS}, {OURS: {10: 2, 1000: 33}}, tmp_path / "chart.svg")
     texts = {element.text for element in ElementTree.parse(tmp_path / "chart.svg").findall(".//{*}text")}
-    assert {"Apply", "No-change plan", "hashicorp/google", "gcefleet, one bulk resource", "20 s", "200 s"} <= texts
+    assert {"Apply per-instance configs", "hashicorp/google", "gcefleet, one bulk resource", "200 s", "33 s"} <= texts
 
 
 @pytest.mark.long

@@ -7,6 +7,7 @@ narrowed to the names that are like theirs, and goes on to another page only whi
 import asyncio
 import logging
 import re
+import zlib
 from collections import defaultdict
 from dataclasses import dataclass
 from os.path import commonprefix
@@ -46,7 +47,7 @@ class Collection:
         self._path, self._params = path, params
         self._families: defaultdict[str, set[str]] = defaultdict(set)
         self._listings: dict[str, _Listing] = {}
-        self._items: dict[str, tuple[_Listing, bytes]] = {}  # As JSON, which is small, and gives each reader a copy.
+        self._items: dict[str, tuple[_Listing, bytes]] = {}  # Packed, which also gives each reader a copy.
         self._unlisted: set[str] = set()
         self._has_failed = False
 
@@ -61,7 +62,7 @@ class Collection:
             await asyncio.shield(listing.fetching)
         listing, item = self._items[name]
         listing.hits += 1
-        return msgspec.json.decode(item, type=Json)
+        return msgspec.json.decode(zlib.decompress(item), type=Json)
 
     def _listing_for(self, name: str) -> _Listing | None:
         """The one whose next page is worth waiting for."""
@@ -99,7 +100,8 @@ class Collection:
             log.debug("Reading %s one by one: %s", self._path, failure)
             self._has_failed = True
         else:
-            self._items |= {item["name"]: (listing, msgspec.json.encode(item)) for item in page.get("items", ())}
+            for item in page.get("items", ()):
+                self._items[item["name"]] = listing, zlib.compress(msgspec.json.encode(item), level=1)
             listing.token, listing.pages = page.get("nextPageToken") or None, listing.pages + 1
         finally:
             listing.fetching = None

@@ -14,6 +14,7 @@ from typing import Any
 
 import msgspec
 
+from gcefleet.compute.catalog import RESOURCES
 from gcefleet.standin.private import VERSION, Private, Record
 from gcefleet.standin.routing import Route
 from gcefleet.terraform.command import Command
@@ -26,25 +27,25 @@ _POLICY = "deletion_policy"
 class _Block(msgspec.Struct):
     mode: str
     type: str
-    instances: list[msgspec.Raw]
+    instances: msgspec.Raw
 
 
 class StoredRecords:
     def __init__(self, command: Command) -> None:
         self._command = command
-        self._reading: asyncio.Task[list[_Block] | None] | None = None
+        self._reading: asyncio.Task[dict[str, list[bytes]] | None] | None = None
         self._unread: set[tuple[str, Hashable]] = set()
         self._by_type: dict[str, dict[Hashable, list[Record]]] = {}
 
     async def of(self, route: Route, state: Object) -> Record:
         if not any(member.settable for level in route.fit.levels() for member in level.hidden.values()):
             return Record(VERSION)
-        self._reading = self._reading or asyncio.create_task(asyncio.to_thread(self._blocks))
-        if (blocks := await asyncio.shield(self._reading)) is None:
+        self._reading = self._reading or asyncio.create_task(asyncio.to_thread(self._instances))
+        if (stored := await asyncio.shield(self._reading)) is None:
             self._unread.add((route.name, _key(state)))
             return Record(VERSION)
         if route.name not in self._by_type:
-            self._by_type[route.name] = _records(route, blocks)
+            self._by_type[route.name] = _records(route, stored.pop(route.name, []))
         first, *others = self._by_type[route.name].get(_key(state), [Record(VERSION)])
         if differing := [each for each in others if each.additions != first.additions]:
             names = ", ".join(sorted({name for each in (first, *differing) for name in each.additions}))
@@ -64,20 +65,24 @@ class StoredRecords:
             )
             raise DiagnosticError("The deletion policy is not known", detail)
 
-    def _blocks(self) -> list[_Block] | None:
+    def _instances(self) -> dict[str, list[bytes]] | None:
+        """By type, and copied out of the state, so that each type's memory goes once its records are made."""
         if self._command.name not in ("plan", "apply", "destroy", "refresh"):  # `test` keeps its state in memory.
-            return []
+            return {}
         with suppress(msgspec.DecodeError):
             if (stored := StoredState(self._command).resources()) is not None:
-                blocks = (msgspec.json.decode(each, type=_Block) for each in stored)
-                return [each for each in blocks if each.mode == "managed"]
+                found: defaultdict[str, list[bytes]] = defaultdict(list)
+                for block in (msgspec.json.decode(each, type=_Block) for each in stored):
+                    if block.mode == "managed" and block.type in RESOURCES.names:
+                        found[block.type].append(msgspec.json.format(block.instances, indent=-1))
+                return found
         return None
 
 
-def _records(route: Route, blocks: list[_Block]) -> dict[Hashable, list[Record]]:
+def _records(route: Route, blocks: list[bytes]) -> dict[Hashable, list[Record]]:
     found: defaultdict[Hashable, list[Record]] = defaultdict(list)
     for block in blocks:
-        for instance in map(msgspec.json.decode, block.instances) if block.type == route.name else ():
+        for instance in map(msgspec.json.decode, msgspec.json.decode(block, type=list[msgspec.Raw])):
             record = Private.read(base64.b64decode(instance.get("private", ""))).record
             stored = route.fit.without_unknown(instance.get("attributes") or {})
             if not record.version:

@@ -18,9 +18,13 @@ _MOST_KEPT = 8
 
 class Schemas:
     def __init__(self, whole: bytes, identities: bytes) -> None:
-        self.whole = whole
         self.index = pb.SchemaIndex.FromString(whole)
         self.identities = pb.IdentitySchemasResponse.FromString(identities)
+
+    @property
+    def whole(self) -> bytes:
+        """The index keeps the fields that it does not know. Only one launch in a command needs these megabytes."""
+        return self.index.SerializeToString()
 
 
 class _Entry(msgspec.Struct):
