@@ -141,11 +141,11 @@ def test_the_images_that_are_never_read_show_their_family_by_name(project):
 
 
 def test_a_listing_goes_on_over_its_pages(driver, emulator, lists):
-    fleet = disks(driver, numbered(5 * PAGE))
+    fleet = disks(driver, numbered(3 * PAGE))
 
-    assert is_unchanged(fleet, refresh(driver, emulator, fleet))
-    assert lists.items >= 4 * PAGE
-    assert calls(emulator)["disks.get"] < len(fleet) * 0.6
+    assert is_unchanged(fleet, refresh(driver, emulator, fleet, at_once=1))
+    assert lists.items == len(fleet)
+    assert calls(emulator)["disks.get"] <= len(fleet) / 2
 
 
 def test_other_peoples_resources_are_not_listed(driver, emulator, cloud, lists):
