@@ -129,6 +129,8 @@ class Managed(Located):
     shares_id: ClassVar[bool] = False  # Several may have one id, and only their `journal_keys` tell them apart.
     is_inserted: ClassVar[bool] = True  # Its `insertion` makes it. If not, `create` does.
     looks_before_create: ClassVar[bool] = False
+    disrupts_when_new: ClassVar[bool] = False  # Its create can harm what was there before it.
+    rolls_out: ClassVar[bool] = False  # All that its apply does is to update the members of a group.
     conflict_advice: ClassVar[str] = ""
 
     is_current = False  # Its write ended with a look at it. A read back that failed would taint it for nothing.

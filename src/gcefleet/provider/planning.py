@@ -238,7 +238,7 @@ class Planner:
                 so_far = [*so_far, *old.review_destroy(change.private, change.after), *self._remove(old, change.after)]
                 so_far += self._unguarded(old, change) if change.is_saved else ()
         # The repeated plan no longer sees the old template, so it would only blur what the first one said.
-        is_announced = change.resource.collection == "rollouts" and change.before is not None and self._is_repeating()
+        is_announced = change.resource.rolls_out and change.before is not None and self._is_repeating()
         found = [*so_far, *self._clashes(change), *self._name_clashes(change)]
         return self._review.of(change, found, is_announced=is_announced)
 

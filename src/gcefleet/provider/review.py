@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -89,6 +88,7 @@ class Review:
         listed = ignored if isinstance(ignored, list) and not self._deferred else []
         self._ignored = {*listed, *ignored_by_environment()}
         self._fleet = FleetSoFar(hints=hints)
+        self._announcer = Announcer()
 
     def misspelt_rules(self) -> Iterator[Diagnostic]:
         """No error, since a configuration may name a rule of a later release."""
@@ -121,22 +121,15 @@ class Review:
         return [_diagnostic(each, self._switch) for each in findings(change, self._ignored)]
 
     def _disruptions(self, change: Change[Any]) -> list[Diagnostic]:
-        """Of what is new, only an autoscaler, a rollout or a VM can harm what was there before it."""
-        can_harm = change.action != "create" or change.resource.collection in ("autoscalers", "rollouts", "instances")
-        if change.action == "none" or not can_harm:
+        if change.action == "none" or (change.action == "create" and not change.resource.disrupts_when_new):
             return []
         from gcefleet.compute.rules.preview import preview
 
-        is_rollout = change.resource.collection == "rollouts"  # Its plan has no other way to name the members.
-        if not (found := [each for each in preview(change) if each.verb != "refresh" or is_rollout]):
+        # A refresh is worth a warning only in a rollout, whose plan has no other way to name the members.
+        if not (found := [each for each in preview(change) if each.verb != "refresh" or change.resource.rolls_out]):
             return []
         is_live = any(each.running and each.unit in ("VM", "reserved VM", "group member") for each in found)
         return self._announcer.warning(DISRUPTIVE if is_live else LOSSY, found, is_destroy=change.action == "delete")
-
-    @cached_property
-    def _announcer(self) -> "Announcer":
-
-        return Announcer()
 
 
 def change_of(before: Managed | None, config: Managed, planned: Planned, private: Private) -> Change[Managed]:

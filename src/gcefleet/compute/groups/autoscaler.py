@@ -122,6 +122,7 @@ class _Patch(Patch):
 
 class Autoscaler(Collected):
     collection = "autoscalers"
+    disrupts_when_new = True
     asset_type = "Autoscaler"
 
     description = Str("Free text.")

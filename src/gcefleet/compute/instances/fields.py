@@ -411,6 +411,7 @@ class Vm(Zonal, Collected):
     collection = "instances"
     asset_type = "Instance"
     private_type = VmPrivate
+    disrupts_when_new = True  # It may take a disk from another VM.
     id_forms = ("projects/{project}/zones/{zone}/instances/{name}", "{project}/{zone}/{name}", "{name}")
 
     machine_type = Str(

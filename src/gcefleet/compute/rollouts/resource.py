@@ -66,6 +66,8 @@ class Rollout(Managed):
     omits = (Managed.deletion_policy,)
     is_inserted = False
     looks_before_create = True
+    disrupts_when_new = True
+    rolls_out = True
     private_type = RolloutPrivate
     timeouts: ClassVar = {"create": 120, "update": 120}
 

@@ -23,7 +23,7 @@ _KEEP_THEIR_SIZE = ". Existing stateful disks keep their size: only new members 
 
 def with_aftermath(change: Change[Any], found: list[Disruption]) -> list[Disruption]:
     group = change if isinstance(change.resource, Group) else None
-    if isinstance(change.resource, Configs) or change.resource.collection == "rollouts":
+    if isinstance(change.resource, Configs) or change.resource.rolls_out:
         group = group_of(change)
     machines = [change] if isinstance(change.resource, Vm) else _templates(group) if group else []
     is_scarce = any(map(_has_unreserved_gpus, machines))

@@ -6,12 +6,7 @@ from typing import Any
 
 from gcefleet.compute.catalog import load
 from gcefleet.compute.change import Change
-from gcefleet.compute.disruption import (
-    SEVERITY,
-    Disruption,
-    anything,
-    is_spared,
-)
+from gcefleet.compute.disruption import SEVERITY, Disruption, anything, is_spared
 from gcefleet.model import NotYetKnownError
 
 # By API collection, or else by type: a generator under gcefleet.compute, which is imported on first use.
@@ -42,7 +37,7 @@ def preview(change: Change[Any]) -> list[Disruption]:
             return []
         change = replace(change, action="create", before=None)
     found = [each for each in _as_far_as_known(place, change) if each.count != 0]
-    if found and change.resource.collection in ("instances", "instanceGroupManagers", "rollouts"):
+    if found and (change.resource.rolls_out or change.resource.collection in ("instances", "instanceGroupManagers")):
         from gcefleet.compute.rules.consequences import with_aftermath
 
         found = with_aftermath(change, found)
