@@ -9,7 +9,7 @@ from gcefleet.compute.links import name_of, relative, segment
 from gcefleet.compute.session import Session
 from gcefleet.compute.updates import changed_since_plan
 from gcefleet.model import Json, Plan
-from gcefleet.terraform.values import UNKNOWN, DiagnosticError, warning
+from gcefleet.terraform.values import UNKNOWN, DiagnosticError, error, warning
 
 _AT = (Vm.boot_disk.name, 0)
 _SOURCE = (*_AT, BootDisk.source.name)
@@ -30,6 +30,31 @@ _WITHOUT_DEFAULT = ((BootDisk.auto_delete, False), (BootDisk.mode, "READ_WRITE")
 
 def is_swapped(vm: Vm, prior: Vm) -> bool:
     return bool(vm.boot_disk and prior.boot_disk and BootDisk.source.differs(prior.boot_disk, vm.boot_disk))
+
+
+def follow_replaced_disk(vm: Vm, plan: Plan[Vm]) -> None:
+    """For a boot disk that is a resource of its own. Terraform deletes that before it updates the VM."""
+    prior, configured = plan.prior, plan.config.boot_disk
+    if not (prior and vm.boot_disk and configured and configured[BootDisk.source]):
+        return
+    if prior.boot_disk is None:  # As when the replacement of the disk failed halfway.
+        plan.in_place.add(Vm.boot_disk)
+        return
+    old, new = prior.boot_disk.source, vm.boot_disk[BootDisk.source]
+    if relative(old) in plan.so_far.removed:
+        # Its own delete may have a snapshot to take.
+        VmPrivate.of(plan.private).on_replace = ReplacedVm([name_of(old)])
+    if relative(old) not in plan.created or new not in (old, UNKNOWN):
+        return
+    if state_of(prior.current_status) == "TERMINATED":
+        vm.boot_disk.source = old  # The new disk attaches itself.
+    elif new == old:
+        detail = (
+            f"This plan replaces {relative(old)}, and Google will not detach it while {prior.name} runs. "
+            'First apply desired_status = "TERMINATED" by itself, or replace the VM with its disk: '
+            "lifecycle { replace_triggered_by = [google_compute_disk.NAME.disk_id] }."
+        )
+        plan.unless_replaced.append(error("The boot disk of a running VM cannot be replaced", detail, _SOURCE))
 
 
 def plan_boot_disk(vm: Vm, plan: Plan[Vm]) -> None:

@@ -12,10 +12,9 @@ from gcefleet.compute import images
 from gcefleet.compute.consent import has_consent, needs_consent
 from gcefleet.compute.data_source import BARE_NAME, Lookup
 from gcefleet.compute.disks.calls import refuse_shrinking
-from gcefleet.compute.instances import boot_disk, interfaces, power
+from gcefleet.compute.instances import boot_disk, interface_plan, interfaces, power
 from gcefleet.compute.instances.fields import (
     BootDisk,
-    InstanceInterface,
     NewDisk,
     PersistentDisk,
     ReplacedVm,
@@ -49,8 +48,8 @@ from gcefleet.compute.session import Session
 from gcefleet.compute.updates import UpdateStep
 from gcefleet.model import Json, NotYetKnownError, Place, Plan
 from gcefleet.model.checks import at_least_one
-from gcefleet.model.diff import Difference, differences
-from gcefleet.model.effects import replaces, stop_causes
+from gcefleet.model.diff import Difference
+from gcefleet.model.effects import stop_causes
 from gcefleet.model.private import Private
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Path, error, is_known, show, warning
 
@@ -83,10 +82,10 @@ class Instance(Vm):
             _plan_accelerators,
             _keep_built_in_ssds,
             _plan_service_account,
-            _plan_dynamic_interfaces,
-            _replace_for_a_new_address,
+            interface_plan.plan_dynamic_interfaces,
+            interface_plan.replace_for_a_new_address,
             _follow_with_maintenance,
-            _follow_boot_disk,
+            boot_disk.follow_replaced_disk,
             boot_disk.plan_boot_disk,
             _plan_restart,
             tell_the_delete,
@@ -283,46 +282,6 @@ def _plan_service_account(vm: Vm, plan: Plan[Vm]) -> None:
         vm.service_account = []
 
 
-def _plan_dynamic_interfaces(vm: Vm, plan: Plan[Vm]) -> None:
-    if (prior := plan.prior) is None:
-        return
-    field, vlan = Vm.network_interface, InstanceInterface.vlan
-    for nic, configured in zip(vm.network_interface, plan.config.network_interface, strict=False):
-        if nic[vlan] is UNKNOWN and configured[vlan] is None:  # No template has a say in an interface that is added.
-            nic[vlan] = None
-    kept = vm.kept_interfaces(prior)
-    plan.diagnostics += _misplaced_interfaces(vm, prior)
-    # As a cause of replacement, it is taken to be unchanged.
-    plan.replacing += [(field.name, index, vlan.name) for _, index, new in kept if new[vlan] is UNKNOWN]
-    if any(old.raw is not prior[field][index] for old, index, _ in kept if index < len(prior[field])):
-        # Terraform compares by position, and overlooks a cause at which it sees no change.
-        causes = [each for each in differences(prior, vm) if each.chain[0].name == field.name]
-        if any(replaces(type(vm), each) and is_known(each.new[each.field]) for each in causes):
-            plan.replacing.append((field.name,))
-
-
-def _misplaced_interfaces(vm: Vm, prior: Vm) -> Iterator[Diagnostic]:
-    """Google would refuse to add these, perhaps after another has been removed."""
-    taken = {old.name for old, _, _ in vm.kept_interfaces(prior)}
-    for index, name, nic in vm.added_interfaces(prior):
-        if (vlan := nic[InstanceInterface.vlan]) and is_known(vlan):
-            path = (Vm.network_interface.name, index, InstanceInterface.vlan.name)
-            if index == 0:
-                yield error("Invalid network interface", "A block with a vlan must follow that of its parent.", path)
-            elif name in taken:
-                yield error("Invalid network interface", f"{name} is there twice. A parent has each vlan once.", path)
-            taken.add(name)
-
-
-def _replace_for_a_new_address(vm: Vm, plan: Plan[Vm]) -> None:
-    """Unless a stop is allowed, a new address in the same subnetwork replaces, as under the official provider."""
-    prior = plan.prior
-    if prior and not vm.allow_stopping_for_update and "TERMINATED" not in (prior.current_status, vm.desired_status):
-        for old, index, new in vm.kept_interfaces(prior):
-            if not new.has_moved_from(old) and new.network_ip != old.network_ip:
-                plan.replacing.append((Vm.network_interface.name, index, "network_ip"))
-
-
 def _follow_with_maintenance(vm: Vm, plan: Plan[Vm]) -> None:
     """An unset on_host_maintenance follows an edit that makes the VM able or unable to migrate."""
     prior, configured = plan.prior, plan.config.scheduling
@@ -395,33 +354,6 @@ def _review_stop(vm: Vm, prior: Vm) -> Iterator[Diagnostic]:
 
 # Users change these to get a new VM with a new boot disk.
 _REBUILDS = ("name", "image", "snapshot", "source", "source_instance_template", "metadata_startup_script")
-
-
-def _follow_boot_disk(vm: Vm, plan: Plan[Vm]) -> None:
-    """For a boot disk that is a resource of its own. Terraform deletes that before it updates the VM."""
-    prior, configured = plan.prior, plan.config.boot_disk
-    if not (prior and vm.boot_disk and configured and configured[BootDisk.source]):
-        return
-    if prior.boot_disk is None:  # As when the replacement of the disk failed halfway.
-        plan.in_place.add(Vm.boot_disk)
-        return
-    old, new = prior.boot_disk.source, vm.boot_disk[BootDisk.source]
-    if relative(old) in plan.so_far.removed:
-        VmPrivate.of(plan.private).on_replace = ReplacedVm(
-            [name_of(old)]
-        )  # Its own delete may have a snapshot to take.
-    if relative(old) not in plan.created or new not in (old, UNKNOWN):
-        return
-    if state_of(prior.current_status) == "TERMINATED":
-        vm.boot_disk.source = old  # The new disk attaches itself.
-    elif new == old:
-        detail = (
-            f"This plan replaces {relative(old)}, and Google will not detach it while {prior.name} runs. "
-            'First apply desired_status = "TERMINATED" by itself, or replace the VM with its disk: '
-            "lifecycle { replace_triggered_by = [google_compute_disk.NAME.disk_id] }."
-        )
-        path = (Vm.boot_disk.name, 0, BootDisk.source.name)
-        plan.unless_replaced.append(error("The boot disk of a running VM cannot be replaced", detail, path))
 
 
 def tell_the_delete(vm: Vm, plan: Plan[Vm]) -> None:
