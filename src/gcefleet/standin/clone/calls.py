@@ -27,9 +27,12 @@ def prepare(
     arguments = [*command.head, *command.tail]
     if command.name == "test":
         raise RunError("`test` is refused under --clone: its applies cannot be judged beforehand. Drop --clone.")
+    applies = command.name in ("apply", "destroy")
+    if (is_copied or applies) and command.has(*state_guard.STATE_OPTIONS):
+        raise RunError(f"`{command.name}` is refused under --clone with -state, -state-out or -backup.")
     if is_copied:
         _stay_in_the_copy(command)
-    if command.name in ("apply", "destroy"):
+    if applies:
         for name in [name for name in environment if name.startswith("TF_CLI_ARGS")]:
             del environment[name]  # The command has them.
         arguments = _judged_apply(command, environment, run_folder, itself)
@@ -43,13 +46,11 @@ def _stay_in_the_copy(command: Command) -> None:
     if command.name == "init" or (selects and list(command.operands) == [command.directory.workspace]):
         print(f"`{command.name}` is skipped under --clone, which copied the folder as it was.", file=sys.stderr)
         sys.exit(0)
-    if selects or command.name in state_guard.MANAGERS or command.has(*state_guard.STATE_OPTIONS):
+    if selects or command.name in state_guard.MANAGERS:
         raise RunError(f"This `{command.name}` is refused under --clone: it would reach past the copy of the state.")
 
 
 def _judged_apply(command: Command, environment: dict[str, str], run_folder: Path, itself: list[str]) -> list[str]:
-    if command.has(*state_guard.STATE_OPTIONS):
-        raise RunError(f"`{command.name}` is refused under --clone with -state, -state-out or -backup.")
     plan, start = Path(tempfile.mkdtemp(dir=run_folder), "plan"), [*itself, *command.head[:-1]]
     is_approved = bool(command.plan_file) or command.is_on("auto-approve")
     if command.plan_file:
