@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Awaitable, Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -30,6 +30,11 @@ _COMPUTE = re.compile(r"google_(compute_\w+|(project_)?usage_export_bucket)")
 _LACKING = re.compile(r"The emulator does not implement compute\.|No method of the Compute Engine API serves")
 _LOCAL = ("iam_policy", "client_config", "container_registry_image", "container_registry_repository")
 _PUBLISHED = (None, "cloud-netblocks", "google-netblocks", "default-domains-netblocks")  # These ranges are downloaded.
+
+
+class _Made(NamedTuple):
+    values: Object
+    chosen: Object  # Those of them that the scenario gave.
 
 
 class Mocks:
@@ -121,7 +126,7 @@ class Mocks:
         planned |= {
             key: each for key, each in prior.items() if each and config[key] is None and planned[key] == UNKNOWN
         }
-        state = await self._made(request.type_name, planned) if is_known(config) else planned
+        state = (await self._made(request.type_name, planned)).values if is_known(config) else planned
         adopted = pb.PlanResponse(
             state=pack(state), private=request.private, diagnostics=response.diagnostics, legacy_type_system=True
         )
@@ -139,10 +144,9 @@ class Mocks:
             await effects.of_delete(self._emulator, name, prior, self._place[0])
             said = messages.diagnostics(_protections(name, prior))
             return pb.ApplyResponse(state=pack(None), diagnostics=said, legacy_type_system=True)
-        state = await self._made(name, planned)
+        state, chosen = await self._made(name, planned)
         if not prior:
-            given = planned | await self._chosen(name, state, planned)
-            state |= await effects.of_create(self._emulator, name, state, given, self._place[0])
+            state |= await effects.of_create(self._emulator, name, state, planned | chosen, self._place[0])
         private = dumped({_KEY: self._digest(unpack(request.config))})
         return _with_identity(pb.ApplyResponse(state=pack(state), private=private, legacy_type_system=True), request)
 
@@ -166,8 +170,8 @@ class Mocks:
             planned["project_id"] = UNKNOWN  # Its schema does not say that it is computed.
         if self._last_reads and (real := self._last_reads.find(name, config, members, self._place[0])):
             return pack(real | await self._chosen(name, real, planned)), []
-        made = await self._made(name, planned)
-        if not (self._last_reads and prefix == DATA) or await self._chosen(name, made, planned):
+        made, chosen = await self._made(name, planned)
+        if chosen or not (self._last_reads and prefix == DATA):
             return pack(made), []
         detail = (
             "The state holds no read with these arguments, so its values are made up. A change that follows from "
@@ -180,14 +184,17 @@ class Mocks:
         file = self._launch.run_file(CLONED_STATE)
         return LastReads(file) if file and file.exists() else None
 
-    async def _made(self, name: str, planned: Object) -> Object:
+    async def _made(self, name: str, planned: Object) -> _Made:
         type_name, (project, region, zone) = name.rpartition(".")[2], self._place
         own = planned.get("project_id" if type_name == "google_project" else "project")
         found = await self._emulator.lookup(name_of(own) if own and isinstance(own, str) else project)
         site = Site(found.project_id, found.project_number, region, zone or f"{region}-a")
         members = await self._members(name)
-        usual = Maker(type_name, members, planned, site, {}).made()
-        return Maker(type_name, members, planned, site, await self._chosen(name, usual, planned)).made()
+        values = Maker(type_name, members, planned, site, {}).made()
+        # A table's `where` is held against the usual values, and other values may be formed from those that it gives.
+        if chosen := await self._chosen(name, values, planned):
+            values = Maker(type_name, members, planned, site, chosen).made()
+        return _Made(values, chosen)
 
     async def _chosen(self, name: str, usual: Object, planned: Object) -> Object:
         """The scenario's values for what is unknown. A later table wins."""
