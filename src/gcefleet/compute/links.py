@@ -12,6 +12,12 @@ RESOURCE_NAME = matches(
     "1 to 63 lower-case letters, digits and hyphens, starting with a letter and not ending in a hyphen",
 )
 
+# The path or URL of a managed group. Its `instance_group` has the same name and place, and so names it too.
+GROUP_LINK = re.compile(
+    r"(?:(?:.*/)?projects/(?P<project>[^/]+)/)?(?:zones/(?P<zone>[-a-z0-9]+)|regions/(?P<region>[-a-z0-9]+))"
+    r"/instanceGroup(?:Manager)?s/(?P<name>[a-z0-9][-a-z0-9]*)"
+)
+
 
 def name_of(link: str) -> str:
     return link.rpartition("/")[2]

@@ -35,7 +35,7 @@ from gcefleet.commands.status.report import (
     summarise,
 )
 from gcefleet.compute.groups import preserved
-from gcefleet.compute.links import name_of, region_of, relative
+from gcefleet.compute.links import GROUP_LINK, name_of, region_of, relative
 from gcefleet.compute.pools import stops
 from gcefleet.compute.pools.fields import POOL_LABEL, PoolFields
 from gcefleet.compute.pools.roster import pool_of
@@ -47,10 +47,6 @@ _NAME = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 _PROJECT = re.compile(r"[a-z0-9][-\w.:]{0,127}", re.ASCII | re.IGNORECASE)
 _ZONE = re.compile(r"[a-z]+-[a-z]+\d+-[a-z0-9]+")
 _REGION = re.compile(r"[a-z]+-[a-z]+\d+")
-_LINK = re.compile(
-    r"(?:(?:.*/)?projects/(?P<project>[^/]+)/)?(?:zones|regions)/(?P<location>[^/]+)"
-    r"/instanceGroup(?:Manager)?s/(?P<name>[^/]+)"
-)
 _POOL_LINK = re.compile(rf"(?:(?:.*/)?projects/(?P<project>[^/]+)/)?global/{PoolFields.collection}/(?P<name>[^/]+)")
 _SHORT = re.compile(r"(?:(?:(?P<project>[^/]+)/)?(?P<location>[^/]+-[^/]+)/)?(?P<name>[^/]+)")
 _LONGEST_LINK = 1000
@@ -116,10 +112,11 @@ def _settings(config: ProviderConfig) -> Settings:
 def _parse(group: str) -> tuple[str, str, str, Kind]:
     """The host of a URL is dropped: credentials go only to the endpoint."""
     text = unquote(group.strip().partition("?")[0]).strip("/") if len(group) <= _LONGEST_LINK else ""
-    forms: dict[Kind, re.Pattern[str]] = {"group": _LINK, "pool": _POOL_LINK, "": _SHORT}
+    forms: dict[Kind, re.Pattern[str]] = {"group": GROUP_LINK, "pool": _POOL_LINK, "": _SHORT}
     for kind, form in forms.items():
         parts = found.groupdict("") if (found := form.fullmatch(text)) else {}
-        project, location, name = (parts.get(key, "") for key in ("project", "location", "name"))
+        project, name = parts.get("project", ""), parts.get("name", "")
+        location = parts.get("zone") or parts.get("region") or parts.get("location", "")
         if _NAME.fullmatch(name) and (not location or _ZONE.fullmatch(location) or _REGION.fullmatch(location)):
             return project, location, name, kind
     raise StatusError(

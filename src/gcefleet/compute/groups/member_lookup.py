@@ -10,22 +10,17 @@ from gcefleet.compute.data_source import DataSource
 from gcefleet.compute.groups.members import GROUPS, Roster
 from gcefleet.compute.instances.listing import vms_at
 from gcefleet.compute.instances.summary import SUMMARY_FIELDS, VmSummary, ipv6_address_of, nat_ip_of, natural_order
-from gcefleet.compute.links import Url, name_of, relative, segment
+from gcefleet.compute.links import GROUP_LINK, Url, name_of, relative, segment
 from gcefleet.compute.session import Session
 from gcefleet.model import Block, Defaults, Json, Many, One, Str
 from gcefleet.model.checks import at_most_one
 from gcefleet.model.codec import dig
 from gcefleet.terraform.values import DiagnosticError, Unknown
 
-# A group's `instance_group` has the same name and place as its manager.
-_LINK = re.compile(
-    r"(?:(?:projects/(?P<project>[^/]+)/)?(?:zones/(?P<zone>[^/]+)|regions/(?P<region>[^/]+))"
-    r"/instanceGroup(?:Manager)?s/)?(?P<name>[a-z0-9][-a-z0-9]*)"
-)
-
 
 def _names_a_group(text: str) -> str | None:
-    return None if _LINK.fullmatch(relative(text)) else "must be the id, self link or name of a managed group"
+    is_valid = GROUP_LINK.fullmatch(text) or re.fullmatch(r"[a-z0-9][-a-z0-9]*", text)
+    return None if is_valid else "must be the id, self link or name of a managed group"
 
 
 class Interface(Block):
@@ -92,17 +87,17 @@ class GroupMembers(DataSource):
     rules = (at_most_one(zone, region),)
 
     def locate_now(self, defaults: Defaults) -> None:
-        link = _LINK.fullmatch(relative(self.instance_group_manager))
-        assert link  # It has been validated.
-        place = (GroupMembers.zone, GroupMembers.region) if link["zone"] or link["region"] else ()
-        for field in (*place, *([GroupMembers.project] if link["project"] else [])):
+        if link := GROUP_LINK.fullmatch(self.instance_group_manager):
+            self._follow(link)
+        super().locate_now(defaults)
+
+    def _follow(self, link: re.Match[str]) -> None:
+        for field in (GroupMembers.zone, GroupMembers.region, *([GroupMembers.project] if link["project"] else [])):
             if self[field] and name_of(self[field]) != link[field.name]:
-                detail = (
-                    f"The link is to {link[0]}, but {field.name} is {json.dumps(self[field])}. Remove {field.name}."
-                )
+                given = json.dumps(self[field])
+                detail = f"The link is to {relative(link[0])}, but {field.name} is {given}. Remove {field.name}."
                 raise DiagnosticError("The group is somewhere else", detail, (field.name,))
             self[field] = self[field] or link[field.name]
-        super().locate_now(defaults)
 
     def own_id(self) -> str:
         return self.id

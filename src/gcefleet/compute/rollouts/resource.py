@@ -10,7 +10,7 @@ from gcefleet.compute.groups.actions import exceeds
 from gcefleet.compute.groups.fields import ACTIONS
 from gcefleet.compute.groups.inventory import version_of
 from gcefleet.compute.groups.members import GROUPS, Roster, is_in_force
-from gcefleet.compute.links import RESOURCE_NAME, Url, relative, segment
+from gcefleet.compute.links import GROUP_LINK, RESOURCE_NAME, Url, relative, segment
 from gcefleet.compute.resource import Managed
 from gcefleet.compute.rollouts.engine import Engine
 from gcefleet.compute.rollouts.policy import PROACTIVE, Policy, in_turn, why_beyond
@@ -19,13 +19,13 @@ from gcefleet.compute.rollouts.survey import Step, Survey
 from gcefleet.compute.session import Session
 from gcefleet.compute.updates import UpdateStep
 from gcefleet.model import Block, Bool, Defaults, Enum, Field, Int, Many, Map, Plan, Str, StrList
-from gcefleet.model.checks import at_least, between, matches
+from gcefleet.model.checks import at_least, between
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Unknown, error, is_known, warning
 
-_GROUP = matches(
-    r"(.*/)?projects/[^/]+/(zones|regions)/[-a-z0-9]+/instanceGroup(Manager)?s/[-a-z0-9]+",
-    "the id or the self link of a managed group",
-)
+
+def _links_to_a_group(text: str) -> str | None:
+    link = GROUP_LINK.fullmatch(text)
+    return None if link and link["project"] else "must be the id or the self link of a managed group"
 
 
 class Lag(Block):
@@ -72,7 +72,11 @@ class Rollout(Managed):
     timeouts: ClassVar = {"create": 120, "update": 120}
 
     instance_group_manager = Str(
-        "The `id` or `self_link` of the group, zonal or regional.", mode="required", api=None, wire=Url(), check=_GROUP
+        "The `id` or `self_link` of the group, zonal or regional.",
+        mode="required",
+        api=None,
+        wire=Url(),
+        check=_links_to_a_group,
     )
     triggers = Map(
         "Any values. A change of them starts a rollout in the same apply.",
