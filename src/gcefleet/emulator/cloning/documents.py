@@ -7,6 +7,8 @@ from gcefleet.emulator.documents import Json, dig, fill, pick
 from gcefleet.emulator.fleet import defaults, networking
 from gcefleet.emulator.fleet.reservations import fill_reservation
 from gcefleet.emulator.links import Link
+from gcefleet.emulator.services.groups.autoscalers import fill_autoscaling_policy
+from gcefleet.emulator.services.networks import fill_firewall
 from gcefleet.emulator.world import World, fill_network, fill_subnetwork
 from gcefleet.emulator.world.ips import IpPool
 
@@ -66,9 +68,7 @@ def _subnetwork(world: World, subnetwork: Json) -> Iterable[Link]:
 
 
 def _firewall(world: World, rule: Json) -> Iterable[Link]:
-    fill(rule, direction="INGRESS", priority=1000, disabled=False, logConfig={})
-    rule["logConfig"].setdefault("enable", rule.pop("enableLogging", False))
-    return [rule["network"]]
+    return [fill_firewall(rule)["network"]]
 
 
 def _address(world: World, address: Json) -> Iterable[Link]:
@@ -109,9 +109,8 @@ def _instance_group(world: World, group: Json) -> Iterable[Link]:
 
 def _autoscaler(world: World, autoscaler: Json) -> Iterable[Link]:
     drop(autoscaler, "status", "statusDetails", "recommendedSize", "scalingScheduleStatus")
-    policy = fill(autoscaler.setdefault("autoscalingPolicy", {}), mode="ON", minNumReplicas=0, maxNumReplicas=0)
-    for schedule in policy.get("scalingSchedules", {}).values():
-        schedule.setdefault("disabled", False)
+    # In an answer, a limit that is left out is a zero, and not the default of a request.
+    fill_autoscaling_policy(fill(autoscaler.setdefault("autoscalingPolicy", {}), minNumReplicas=0, maxNumReplicas=0))
     return [autoscaler["target"]]
 
 

@@ -292,6 +292,12 @@ def _complete_flow_logs(subnetwork: Fields) -> None:
         subnetwork.refuse("logConfig.flowSampling", not 0 <= config["flowSampling"] <= 1, "Must be between 0 and 1.")
 
 
+def fill_firewall(rule: Json) -> Json:
+    fill(rule, direction="INGRESS", priority=1000, disabled=False, logConfig={})
+    rule["logConfig"].setdefault("enable", rule.pop("enableLogging", False))  # The older name of that switch.
+    return rule
+
+
 class Firewalls(Editable):
     names = ("firewalls",)
     kind = "firewall"
@@ -300,7 +306,7 @@ class Firewalls(Editable):
 
     def complete(self, resource: Json, link: Link) -> list[Link]:
         resource.pop("params", None)
-        fill(resource, description="", direction="INGRESS", priority=1000, disabled=False, logConfig={})
+        fill_firewall(fill(resource, description=""))
         check_firewall(Fields(resource))
         network = resource.get("network", "global/networks/default")
         resource["network"] = self.world.resolve(network, "networks", link.project, "resource.network")
@@ -310,8 +316,7 @@ class Firewalls(Editable):
             resource.setdefault("destinationRanges", ["0.0.0.0/0"])
         elif not _FIREWALL_SOURCES & resource.keys():
             resource["sourceRanges"] = ["0.0.0.0/0"]
-        legacy_switch = resource.pop("enableLogging", False)
-        if resource["logConfig"].setdefault("enable", legacy_switch):
+        if resource["logConfig"]["enable"]:
             resource["logConfig"].setdefault("metadata", "INCLUDE_ALL_METADATA")
         else:
             resource["logConfig"].pop("metadata", None)

@@ -11,6 +11,12 @@ from gcefleet.emulator.services.service import Request
 _SIGNALS = {"cpuUtilization", "customMetricUtilizations", "loadBalancingUtilization", "scalingSchedules"}
 
 
+def fill_autoscaling_policy(policy: Json) -> None:
+    fill(policy, mode="ON", coolDownPeriodSec=60, minNumReplicas=min(2, policy["maxNumReplicas"]))
+    for schedule in policy.get("scalingSchedules", {}).values():
+        fill(schedule, timeZone="UTC", disabled=False)
+
+
 class Autoscalers(Editable):
     names = ("autoscalers", "regionAutoscalers")
     kind = "autoscaler"
@@ -29,13 +35,11 @@ class Autoscalers(Editable):
         fields.refuse("target", group.requested, "A group with an accepted resize request cannot be autoscaled.")
         policy = fields.need("autoscalingPolicy")
         check_autoscaling_policy(fields.part("autoscalingPolicy"), size_limit(Fields(group.manager), target))
-        fill(policy, mode="ON", coolDownPeriodSec=60, minNumReplicas=min(2, policy["maxNumReplicas"]))
+        fill_autoscaling_policy(policy)
         if not any(policy.get(signal) for signal in _SIGNALS):
             policy["cpuUtilization"] = {"utilizationTarget": 0.6}
         if policy.get("cpuUtilization"):
             fill(policy["cpuUtilization"], utilizationTarget=0.6, predictiveMethod="NONE")
-        for schedule in policy.get("scalingSchedules", {}).values():
-            fill(schedule, timeZone="UTC", disabled=False)
         check_scalable(group.manager, group.templates, resource, group.has_configs)
         resource["target"] = target
         return [target]
