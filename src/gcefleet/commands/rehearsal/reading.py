@@ -14,6 +14,7 @@ from gcefleet.emulator.cloning import catalog, listings, references
 from gcefleet.emulator.cloning.listings import Listing
 from gcefleet.emulator.cloning.snapshot import Snapshot
 from gcefleet.emulator.documents import Json
+from gcefleet.emulator.fleet.images import is_family
 from gcefleet.emulator.links import Link, zone_scope
 from gcefleet.standin import RunError
 
@@ -148,7 +149,7 @@ class Reader:
             links = {link for resource in new for link in references.lacking(snapshot, resource)}
 
     async def _get(self, link: Link) -> None:
-        snapshot, family = self.snapshot, references.is_family(link)
+        snapshot, family = self.snapshot, is_family(link)
         with _explained(listings.getter_of(link), link):
             try:
                 document = await self._source.get(link)

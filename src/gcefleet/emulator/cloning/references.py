@@ -8,6 +8,7 @@ from gcefleet.emulator.cloning import listings
 from gcefleet.emulator.cloning.snapshot import USER_TEXT, Snapshot
 from gcefleet.emulator.discovery import Object, Shape
 from gcefleet.emulator.documents import Json, dig
+from gcefleet.emulator.fleet.images import is_family
 from gcefleet.emulator.links import Link, zone_scope
 
 _REFERENCE = re.compile(
@@ -23,10 +24,6 @@ def link_in(text: str) -> Link | None:
     """The resource that a full or partial URL names, or lies within."""
     found = _REFERENCE.fullmatch(text)
     return Link(found["path"]) if found else None
-
-
-def is_family(link: Link) -> bool:
-    return link.parent.name == "family"
 
 
 def can_hold(link: Link) -> bool:

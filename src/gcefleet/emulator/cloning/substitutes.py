@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from ipaddress import IPv4Network, IPv6Network
 
-from gcefleet.emulator.cloning.references import is_family, link_in, named_reservations
+from gcefleet.emulator.cloning.references import link_in, named_reservations
 from gcefleet.emulator.cloning.snapshot import Snapshot
 from gcefleet.emulator.documents import Json, dig, pick
+from gcefleet.emulator.fleet.images import is_family
 from gcefleet.emulator.links import Link, global_scope, last_segment, region_scope
 
 

@@ -30,7 +30,7 @@ def read_family(world: World, project: str, family: str) -> Json:
 
 def _find(world: World, link: Link, probing: bool) -> Json:
     """A family, or an image that is not stored. A read may be a provider's search for what a short name means."""
-    found = _newest(world, link) if _is_family(link) else None
+    found = _newest(world, link) if is_family(link) else None
     if found is None and link.scope == global_scope(link.project) and NAME.fullmatch(link.name):
         found = _older(world, link) if link.project in world.catalog.image_families else _invent(world, link, probing)
     if found is None:
@@ -38,7 +38,7 @@ def _find(world: World, link: Link, probing: bool) -> Json:
     return found
 
 
-def _is_family(link: Link) -> bool:
+def is_family(link: Link) -> bool:
     return link.parent.name == "family"
 
 
@@ -50,7 +50,7 @@ def _newest(world: World, family: Link) -> Json | None:
 
 
 def _older(world: World, link: Link) -> Json | None:
-    if _is_family(link):
+    if is_family(link):
         return None
     # A seed sets the clock back, which must not take away an image that Google has by now.
     today = max(world.clock.now(), datetime.now(UTC)).date()
@@ -63,11 +63,11 @@ def _invent(world: World, link: Link, probing: bool) -> Json | None:
         return None
     known = made.asked.get(link) or made.newest.get(link)
     if link in made.real:
-        return known if _is_family(link) else None  # The family has its earlier image again.
+        return known if is_family(link) else None  # The family has its earlier image again.
     # A search for a bare name begins in the VM's own project, which is hardly one that is named for its images.
     is_search = probing and "image" not in link.project and image_names.looks_public(link.name)
     if known is None and not is_search:
-        known = made.asked[link] = images.invented(link.project, link.name, _is_family(link))
-        if _is_family(link):
+        known = made.asked[link] = images.invented(link.project, link.name, is_family(link))
+        if is_family(link):
             made.newest[known["selfLink"]] = known
     return known

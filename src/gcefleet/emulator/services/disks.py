@@ -1,7 +1,7 @@
 """Zonal and regional disks, and the snapshots and images that they are made from."""
 
 from gcefleet.emulator import errors
-from gcefleet.emulator.documents import Json, fill, merge_patch, omit, overwrite, pick
+from gcefleet.emulator.documents import Json, camel_case, fill, merge_patch, omit, overwrite, pick
 from gcefleet.emulator.fields import Fields, check_labels, check_name
 from gcefleet.emulator.fleet import disks
 from gcefleet.emulator.fleet.disks import INHERITED
@@ -49,7 +49,7 @@ class Disks(Collection):
         mask = ",".join(request.query[name] for name in heeded if name in request.query)
         if not mask:
             raise errors.required(heeded[-1])
-        paths = [_camel_case(path.strip()) for path in mask.split(",")]
+        paths = [camel_case(path.strip()) for path in mask.split(",")]
         if unknown := [path for path in paths if path not in _UPDATABLE]:
             raise errors.invalid("updateMask", mask, f"'{unknown[0]}' is not a field that can be updated.")
         changes = {path: request.body.get(path) for path in paths if path != "sizeGb"}
@@ -101,11 +101,6 @@ class Disks(Collection):
         disk["resourcePolicies"] = policies
         self.store.set_uses(disk["selfLink"], policies)
         return self.acknowledge(request, disk)
-
-
-def _camel_case(path: str) -> str:
-    first, *rest = path.split("_")
-    return first + "".join(word.capitalize() for word in rest)
 
 
 class Snapshots(Collection):
