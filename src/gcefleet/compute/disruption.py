@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, cast
 from gcefleet.terraform.values import Path
 
 Level: TypeAlias = Literal["REFRESH", "RESTART", "REPLACE"]
-SEVERITY = ("NONE", "REFRESH", "RESTART", "REPLACE")
+ACTIONS = ("NONE", "REFRESH", "RESTART", "REPLACE")  # From the least disruptive to the most.
 
 
 class Disruption(NamedTuple):
@@ -35,7 +35,7 @@ class Total(NamedTuple):
 
 
 def level(action: str) -> Level:
-    assert action in SEVERITY[1:]
+    assert action in ACTIONS[1:]
     return cast(Level, action)
 
 
@@ -63,13 +63,13 @@ def total(disruptions: Iterable[Disruption]) -> list[Total]:
                 more=so_far.more or count is None,
                 certain=so_far.certain and each.certain,
             )
-    return sorted(sums.values(), key=lambda each: (-SEVERITY.index(each.action), each.unit != "VM", each.unit))
+    return sorted(sums.values(), key=lambda each: (-ACTIONS.index(each.action), each.unit != "VM", each.unit))
 
 
 def _without_repeats(found: list[Disruption]) -> Iterable[tuple[Disruption, int | None]]:
     seen: set[str] = set()
     counted = 0
-    for each in sorted(found, key=lambda each: (-SEVERITY.index(each.action), each.whole, not each.certain)):
+    for each in sorted(found, key=lambda each: (-ACTIONS.index(each.action), each.whole, not each.certain)):
         if each.count is None:
             yield each, None
         elif (count := each.count - (counted if each.whole else len(seen.intersection(each.names)))) > 0:

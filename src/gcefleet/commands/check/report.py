@@ -12,7 +12,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from gcefleet import __version__
-from gcefleet.compute.disruption import SEVERITY, Disruption, Total, describe, describe_total
+from gcefleet.compute.disruption import ACTIONS, Disruption, Total, describe, describe_total
 from gcefleet.compute.rules.check import Finding
 from gcefleet.model import Json
 from gcefleet.terraform.plans.plan import Planned, without_keys
@@ -47,10 +47,10 @@ class Report:
 
     @property
     def worst(self) -> str:
-        return max((each.disruption.action for each in self.disruptions), key=SEVERITY.index, default="NONE")
+        return max((each.disruption.action for each in self.disruptions), key=ACTIONS.index, default="NONE")
 
     def exceeds_limit(self, action: str) -> bool:
-        return self.limit is not None and SEVERITY.index(action) > SEVERITY.index(self.limit)
+        return self.limit is not None and ACTIONS.index(action) > ACTIONS.index(self.limit)
 
     @property
     def exit_code(self) -> int:
@@ -90,7 +90,7 @@ def _findings(report: Report) -> Iterator[str]:
 
 def _disruptions(report: Report) -> Iterator[str]:
     groups: defaultdict[Hashable, list[Disrupted]] = defaultdict(list)
-    for each in sorted(report.disruptions, key=lambda each: -SEVERITY.index(each.disruption.action)):
+    for each in sorted(report.disruptions, key=lambda each: -ACTIONS.index(each.disruption.action)):
         one = each.disruption
         groups[one.action, one.verb, one.unit, one.certain, without_keys(each.resource.address)].append(each)
     if groups:

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from gcefleet.compute.groups.fields import ACTIONS, Address, PreservedDisk, PreservedState, UpdatePolicy
+from gcefleet.compute.disruption import ACTIONS
+from gcefleet.compute.groups.fields import Address, PreservedDisk, PreservedState, UpdatePolicy
 from gcefleet.compute.links import name_of, relative
 from gcefleet.compute.session import Session
 from gcefleet.model import Json, NotYetKnownError

@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from gcefleet.compute.change import Change, references
-from gcefleet.compute.disruption import VERBS, Disruption, level
+from gcefleet.compute.disruption import ACTIONS, VERBS, Disruption, level
 from gcefleet.compute.groups.actions import ANY_GAP, NO_GAP, Gap, Limits, exceeds, gap_between_states, greatest
 from gcefleet.compute.groups.bulk import BulkConfigs
 from gcefleet.compute.groups.configs import Configs
-from gcefleet.compute.groups.fields import ACTIONS, PreservedDisk, PreservedState
+from gcefleet.compute.groups.fields import PreservedDisk, PreservedState
 from gcefleet.compute.groups.group import Group
 from gcefleet.compute.groups.per_instance_config import PerInstanceConfig
 from gcefleet.compute.groups.private import UNKNOWN_ACTION, ConfigsPrivate, among

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, Self
 
 from gcefleet.client.errors import ApiError
+from gcefleet.compute.disruption import ACTIONS
 from gcefleet.compute.groups import ownership, preserved
 from gcefleet.compute.groups.actions import (
     Gap,
@@ -16,7 +17,7 @@ from gcefleet.compute.groups.actions import (
     needed_action,
     rollout_in,
 )
-from gcefleet.compute.groups.fields import ACTIONS, Held, PreservedState
+from gcefleet.compute.groups.fields import Held, PreservedState
 from gcefleet.compute.groups.members import (
     GROUPS,
     UNAPPLIED,

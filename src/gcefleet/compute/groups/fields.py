@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
+from gcefleet.compute.disruption import ACTIONS
 from gcefleet.compute.links import Link
 from gcefleet.model import Block, Bool, Enum, Int, Json, Map, One, Place, SetOf, Str
 from gcefleet.model.checks import at_most_one, between
 from gcefleet.model.codec import unset_means
 from gcefleet.terraform.values import UNKNOWN
 
-ACTIONS = ("NONE", "REFRESH", "RESTART", "REPLACE")  # From the least disruptive to the most.
 DELETE_RULES = ("NEVER", "ON_PERMANENT_INSTANCE_DELETION")
 _UNIQUE_ID = "?uniqueId="
 

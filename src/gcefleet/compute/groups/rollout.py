@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gcefleet.compute.change import Change, Reference
+from gcefleet.compute.disruption import ACTIONS
 from gcefleet.compute.groups.actions import ANY_GAP, Gap, Limits, greatest, rollout_of
-from gcefleet.compute.groups.fields import ACTIONS, Version
+from gcefleet.compute.groups.fields import Version
 from gcefleet.compute.groups.group import Group
 from gcefleet.compute.groups.private import UNKNOWN_ACTION, GroupPrivate
 from gcefleet.compute.links import name_of

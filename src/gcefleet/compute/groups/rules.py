@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from gcefleet.compute.change import Change
+from gcefleet.compute.disruption import ACTIONS
 from gcefleet.compute.groups.actions import exceeds
 from gcefleet.compute.groups.bulk import BulkConfigs
 from gcefleet.compute.groups.configs import Configs
-from gcefleet.compute.groups.fields import ACTIONS, RegionUpdatePolicy, UpdatePolicy
+from gcefleet.compute.groups.fields import RegionUpdatePolicy, UpdatePolicy
 from gcefleet.compute.groups.group import Group, RegionalGroup
 from gcefleet.compute.groups.members import some
 from gcefleet.compute.groups.relations import (
@@ -104,7 +105,7 @@ def minimal_action_within_allowed(change: Change[Group | Configs]) -> Faults:
     if limits is None:
         return
     least, most = limits.minimal_action, limits.most_disruptive_allowed_action
-    if least in ACTIONS and most in ACTIONS and ACTIONS.index(least) > ACTIONS.index(most):
+    if least in ACTIONS and most in ACTIONS and exceeds(least, most):
         advice = f'No update could be applied. Set most_disruptive_allowed_action = "{least}", or lower minimal_action.'
         yield Fault((*path, "minimal_action"), advice)
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from gcefleet.compute.change import Change
-from gcefleet.compute.disruption import VERBS, Disruption, level
+from gcefleet.compute.disruption import ACTIONS, VERBS, Disruption, level
 from gcefleet.compute.groups.actions import ANY_GAP, NO_GAP, Gap, Limits, exceeds, greatest
 from gcefleet.compute.groups.config_disruption import disks_left_behind, left_to_a_rollout
 from gcefleet.compute.groups.configs import Configs
@@ -106,7 +106,9 @@ def disruptions(change: Change[Rollout]) -> Iterator[Disruption]:
     for step in ordered:
         alike[step.need, step.is_sure].append(step.name)
     order = f", in this order: {policy.describe(ordered)}"
-    for (action, certain), names in sorted(alike.items(), key=lambda each: (-_rank(each[0][0]), not each[0][1])):
+    for (action, certain), names in sorted(
+        alike.items(), key=lambda each: (-ACTIONS.index(each[0][0]), not each[0][1])
+    ):
         if action != "NONE":
             yield Disruption(
                 level(action), VERBS[action], len(names), tuple(names), cause + order, (), certain, scope=scope
@@ -141,10 +143,6 @@ def _leaving_disks(change: Change[Rollout]) -> dict[str, tuple[str, ...]]:
             for name, disks in disks_left_behind(each).items()
         }
     return found
-
-
-def _rank(action: str) -> int:
-    return ("NONE", *VERBS).index(action)
 
 
 def _down_first(change: Change[Rollout]) -> list[str]:

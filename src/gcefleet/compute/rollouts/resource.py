@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 from gcefleet.client.errors import ApiError, ClientError
+from gcefleet.compute.disruption import ACTIONS
 from gcefleet.compute.groups.actions import exceeds
-from gcefleet.compute.groups.fields import ACTIONS
 from gcefleet.compute.groups.inventory import version_of
 from gcefleet.compute.groups.members import GROUPS, Roster, is_in_force
 from gcefleet.compute.links import GROUP_LINK, RESOURCE_NAME, Url, relative, segment

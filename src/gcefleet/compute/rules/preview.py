@@ -6,7 +6,7 @@ from typing import Any
 
 from gcefleet.compute.catalog import load
 from gcefleet.compute.change import Change
-from gcefleet.compute.disruption import SEVERITY, Disruption, anything, is_spared
+from gcefleet.compute.disruption import ACTIONS, Disruption, anything, is_spared
 from gcefleet.model import NotYetKnownError
 
 # By API collection, or else by type: a generator under gcefleet.compute, which is imported on first use.
@@ -41,7 +41,7 @@ def preview(change: Change[Any]) -> list[Disruption]:
         from gcefleet.compute.rules.consequences import with_aftermath
 
         found = with_aftermath(change, found)
-    return sorted(found, key=lambda each: (-SEVERITY.index(each.action), not each.certain))
+    return sorted(found, key=lambda each: (-ACTIONS.index(each.action), not each.certain))
 
 
 def _as_far_as_known(place: str, change: Change[Any]) -> Iterator[Disruption]:
