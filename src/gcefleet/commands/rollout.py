@@ -13,13 +13,13 @@ from gcefleet.client.errors import ClientError
 from gcefleet.commands.status.display import printable, with_advice
 from gcefleet.commands.status.read import Lookup, Target, find_target
 from gcefleet.commands.status.report import StatusError, path_of
-from gcefleet.compute.disruption import amount, some
 from gcefleet.compute.groups.members import Roster
 from gcefleet.compute.journal import Journal
 from gcefleet.compute.rollouts.engine import Engine
 from gcefleet.compute.rollouts.policy import Policy, in_turn
 from gcefleet.compute.rollouts.survey import Step
 from gcefleet.compute.session import Session
+from gcefleet.compute.wording import amount, some
 from gcefleet.model import Defaults
 from gcefleet.model.private import Private
 from gcefleet.provider.state import State

@@ -1,11 +1,10 @@
 """One thing that an apply does to VMs, the sum of a plan's, and both in words."""
 
-import json
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
+from gcefleet.compute.wording import amount, plural, some
 from gcefleet.terraform.values import Path
 
 Level: TypeAlias = Literal["REFRESH", "RESTART", "REPLACE"]
@@ -80,7 +79,6 @@ def _without_repeats(found: list[Disruption]) -> Iterable[tuple[Disruption, int 
         seen.update(each.names)
 
 
-_NAMES_SHOWN = 3
 VERBS = {"REFRESH": "refresh", "RESTART": "restart", "REPLACE": "recreate"}
 _OF_VMS = {"REFRESH": "refresh", "RESTART": "restart or stop", "REPLACE": "recreate or delete"}
 _LOSSES = {"reserved VM": "give up", "queued VM": "cancel", "address": "release"}
@@ -107,31 +105,7 @@ def verb_for(action: str, unit: str) -> str:
     return _LOSSES.get(unit, _OF_VMS[action]) if action == "REPLACE" else "detach"
 
 
-def listed(words: Iterable[str]) -> str:
-    *others, last = dict.fromkeys(words)
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def deed(each: Disruption) -> str:
     """Such as "will restart 1 VM (db-0)"."""
     whom = amount(each.count, each.unit) + (f" ({some(each.names, each.count or 0)})" if each.names else "")
     return f"{'will' if each.certain else 'may'} {each.verb} {whom}"
-
-
-def some(names: Sequence[str], count: int | None = None) -> str:
-    """The first few of `count`, which by default is all that are given."""
-    shown = names[:_NAMES_SHOWN]
-    rest = (len(names) if count is None else count) - len(shown)
-    return ", ".join(map(_inert, shown)) + (f" and {rest:,} more" if rest > 0 else "")
-
-
-def amount(count: int | None, unit: str) -> str:
-    return f"{count:,} {unit if count == 1 else plural(unit)}" if count else f"an unknown number of {plural(unit)}"
-
-
-def plural(unit: str) -> str:
-    return f"{unit}es" if unit.endswith("s") else f"{unit}s"
-
-
-def _inert(name: str) -> str:
-    return name if re.fullmatch(r"[\w.-]{1,63}", name, re.ASCII) else json.dumps(name[:63])

@@ -6,10 +6,10 @@ State shows all that Google has, as under the official provider. An item goes on
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
-from gcefleet.compute.disruption import some
 from gcefleet.compute.links import name_of, relative
 from gcefleet.compute.resource import Collected
 from gcefleet.compute.session import Session, Verb
+from gcefleet.compute.wording import some
 from gcefleet.model import Codec, Plan, StrList, StrSet
 from gcefleet.model.private import Record
 from gcefleet.terraform.values import UNKNOWN, warning

@@ -8,9 +8,10 @@ from itertools import count
 from typing import Any
 
 from gcefleet.compute.change import Change, FleetSoFar, Hints
-from gcefleet.compute.disruption import Disruption, amount, deed, describe, plural, verb_for
+from gcefleet.compute.disruption import Disruption, deed, describe, verb_for
 from gcefleet.compute.resource import Managed
 from gcefleet.compute.rules.check import VARIABLE, Finding, findings, ignored_by_environment, unknown_rules
+from gcefleet.compute.wording import amount, plural
 from gcefleet.model.plan import Planned, with_defaults
 from gcefleet.model.private import Private
 from gcefleet.terraform.values import Action, Diagnostic, Unknown, is_known, warning

@@ -14,6 +14,7 @@ from urllib.parse import quote
 from gcefleet import __version__
 from gcefleet.compute.disruption import ACTIONS, Disruption, Total, describe, describe_total
 from gcefleet.compute.rules.check import Finding
+from gcefleet.compute.wording import abridged
 from gcefleet.model import Json
 from gcefleet.terraform.plans.plan import Planned, without_keys
 from gcefleet.terraform.plans.sources import Sources
@@ -132,7 +133,7 @@ def _summary(report: Report) -> Iterator[str]:
 
 
 def _some(items: Sequence[str]) -> str:
-    return ", ".join(items[:_SHOWN]) + (f" and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else "")
+    return abridged(items[:_SHOWN], len(items))
 
 
 def _amount(count: int, noun: str) -> str:

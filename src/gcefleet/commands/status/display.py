@@ -25,6 +25,7 @@ from gcefleet.commands.status.report import (
     StatusError,
     TimeLeft,
 )
+from gcefleet.compute.wording import abridged
 from gcefleet.text import inert
 
 _BAR = 20
@@ -228,7 +229,7 @@ def _vms(count: int) -> str:
 
 
 def _some(names: list[str], count: int) -> str:
-    return ", ".join(names[:2]) + (f" and {count - 2:,} more" if count > 2 else "")
+    return abridged(names[:2], count)
 
 
 Show: TypeAlias = Callable[[Report], None]

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from gcefleet.compute.change import Change
-from gcefleet.compute.disruption import Disruption, some
+from gcefleet.compute.disruption import Disruption
 from gcefleet.compute.links import name_of
+from gcefleet.compute.wording import some
 
 
 def disruptions(change: Change[Any]) -> Iterator[Disruption]:

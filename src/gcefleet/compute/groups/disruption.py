@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from gcefleet.compute.change import Change
-from gcefleet.compute.disruption import VERBS, Disruption, level, listed
+from gcefleet.compute.disruption import VERBS, Disruption, level
 from gcefleet.compute.groups import config_disruption
 from gcefleet.compute.groups.actions import ANY_GAP, Gap, Limits, exceeds, greatest
 from gcefleet.compute.groups.autoscaler import Autoscaler, Policy
@@ -15,6 +15,7 @@ from gcefleet.compute.groups.group import SIZES, Group
 from gcefleet.compute.groups.private import GroupPrivate
 from gcefleet.compute.groups.rollout import Move, moves, rollout_limits, scope_of, staying, with_vms
 from gcefleet.compute.links import name_of
+from gcefleet.compute.wording import listed
 from gcefleet.terraform.values import UNKNOWN, Path, is_known
 
 _POLICY = (Group.update_policy.name,)

@@ -14,6 +14,7 @@ from gcefleet.client.retry import Retries, is_server_fault
 from gcefleet.compute.groups.private import ConfigsPrivate
 from gcefleet.compute.links import name_of, relative
 from gcefleet.compute.session import Session, Verb
+from gcefleet.compute.wording import abridged
 from gcefleet.model import Json
 from gcefleet.terraform.values import DiagnosticError
 
@@ -77,8 +78,7 @@ def is_bulk(group: Json) -> bool:
 
 
 def some(names: Collection[str], most: int = 5) -> str:
-    shown = ", ".join(sorted(names)[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+    return abridged(sorted(names)[:most], len(names))
 
 
 class _Question(NamedTuple):

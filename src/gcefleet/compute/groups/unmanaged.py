@@ -8,13 +8,14 @@ from typing import ClassVar, Self
 from gcefleet.client.errors import ApiError
 from gcefleet.compute.change import Change
 from gcefleet.compute.disks.attachments import Attachment
-from gcefleet.compute.disruption import Disruption, some
+from gcefleet.compute.disruption import Disruption
 from gcefleet.compute.groups.fields import NamedPort
 from gcefleet.compute.links import Link, as_v1, name_of, relative, segment
 from gcefleet.compute.resource import Collected, Zonal, usual_ids
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.shared_list import Listing, SharedList
 from gcefleet.compute.updates import Run, merged_list, until_current
+from gcefleet.compute.wording import some
 from gcefleet.model import KEPT, Defaults, Field, Int, Json, Many, NotYetKnownError, Place, Plan, Str, StrSet
 from gcefleet.model.diff import differences
 from gcefleet.model.private import Private

@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 
 from gcefleet.compute.change import Change
-from gcefleet.compute.disruption import Disruption, listed, some
+from gcefleet.compute.disruption import Disruption
 from gcefleet.compute.instances.fields import PersistentDisk, Vm, VmPrivate
 from gcefleet.compute.links import name_of
+from gcefleet.compute.wording import listed, some
 from gcefleet.model import Defaults, Effect
 from gcefleet.model.diff import Difference, differences
 from gcefleet.model.effects import effect

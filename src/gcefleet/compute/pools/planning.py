@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from gcefleet.compute.disruption import some
 from gcefleet.compute.pools.fields import NO_OPTION, Member, Option, PoolFields
 from gcefleet.compute.pools.private import PoolPrivate
+from gcefleet.compute.wording import some
 from gcefleet.model import Plan
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, error, is_known, warning
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from textwrap import indent
 from typing import Self
 
-from gcefleet.compute.disruption import amount, some
 from gcefleet.compute.links import name_of, region_of, relative
 from gcefleet.compute.pools import removal
 from gcefleet.compute.pools.fields import APPLY_LABEL, Option, PoolFields
@@ -18,6 +17,7 @@ from gcefleet.compute.pools.top_up import TopUp
 from gcefleet.compute.resource import import_block
 from gcefleet.compute.session import Session
 from gcefleet.compute.updates import UpdateStep
+from gcefleet.compute.wording import amount, some
 from gcefleet.model import Plan
 from gcefleet.model.private import Private
 from gcefleet.model.resource import seconds

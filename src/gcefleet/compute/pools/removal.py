@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from gcefleet.client.batching import in_parallel
 from gcefleet.client.errors import ApiError
-from gcefleet.compute.disruption import some
 from gcefleet.compute.instances.updates import SET_AUTO_DELETE, SET_LABELS
 from gcefleet.compute.labels import set_labels
 from gcefleet.compute.links import name_of, relative
 from gcefleet.compute.pools.fields import APPLY_LABEL, OPTION_LABEL, POOL_LABEL, TEMPLATE_LABEL, Member
 from gcefleet.compute.pools.planning import refusal_for_protection
 from gcefleet.compute.pools.roster import Roster, label_of
+from gcefleet.compute.wording import some
 from gcefleet.model import Json
 from gcefleet.terraform.values import DiagnosticError
 

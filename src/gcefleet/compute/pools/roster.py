@@ -9,7 +9,6 @@ from itertools import count
 from gcefleet.client.compute import Params
 from gcefleet.client.errors import ApiError
 from gcefleet.compute import operations
-from gcefleet.compute.disruption import some
 from gcefleet.compute.instances.summary import SUMMARY_FIELDS
 from gcefleet.compute.links import name_of, relative
 from gcefleet.compute.operations import Purpose
@@ -25,6 +24,7 @@ from gcefleet.compute.pools.fields import (
 )
 from gcefleet.compute.pools.private import PoolPrivate
 from gcefleet.compute.session import Session
+from gcefleet.compute.wording import some
 from gcefleet.model import Json
 
 _FIELDS = (

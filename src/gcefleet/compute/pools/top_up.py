@@ -3,7 +3,6 @@
 from gcefleet.client.batching import in_parallel
 from gcefleet.client.retry import is_server_fault
 from gcefleet.compute import shortage
-from gcefleet.compute.disruption import amount, some
 from gcefleet.compute.instances.power import START
 from gcefleet.compute.links import relative
 from gcefleet.compute.pools.attempts import Attempts, RefusalError, stop_unless_short
@@ -13,6 +12,7 @@ from gcefleet.compute.pools.planning import about_spares
 from gcefleet.compute.pools.private import PoolPrivate
 from gcefleet.compute.pools.roster import Roster
 from gcefleet.compute.pools.zone_choice import ZoneChoice
+from gcefleet.compute.wording import amount, some
 from gcefleet.terraform.values import DiagnosticError
 
 

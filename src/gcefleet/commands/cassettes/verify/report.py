@@ -7,6 +7,7 @@ from typing import Any
 
 from gcefleet.commands.cassettes.verify.comparing import Difference
 from gcefleet.commands.cassettes.verify.recording import Step
+from gcefleet.compute.wording import abridged
 from gcefleet.text import inert
 
 _LISTED = 8
@@ -62,8 +63,7 @@ class Report:
 
 
 def _some(items: list[str]) -> str:
-    more = f" and {len(items) - _LISTED} more" if len(items) > _LISTED else ""
-    return ", ".join(items[:_LISTED]) + more
+    return abridged(items[:_LISTED], len(items))
 
 
 def _shown(value: Any) -> str:
