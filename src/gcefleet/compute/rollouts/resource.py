@@ -19,13 +19,11 @@ from gcefleet.compute.rollouts.survey import Step, Survey
 from gcefleet.compute.session import Session
 from gcefleet.compute.updates import UpdateStep
 from gcefleet.model import Block, Bool, Defaults, Enum, Field, Int, Many, Map, Plan, Str, StrList
-from gcefleet.model.checks import at_least, between
+from gcefleet.model.checks import at_least, between, matches
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Unknown, error, is_known, warning
 
-
-def _links_to_a_group(text: str) -> str | None:
-    link = GROUP_LINK.fullmatch(text)
-    return None if link and link["project"] else "must be the id or the self link of a managed group"
+# A rollout takes no project from the provider, so the link must not start at the zone or the region.
+_GROUP = matches(f"(?!zones/|regions/){GROUP_LINK.pattern}", "the id or the self link of a managed group")
 
 
 class Lag(Block):
@@ -76,7 +74,7 @@ class Rollout(Managed):
         mode="required",
         api=None,
         wire=Url(),
-        check=_links_to_a_group,
+        check=_GROUP,
     )
     triggers = Map(
         "Any values. A change of them starts a rollout in the same apply.",
