@@ -218,3 +218,15 @@ def test_the_old_disk_may_take_its_device_name_along(driver, cloud, disks):
     solo = driver.create("instance", **stoppable(boot_disk=named))
     solo.edit(**GREEN, attached_disk=named)
     assert (seen(cloud), solo.plan().action) == (("RUNNING", "green", "blue"), "no-op")
+
+
+def test_a_disk_that_is_put_back_does_not_take_the_intruder_s_device_name(driver, cloud, disks):
+    solo = driver.create("instance", **stoppable(**BLUE))
+    cloud.write("POST", f"{SOLO}/stop")
+    cloud.write("POST", f"{SOLO}/detachDisk?deviceName=persistent-disk-0")
+    cloud.write("POST", f"{SOLO}/attachDisk", {"source": disks["green"]["id"], "boot": True, "deviceName": "rescue"})
+
+    solo.apply()
+
+    assert (seen(cloud), cloud.get(SOLO)["disks"][0]["deviceName"]) == (("TERMINATED", "blue"), "persistent-disk-0")
+    assert solo.plan().action == "no-op"

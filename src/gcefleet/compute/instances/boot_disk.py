@@ -13,6 +13,7 @@ from gcefleet.terraform.values import UNKNOWN, DiagnosticError, error, warning
 
 _AT = (Vm.boot_disk.name, 0)
 _SOURCE = (*_AT, BootDisk.source.name)
+_USUAL_DEVICE = "persistent-disk-0"
 _OF_THE_DISK = (
     BootDisk.initialize_params,
     BootDisk.guest_os_features,
@@ -111,7 +112,8 @@ def _plan_new_disk(new: BootDisk, configured: BootDisk, vm: Vm) -> None:
         if is_inherited and new[setting] not in (None, usual):
             new[setting] = UNKNOWN if is_unknown else usual
     taken = [each[PersistentDisk.device_name] for each in Vm.attached_disk.items(vm[Vm.attached_disk])]
-    if not configured[BootDisk.device_name] and new[BootDisk.device_name] in taken:
+    name = new[BootDisk.device_name]
+    if not configured[BootDisk.device_name] and (name != _USUAL_DEVICE or name in taken):
         new[BootDisk.device_name] = UNKNOWN
 
 
