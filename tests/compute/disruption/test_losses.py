@@ -152,3 +152,12 @@ def test_an_unknown_ignore_rules_does_not_let_a_doomed_replacement_start(driver)
     driver.configure(ignore_rules=UNKNOWN)
     step = made.plan(made.config | {"scheduling": [{"provisioning_model": "FLEX_START"}]}, check=False)
     assert (step.action, bool(step.errors)) == ("replace", True)
+
+
+def test_a_suspended_vm_that_is_stopped_loses_its_memory(driver, cloud):
+    solo, loss = driver.create("instance", **stoppable()), "loses what it has in memory"
+    assert loss not in edit(solo, machine_type="n2-standard-8") + edit(solo, desired_status="SUSPENDED")
+    cloud.write("POST", f"{solo['id']}/suspend")
+    assert loss in edit(solo, machine_type="n2-standard-8")
+    assert loss in edit(solo, desired_status="TERMINATED")
+    assert not edit(solo, desired_status="RUNNING")

@@ -53,6 +53,8 @@ def disruptions(change: Change[Vm]) -> Iterator[Disruption]:
             why = f"local_ssd_on_stop is {'not known yet' if choice is UNKNOWN else choice}"
             surely = certain and choice is not UNKNOWN
             yield of_it("REPLACE", "discard the Local SSD of", cause=why, path=path, certain=surely)
+        if before.current_status == "SUSPENDED":
+            cause += ". It is suspended, and a stop loses what it has in memory"
         yield of_it("RESTART", verb, cause=cause, path=path, certain=certain)
     yield from _disks_detached(change, before, after, partial(Disruption, scope=scope))
     yield from _interfaces_removed(before, after, scope)
