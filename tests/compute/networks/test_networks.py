@@ -144,6 +144,7 @@ def test_networks_and_subnetworks_are_looked_up(driver):
     network = driver.data("network", name="vpc").state
     assert network["subnetworks_self_links"] == [subnetwork["self_link"]]
     assert network["numeric_id"] == str(network["network_id"])
+    assert network["network_profile"] == ""
 
     found = driver.data("subnetwork", name="nodes").state
     assert found == driver.data("subnetwork", self_link=subnetwork["self_link"]).state

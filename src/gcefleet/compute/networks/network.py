@@ -369,6 +369,11 @@ class NetworkLookup(Lookup, shows=Network, whole=False):
     rules = (at_least_one(name, self_link),)
     arguments = (name, self_link, Located.project, network_profile)
 
+    async def look_up(self, session: Session) -> Self:
+        # An argument that is left out would stay null, and the official provider stores "" for this one.
+        self.network_profile = self.network_profile or ""
+        return await super().look_up(session)
+
 
 class NamedRange(Block):
     range_name = SecondaryRange.range_name
