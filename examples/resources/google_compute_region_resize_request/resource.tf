@@ -4,6 +4,7 @@ resource "google_compute_instance_template" "render" {
 
   disk {
     source_image = "debian-cloud/debian-12"
+    disk_type    = "pd-balanced"
   }
   network_interface {
     network = "default"

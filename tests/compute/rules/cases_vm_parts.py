@@ -45,7 +45,9 @@ def vm(machine="n2-standard-4", scheduling=None, **more):
 
 
 def template(machine="n2-standard-4", scheduling=None, **more):
-    return [("instance_template", samples.template(**_settings(machine, scheduling, more)))]
+    """Its disk suits every machine type, which the default one does not."""
+    disk = {"source_image": "debian-cloud/debian-12", "disk_type": "hyperdisk-balanced"}
+    return [("instance_template", samples.template(**_settings(machine, scheduling, {"disk": [disk]} | more)))]
 
 
 def from_template(**more):

@@ -173,6 +173,23 @@ def test_a_family_s_rule_warns_of_a_template_and_stops_a_vm_made_from_it(site):
     assert said(site, e2 + from_template(machine_type="n2-standard-2")) == [("e2-must-migrate", "warning")]
 
 
+@pytest.mark.parametrize(
+    ("machine", "rule"), [("g2-standard-4", "disk-type-not-offered"), ("n4-standard-2", "machine-needs-hyperdisk")]
+)
+def test_a_template_s_disk_with_no_type_counts_as_pd_standard(site, machine, rule):
+    def having(**disk):
+        return template(machine, p.TERMINATE, disk=[disk])
+
+    world = having(source_image="debian-cloud/debian-12") + from_template()
+    assert said(site, world) == [(rule, "warning"), (rule, "error")]
+    assert "Left out, disk_type is pd-standard" in found(site, world)[0].advice
+    assert said(site, having(source="made") + vm(machine, p.TERMINATE)) == said(site, having(source=UNKNOWN)) == []
+
+    site.configure(ignore_rules=[rule])
+    [refusal] = apply(site, world)
+    assert f"[pd-standard, {machine}] features are not compatible" in refusal.detail
+
+
 def test_a_pair_is_reported_once_whichever_side_changes(site):
     def world(domains, domain):
         pair = placed({"availability_domain_count": domains}, scheduling={"availability_domain": domain})

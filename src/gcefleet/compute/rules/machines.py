@@ -154,7 +154,7 @@ def confidential_needs_milan(change: VmChange) -> Iterator[Fault]:
 def confidential_needs_nvme(change: VmChange) -> Iterator[Fault]:
     """A Confidential VM takes no SCSI disk."""
     vm = spec_of(change)
-    for path, interface in vm.disk_interfaces if vm.confidential in _CONFIDENTIAL else ():
+    for path, interface, _ in vm.disk_interfaces if vm.confidential in _CONFIDENTIAL else ():
         # A template that exists shows SCSI where it was left unset.
         if interface == "SCSI" and path != ("source_instance_template",):
             yield Fault(path, 'Set interface = "NVME".')
@@ -254,18 +254,18 @@ def titanium_ssd_cannot_be_kept(change: Change[Vm]) -> Iterator[Fault]:
 def machine_needs_hyperdisk(change: VmChange) -> Iterator[Fault]:
     """The newer machine families take Hyperdisk, and no Persistent Disk."""
     vm = spec_of(change)
-    for path, kind in _disk_types(vm) if _takes_only_hyperdisk(vm) else ():
+    for path, kind, note in _disk_types(vm) if _takes_only_hyperdisk(vm) else ():
         if kind.startswith("pd-"):
-            yield Fault(path, f'This {vm.family.upper()} machine takes no pd-* disk. Use "hyperdisk-balanced".')
+            yield Fault(path, f'{note}This {vm.family.upper()} machine takes no pd-* disk. Use "hyperdisk-balanced".')
 
 
 @DISK_RULES.rule("vm-error", Vm, Template)
 def disk_type_not_offered(change: VmChange) -> Iterator[Fault]:
     """A Persistent Disk must be of a type that the machine family takes."""
     vm = spec_of(change)
-    for path, kind in () if _takes_only_hyperdisk(vm) else _disk_types(vm):
+    for path, kind, note in () if _takes_only_hyperdisk(vm) else _disk_types(vm):
         if vm.family in _NOT_ON.get(kind, ()):
-            yield Fault(path, f'{vm.family.upper()} takes no {kind}. Use "pd-balanced".')
+            yield Fault(path, f'{note}{vm.family.upper()} takes no {kind}. Use "pd-balanced".')
 
 
 def _first_ssd(vm: Spec) -> Path:
@@ -276,6 +276,10 @@ def _takes_only_hyperdisk(vm: Spec) -> bool:
     return vm.family in _HYPERDISK_ONLY or vm.machine.startswith("a3-ultragpu-")
 
 
-def _disk_types(vm: Spec) -> list[tuple[Path, str]]:
-    """Only those that are stated. Google picks one that fits."""
-    return [(path, name_of(kind)) for path, kind in vm.disk_types if isinstance(kind, str)]
+def _disk_types(vm: Spec) -> list[tuple[Path, str, str]]:
+    """Those that are sent, each with a note if it is a default. Where a VM sends none, Google picks one that fits."""
+    return [
+        (path, name_of(kind), f"Left out, disk_type is {kind}. " * is_default)
+        for path, kind, is_default in vm.disk_types
+        if isinstance(kind, str)
+    ]

@@ -19,7 +19,7 @@ from gcefleet.compute.properties import (
 )
 from gcefleet.compute.resource import Managed
 from gcefleet.compute.rule import Fault
-from gcefleet.compute.templates.template import Template
+from gcefleet.compute.templates.template import DEFAULT_DISK_TYPE, Disk, Template
 from gcefleet.model import Block, Field, NotYetKnownError
 from gcefleet.terraform.values import UNKNOWN, Path
 
@@ -49,6 +49,7 @@ _FROM_TEMPLATE = "source_instance_template"
 class Setting(NamedTuple):
     path: Path
     value: Any  # It may be null or unknown.
+    is_default: bool = False
 
 
 def in_scheduling(field: Field[Any]) -> Path:
@@ -141,7 +142,11 @@ class Spec:
     def disk_types(self) -> list[Setting]:
         source = self._source(Vm.boot_disk)
         if isinstance(source, Template):
-            return self._of_disks(source, "disk_type")
+            stated = zip(self._of_disks(source, "disk_type"), source.disk, strict=False)
+            return [
+                each if each.value or disk[Disk.source] else Setting(each.path, DEFAULT_DISK_TYPE, is_default=True)
+                for each, disk in stated
+            ]
         new = source.boot_disk and source.boot_disk.initialize_params
         return [Setting(("boot_disk", 0, "initialize_params", 0, "type"), new.raw["type"])] if new else []
 

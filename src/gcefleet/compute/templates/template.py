@@ -42,6 +42,7 @@ from gcefleet.model.codec import Wrapped, unset_means
 from gcefleet.model.private import Private
 from gcefleet.terraform.values import Diagnostic, DiagnosticError, Path, error, is_known, warning
 
+DEFAULT_DISK_TYPE = "pd-standard"  # The official provider sends it too, whatever the machine type.
 _SCRATCH_SIZES_GB = (375, 3000)
 
 
@@ -92,7 +93,9 @@ class Disk(Block):
 
     disk_name = Str("Name of the new disk. Defaults to the VM's.", api="initializeParams.diskName")
     disk_size_gb = Int("Size. Defaults to the image's.", mode="server", api="initializeParams.diskSizeGb")
-    disk_type = Str("Such as pd-balanced. Defaults to pd-standard.", mode="server", api="initializeParams.diskType")
+    disk_type = Str(
+        f"Such as pd-balanced. Defaults to {DEFAULT_DISK_TYPE}.", mode="server", api="initializeParams.diskType"
+    )
     labels = Map("Labels of the new disk.", api="initializeParams.labels")
     provisioned_iops = Int("I/O operations a second.", mode="server", api="initializeParams.provisionedIops")
     provisioned_throughput = Int(
@@ -132,7 +135,7 @@ class Disk(Block):
         if self.source:
             body.pop("initializeParams", None)
         else:
-            body.setdefault("initializeParams", {}).setdefault("diskType", "pd-standard")
+            body.setdefault("initializeParams", {}).setdefault("diskType", DEFAULT_DISK_TYPE)
         return body
 
     def absorb(self, body: Json, prior: Self | None) -> None:
