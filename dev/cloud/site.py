@@ -11,7 +11,7 @@ from pathlib import Path
 from gcefleet.client.compute import Compute
 from gcefleet.client.errors import ApiError
 from gcefleet.commands.install import mirror
-from gcefleet.commands.status.read import find_target
+from gcefleet.commands.status.target import find_target
 
 CONFIGURATIONS = Path(__file__).with_name("configurations")
 PATIENCE_SECONDS = 900

@@ -42,8 +42,8 @@ def status(
 
         from gcefleet.client.errors import ClientError
         from gcefleet.commands.status.display import display, printable, show_once, show_repeatedly
-        from gcefleet.commands.status.read import find_target
         from gcefleet.commands.status.report import StatusError
+        from gcefleet.commands.status.target import find_target
 
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")

@@ -11,8 +11,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from gcefleet.client.compute import Compute
 from gcefleet.client.errors import ClientError
 from gcefleet.commands.status.display import printable, with_advice
-from gcefleet.commands.status.read import Lookup, Target, find_target
+from gcefleet.commands.status.read import Lookup
 from gcefleet.commands.status.report import StatusError, path_of
+from gcefleet.commands.status.target import Target, find_target
 from gcefleet.compute.groups.members import Roster
 from gcefleet.compute.journal import Journal
 from gcefleet.compute.rollouts.engine import Engine

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from gcefleet.commands.status.read import find_target
 from gcefleet.commands.status.report import StatusError
+from gcefleet.commands.status.target import find_target
 from tests.support.cloud import IN_REGION
 from tests.support.terraform import PROJECT, REGION, ZONE
 

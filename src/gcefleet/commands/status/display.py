@@ -13,7 +13,7 @@ from rich.live import Live
 from rich.text import Text
 
 from gcefleet.client.errors import ApiError, ClientError, CredentialsError, DeadlineError, TransportError
-from gcefleet.commands.status.read import Reader, Target
+from gcefleet.commands.status.read import Reader
 from gcefleet.commands.status.report import (
     Group,
     LoneVm,
@@ -25,6 +25,7 @@ from gcefleet.commands.status.report import (
     StatusError,
     TimeLeft,
 )
+from gcefleet.commands.status.target import Target
 from gcefleet.compute.wording import abridged
 from gcefleet.text import inert
 
