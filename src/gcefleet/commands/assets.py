@@ -22,6 +22,7 @@ from gcefleet.compute.labels import Labels
 from gcefleet.compute.links import Link, name_of
 from gcefleet.compute.pools.pool import InstancePool
 from gcefleet.compute.resource import Collected, Located
+from gcefleet.compute.wording import abridged
 from gcefleet.model import Block, Defaults, Enum, Field, Json, Map, Place
 from gcefleet.model.blocks import Nested
 from gcefleet.model.diff import chains
@@ -299,8 +300,7 @@ class Export:
 
     def note(self, text: str, subjects: Sequence[str]) -> None:
         if subjects:
-            more = f" and {len(subjects) - _MOST_NAMED} more" if len(subjects) > _MOST_NAMED else ""
-            self.notes.append(f"{text}: {', '.join(sorted(subjects)[:_MOST_NAMED])}{more}")
+            self.notes.append(f"{text}: {abridged(sorted(subjects)[:_MOST_NAMED], len(subjects))}")
 
 
 def export(plan: SavedPlan, project: str, ancestry: Sequence[str], include_unchanged: bool) -> Export:

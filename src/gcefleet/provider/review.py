@@ -68,7 +68,6 @@ class Announcer:
 # The summary of each warning of disruption starts with one of these.
 DISRUPTIVE = "Running VMs or reserved capacity are affected"
 LOSSY = "Disks, addresses or idle VMs are affected"
-HEADINGS = (DISRUPTIVE, LOSSY)
 
 log = logging.getLogger(__name__)
 

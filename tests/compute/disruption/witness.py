@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from gcefleet.provider.review import HEADINGS
+from gcefleet.provider.review import DISRUPTIVE, LOSSY
 from tests.support.driver import Step
 
 SENTENCE = re.compile(
@@ -13,7 +13,7 @@ FATES = {"recreate": "gone", "delete": "gone", "restart": "restarted", "stop": "
 
 
 def said(*steps):
-    found = [[each.detail for each in step.warnings if each.summary.startswith(HEADINGS)] for step in steps]
+    found = [[each.detail for each in step.warnings if each.summary.startswith((DISRUPTIVE, LOSSY))] for step in steps]
     assert all(len(details) <= 1 for details in found), found
     return "\n".join(detail.rpartition("\n\n")[2] for details in found for detail in details)
 

@@ -12,7 +12,7 @@ from gcefleet.commands.cassettes.format import Exchange
 from gcefleet.commands.cassettes.matching import with_values
 from gcefleet.commands.cassettes.requests import ApiRequest
 from gcefleet.commands.cassettes.scrubbing import is_placeholder
-from gcefleet.compute.links import relative
+from gcefleet.compute.links import name_of, relative
 
 Json = dict[str, Any]
 _LAYERS = ("properties", "items")  # The API has them, and Terraform's attributes do not.
@@ -73,10 +73,12 @@ class StateSecrets:
 def _described(kind: str, attributes: Json) -> Iterator[tuple[str, Json]]:
     """The links of what a resource describes, each with its attributes in a shape near to the API's."""
     project = f"projects/{attributes.get('project')}"
-    place = next((f"{each}s/{_last(attributes[each])}" for each in ("zone", "region") if attributes.get(each)), "")
+    place = next(
+        (f"{each}s/{name_of(str(attributes[each]))}" for each in ("zone", "region") if attributes.get(each)), ""
+    )
     if group := attributes.get("instance_group_manager") or attributes.get("region_instance_group_manager"):
         for member in attributes.get("instances") or [attributes]:
-            yield f"{project}/{place}/instanceGroupManagers/{_last(group)}/members/{member.get('name')}", member
+            yield f"{project}/{place}/instanceGroupManagers/{name_of(str(group))}/members/{member.get('name')}", member
     elif kind == "google_compute_project_metadata":
         yield project, {"common_instance_metadata": attributes["metadata"]}
     elif kind == "google_compute_project_metadata_item":
@@ -121,7 +123,3 @@ def _pairs(recorded: Any, held: Any) -> Iterator[tuple[str, Any]]:
             name = re.sub(r"(?=[A-Z])", "_", key).lower()
             twins = (held[spelling] for spelling in (key, name, name.removesuffix("s")) if spelling in held)
             yield from _pairs(each, next(twins, held if key in _LAYERS else None))
-
-
-def _last(link: object) -> str:
-    return str(link).rpartition("/")[2]

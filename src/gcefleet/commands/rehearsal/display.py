@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from gcefleet.commands.rehearsal.report import Report
+from gcefleet.compute.wording import abridged
 from gcefleet.emulator.fleet.outcome import GroupOutcome
 from gcefleet.emulator.links import Link
 from gcefleet.text import inert
@@ -73,9 +74,8 @@ def _standing(group: GroupOutcome) -> str:
 def _row(label: str, items: Sequence[str], most: int = _NAMES) -> list[str]:
     if not items:
         return []
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
     head = f"  {label:<22}{len(items):>6,}  "
-    return _wrapped(head, ", ".join(items[:most]) + more, len(head))
+    return _wrapped(head, abridged(items[:most], len(items)), len(head))
 
 
 def _wrapped(head: str, text: str, indent: int) -> list[str]:

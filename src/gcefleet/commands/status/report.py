@@ -15,12 +15,11 @@ from gcefleet.client.compute import Json
 from gcefleet.compute import shortage
 from gcefleet.compute.links import name_of, relative, segment
 from gcefleet.compute.pools.roster import pool_of
+from gcefleet.model import codec
 
 
 def dig(document: Any, path: str) -> Any:
-    for key in path.split("."):
-        document = document.get(key) if isinstance(document, dict) else None
-    return document
+    return codec.dig(document, path.split("."))
 
 
 def moment(document: Json, path: str) -> datetime | None:

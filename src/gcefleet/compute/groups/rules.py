@@ -27,10 +27,8 @@ from gcefleet.terraform.values import UNKNOWN, is_known
 
 UPDATE_RULES = RuleSet("Versions and update policies")
 
-_LIMITS = _SURGE, _UNAVAILABLE = (
-    (UpdatePolicy.max_surge_fixed, UpdatePolicy.max_surge_percent),
-    (UpdatePolicy.max_unavailable_fixed, UpdatePolicy.max_unavailable_percent),
-)
+_SURGE = (UpdatePolicy.max_surge_fixed, UpdatePolicy.max_surge_percent)
+_LIMITS = (_SURGE, (UpdatePolicy.max_unavailable_fixed, UpdatePolicy.max_unavailable_percent))
 
 
 def _positive(raw: object) -> int:
