@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from gcefleet.compute.change import Change
+from gcefleet.compute.disruption import ACTIONS
 from gcefleet.compute.groups.actions import exceeds
 from gcefleet.compute.groups.bulk import BulkConfigs
 from gcefleet.compute.groups.configs import Configs
-from gcefleet.compute.groups.fields import ACTIONS, RegionUpdatePolicy, UpdatePolicy
+from gcefleet.compute.groups.fields import RegionUpdatePolicy, UpdatePolicy
 from gcefleet.compute.groups.group import Group, RegionalGroup
 from gcefleet.compute.groups.members import some
 from gcefleet.compute.groups.relations import (
@@ -26,10 +27,8 @@ from gcefleet.terraform.values import UNKNOWN, is_known
 
 UPDATE_RULES = RuleSet("Versions and update policies")
 
-_LIMITS = _SURGE, _UNAVAILABLE = (
-    (UpdatePolicy.max_surge_fixed, UpdatePolicy.max_surge_percent),
-    (UpdatePolicy.max_unavailable_fixed, UpdatePolicy.max_unavailable_percent),
-)
+_SURGE = (UpdatePolicy.max_surge_fixed, UpdatePolicy.max_surge_percent)
+_LIMITS = (_SURGE, (UpdatePolicy.max_unavailable_fixed, UpdatePolicy.max_unavailable_percent))
 
 
 def _positive(raw: object) -> int:
@@ -104,7 +103,7 @@ def minimal_action_within_allowed(change: Change[Group | Configs]) -> Faults:
     if limits is None:
         return
     least, most = limits.minimal_action, limits.most_disruptive_allowed_action
-    if least in ACTIONS and most in ACTIONS and ACTIONS.index(least) > ACTIONS.index(most):
+    if least in ACTIONS and most in ACTIONS and exceeds(least, most):
         advice = f'No update could be applied. Set most_disruptive_allowed_action = "{least}", or lower minimal_action.'
         yield Fault((*path, "minimal_action"), advice)
 

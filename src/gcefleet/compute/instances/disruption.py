@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 
 from gcefleet.compute.change import Change
-from gcefleet.compute.disruption import Disruption, listed, some
+from gcefleet.compute.disruption import Disruption
 from gcefleet.compute.instances.fields import PersistentDisk, Vm, VmPrivate
 from gcefleet.compute.links import name_of
+from gcefleet.compute.wording import listed, some
 from gcefleet.model import Defaults, Effect
 from gcefleet.model.diff import Difference, differences
 from gcefleet.model.effects import effect
@@ -52,6 +53,8 @@ def disruptions(change: Change[Vm]) -> Iterator[Disruption]:
             why = f"local_ssd_on_stop is {'not known yet' if choice is UNKNOWN else choice}"
             surely = certain and choice is not UNKNOWN
             yield of_it("REPLACE", "discard the Local SSD of", cause=why, path=path, certain=surely)
+        if before.current_status == "SUSPENDED":
+            cause += ". It is suspended, and a stop loses what it has in memory"
         yield of_it("RESTART", verb, cause=cause, path=path, certain=certain)
     yield from _disks_detached(change, before, after, partial(Disruption, scope=scope))
     yield from _interfaces_removed(before, after, scope)

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 from gcefleet.client.errors import ApiError, ClientError
+from gcefleet.compute.disruption import ACTIONS
 from gcefleet.compute.groups.actions import exceeds
-from gcefleet.compute.groups.fields import ACTIONS
 from gcefleet.compute.groups.inventory import version_of
 from gcefleet.compute.groups.members import GROUPS, Roster, is_in_force
-from gcefleet.compute.links import RESOURCE_NAME, Url, relative, segment
+from gcefleet.compute.links import GROUP_LINK, RESOURCE_NAME, Url, relative, segment
 from gcefleet.compute.resource import Managed
 from gcefleet.compute.rollouts.engine import Engine
 from gcefleet.compute.rollouts.policy import PROACTIVE, Policy, in_turn, why_beyond
@@ -22,10 +22,8 @@ from gcefleet.model import Block, Bool, Defaults, Enum, Field, Int, Many, Map, P
 from gcefleet.model.checks import at_least, between, matches
 from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Unknown, error, is_known, warning
 
-_GROUP = matches(
-    r"(.*/)?projects/[^/]+/(zones|regions)/[-a-z0-9]+/instanceGroup(Manager)?s/[-a-z0-9]+",
-    "the id or the self link of a managed group",
-)
+# A rollout takes no project from the provider, so the link must not start at the zone or the region.
+_GROUP = matches(f"(?!zones/|regions/){GROUP_LINK.pattern}", "the id or the self link of a managed group")
 
 
 class Lag(Block):
@@ -66,11 +64,17 @@ class Rollout(Managed):
     omits = (Managed.deletion_policy,)
     is_inserted = False
     looks_before_create = True
+    disrupts_when_new = True
+    rolls_out = True
     private_type = RolloutPrivate
     timeouts: ClassVar = {"create": 120, "update": 120}
 
     instance_group_manager = Str(
-        "The `id` or `self_link` of the group, zonal or regional.", mode="required", api=None, wire=Url(), check=_GROUP
+        "The `id` or `self_link` of the group, zonal or regional.",
+        mode="required",
+        api=None,
+        wire=Url(),
+        check=_GROUP,
     )
     triggers = Map(
         "Any values. A change of them starts a rollout in the same apply.",
