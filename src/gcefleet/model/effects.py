@@ -44,11 +44,14 @@ def replaces(resource: type[Resource], change: Difference, exempt: Collection[Fi
     field = change.field
     if _demands_replacement(field, change.old[field], change.new[field]):
         return True
-    is_exempt = any(link.origin is each.origin for link in change.chain for each in exempt)
     return (
-        not (field.local or field.mode == "output" or is_exempt)
+        not (field.local or field.mode == "output" or is_within(change, exempt))
         and effect(resource, change.chain) is resource.replacement
     )
+
+
+def is_within(change: Difference, fields: Collection[Field[Any]]) -> bool:
+    return any(link.origin is each.origin for link in change.chain for each in fields)
 
 
 def stop_causes(prior: Resource, planned: Resource) -> list[Difference]:

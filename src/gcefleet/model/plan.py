@@ -21,7 +21,7 @@ from gcefleet.model import (
 from gcefleet.model.blocks import Nested
 from gcefleet.model.codec import Codec
 from gcefleet.model.diff import differences
-from gcefleet.model.effects import replaces
+from gcefleet.model.effects import is_within, replaces
 from gcefleet.model.private import Private
 from gcefleet.model.removals import Cleared, Removals, leaves_it_to_google
 from gcefleet.model.resource import TIMEOUTS
@@ -78,11 +78,13 @@ def _plan(prior: Resource | None, config: Resource, defaults: Defaults, private:
     replacing = plan.replacing + [change.path for change in changes if replaces(type(config), change, plan.in_place)]
     if not replacing:
         plan.diagnostics += removals.staying(changes)
-        for change in changes:
-            if change.field.pinned:
+        edits, changes = changes, []
+        for change in edits:
+            if change.field.pinned and not is_within(change, plan.in_place):
                 change.new[change.field] = change.old[change.field]
                 plan.diagnostics.append(_left_out(change.path))
-        changes = [change for change in changes if not change.field.pinned]
+            else:
+                changes.append(change)
     if not changes and prior.raw.get(TIMEOUTS) == planned.raw.get(TIMEOUTS):
         return Planned(prior.raw, [], plan.diagnostics, plan.unless_replaced)
     if not replacing:

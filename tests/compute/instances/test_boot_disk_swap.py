@@ -213,6 +213,16 @@ def test_a_refused_exchange_gives_the_vm_its_data_disk_back(driver, cloud, emula
     assert (writes(emulator)[0], seen(cloud)) == ("stop", ("RUNNING", "blue", "green"))
 
 
+def test_another_disk_may_have_another_interface(driver, cloud, disks):
+    solo = driver.create("instance", **stoppable(boot_disk=[{"source": "blue", "interface": "SCSI"}]))
+
+    step = solo.edit(boot_disk=[{"source": "green", "interface": "NVME"}])
+
+    assert "Change needs a replacement" not in summaries(step.warnings)
+    assert (step.action, cloud.get(SOLO)["disks"][0]["interface"]) == ("update", "NVME")
+    assert (solo.plan().action, solo.plan().warnings) == ("no-op", [])
+
+
 def test_the_old_disk_may_take_its_device_name_along(driver, cloud, disks):
     named = [{"source": "blue", "device_name": "blue"}]
     solo = driver.create("instance", **stoppable(boot_disk=named))
