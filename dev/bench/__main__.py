@@ -30,7 +30,6 @@ BENCHMARKS = provider.BENCHMARKS | {
     "vms-200": Benchmark([], lone_vms.small),
     "vms-1000": Benchmark([], lone_vms.large),
     "vms-few": Benchmark([], lone_vms.few),
-    "vms-memory": Benchmark([], lone_vms.peak),
     "chart": Benchmark(chart.JOBS, _draw),
     "check": Benchmark([], check.scale),
     "clone": Benchmark([], clone.scale),

@@ -19,6 +19,7 @@ from dev.bench.workspace import RUN, Workspace
 
 _ROUND_TRIP = "200ms"
 _GROUP_SIZE = 2000
+_LARGE = 1000  # Only this size is planned once more for its memory, since sampling costs time.
 
 
 def small() -> list[Result]:
@@ -28,10 +29,15 @@ def small() -> list[Result]:
 
 
 def large() -> list[Result]:
-    (ours, peer), (fewer, _) = plans(1000), plans(200)
+    (ours, peer), (fewer, _) = plans(_LARGE), plans(200)
     what = "No-change plan of 1,000 VMs with a data disk each"
     growth = Result("The same: time over that for 200", ours.seconds / fewer.seconds, "x", 6, detail=times(ours, fewer))
-    return [speed_up(what, ours, peer, 2.5), calls("The same", ours, None, f"against {len(peer.calls):,}"), growth]
+    return [
+        speed_up(what, ours, peer, 2.5),
+        calls("The same", ours, None, f"against {len(peer.calls):,}"),
+        growth,
+        memory("The same: share of peak memory", ours.peak_bytes, peer.peak_bytes, 50),
+    ]
 
 
 def few() -> list[Result]:
@@ -40,19 +46,16 @@ def few() -> list[Result]:
     return [speed_up(what, ours, peer, 1), calls(what, ours, len(peer.calls), f"against {len(peer.calls)}")]
 
 
-def peak() -> list[Result]:
-    with _project(1000, with_disks=True) as (_, workspace):
-        ours, peer = workspace.peak(RUN), workspace.peak()
-    return [memory("Peak memory at 1,000 VMs with a data disk each", ours, peer, 50)]
-
-
 @cache
-def plans(size: int, with_disks: bool = True, others: int = 0) -> list[Measurement]:
+def plans(size: int, with_disks: bool = True, others: int = 0) -> tuple[Measurement, Measurement]:
     """Ours, and then the official provider's."""
     with _project(size, with_disks, others) as (server, workspace):
         workspace.plan_nothing(RUN)  # It leaves the official provider's schema in the cache.
         watch = Stopwatch(server, _ROUND_TRIP)
-        return medians([partial(timed, watch, partial(workspace.plan_nothing, each)) for each in (RUN, ())])
+        ours, peer = medians([partial(timed, watch, partial(workspace.plan_nothing, each)) for each in (RUN, ())])
+        if size == _LARGE:
+            return replace(ours, peak_bytes=workspace.peak(RUN)), replace(peer, peak_bytes=workspace.peak())
+        return ours, peer
 
 
 @contextmanager

@@ -58,7 +58,7 @@ def _pool(made: Measurement, refreshed: Measurement) -> list[Result]:
 
 
 def _memory(ours: Measurement, peer: Measurement) -> list[Result]:
-    return [memory("Peak memory at 500 configs", ours.peak_bytes, peer.peak_bytes, 60)]
+    return [memory("Peak memory at 500 configs: share", ours.peak_bytes, peer.peak_bytes, 60)]
 
 
 _WRITES: tuple[Work, ...] = ("apply", "update", "destroy")

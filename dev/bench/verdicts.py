@@ -18,4 +18,4 @@ def calls(what: str, ours: Measurement, most: int | None, detail: str) -> Result
 
 def memory(what: str, ours: int, peer: int, most_percent: float) -> Result:
     detail = f"{ours / 1e6:.0f} MB against {peer / 1e6:.0f} MB"
-    return Result(f"{what}: share", 100 * ours / peer, "%", most_percent, detail=detail)
+    return Result(what, 100 * ours / peer, "%", most_percent, detail=detail)
