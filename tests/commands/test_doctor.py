@@ -1,6 +1,8 @@
 # ruff: noqa: F811
+import hashlib
 import json
 import threading
+import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from gcefleet import SOURCE, __version__
 from gcefleet.cli.main import main
 from gcefleet.commands.doctor import check_credentials
 from gcefleet.commands.install import mirror
+from gcefleet.terraform import lock_file
 from tests.commands.install.conftest import home  # noqa: F401
 from tests.support import tools
 from tests.support.terraform import run_cli
@@ -171,6 +174,95 @@ def test_a_configuration_that_the_cli_refuses_is_a_fault_and_a_missing_one_is_no
 def test_the_lock_file(installed, no_launch, version, hash, said):
     Path(".terraform.lock.hcl").write_text(f'provider {OURS} {{\n version = "{version}"\n hashes = ["{hash}",]\n}}\n')
     assert said in doctor()[0]
+
+
+def packed(directory, version=__version__, text="echo I am no plugin"):
+    """Puts an archive in a mirror. Returns it, and its checksum."""
+    (directory / SOURCE).mkdir(parents=True, exist_ok=True)
+    file = directory / SOURCE / f"{mirror.EXECUTABLE}_{version}_{mirror.platforms()[0]}.zip"
+    name, content = f"{mirror.EXECUTABLE}_v{version}", f"#!/bin/sh\n{text}\n".encode()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(name, content)
+    return file, lock_file.checksum({name: hashlib.sha256(content).hexdigest()})
+
+
+def lock(checksum, version=__version__, source=SOURCE):
+    Path(lock_file.NAME).write_text(f'provider "{source}" {{\n version = "{version}"\n hashes = ["{checksum}"]\n}}\n')
+
+
+def unpack(file, directory, version=__version__, source=SOURCE):
+    with zipfile.ZipFile(file) as archive:
+        archive.extractall(folder := directory / source / version / mirror.platforms()[0])
+    file.unlink()
+    return folder
+
+
+@pytest.mark.parametrize("version", [__version__, "0.0.1"])
+def test_a_lock_file_that_pins_an_archive(programs, no_launch, version):
+    file, checksum = packed(mirror.default_directory(), version)
+    assert not doctor()[0]
+    for each in (f"zh:{hashlib.sha256(file.read_bytes()).hexdigest()}", checksum):
+        lock(each, version)
+        assert not doctor()[0]
+    packed(mirror.default_directory(), version, "another")
+    assert "No checksum" in doctor()[0]
+    unpack(packed(mirror.default_directory(), version)[0], mirror.default_directory(), version)
+    assert not doctor()[0]
+
+
+def test_an_archive_that_is_broken(programs):
+    file, checksum = packed(mirror.default_directory())
+    lock(checksum)
+    assert "does not start: I am no plugin" in doctor()[0]
+    file.write_text("cut short")
+    assert "Cannot unpack" in doctor()[0]
+
+
+def test_an_archive_and_an_installation_of_one_version(installed, no_launch, home, tmp_path):
+    file, checksum = packed(mirror.default_directory())
+    lock(checksum)
+    assert "init first finds what `gcefleet install` put" in doctor()[0]
+    packed(tmp_path / "team")
+    configure(home / ".terraformrc", block(f'filesystem_mirror {{ path = "{tmp_path / "team"}" }}\n{MIRROR}'))
+    assert not doctor()[0]
+
+    (home / ".terraformrc").unlink()
+    unpack(file, Path(".terraform/providers"))  # As after `init -plugin-dir`.
+    faults, output = doctor()
+    assert not faults
+    assert "a new init may take" in output
+
+
+def test_install_does_not_hide_an_archive():
+    packed(mirror.default_directory())
+    result = CliRunner().invoke(main, ["install"])
+    assert result.exit_code == 1
+    assert "Installing would hide it" in result.output
+    assert not any(file.exists() for file in mirror.files(mirror.default_directory()))
+
+
+@pytest.mark.parametrize("source", [SOURCE, "registry.invalid/acme/gcefleet"])
+def test_an_archive_from_a_server(programs, monkeypatch, tmp_path, source):
+    if source == SOURCE:
+        configure(tmp_path / "cli.tfrc", block('network_mirror { url = "https://me:SECRET@mirror.invalid/" }'))
+        monkeypatch.setenv("TF_CLI_CONFIG_FILE", str(tmp_path / "cli.tfrc"))
+    file, checksum = packed(tmp_path)
+    lock(checksum, source=source)
+    faults, output = doctor()
+    assert not faults
+    assert "yet to fetch" in output
+    assert "SECRET" not in output
+    folder = unpack(file, Path(".terraform/providers"), source=source)
+    assert "hcl matches" in doctor()[1]
+    (folder / "added").touch()
+    assert "No checksum" in doctor()[0]
+
+
+def test_a_network_mirror_that_hides_an_installation_is_warned_of(installed, home):
+    configure(home / ".terraformrc", block('network_mirror { url = "https://mirror.invalid/" }'))
+    faults, output = doctor()
+    assert not faults
+    assert "If that mirror lacks gcefleet" in output
 
 
 @pytest.fixture

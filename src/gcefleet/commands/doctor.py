@@ -23,10 +23,12 @@ from gcefleet.client import urls
 from gcefleet.client.authorizer import Authorizer
 from gcefleet.client.errors import ClientError
 from gcefleet.client.settings import Settings
-from gcefleet.commands.install import mirror
+from gcefleet.commands.install import archive, mirror
+from gcefleet.commands.install.archive import Archive
 from gcefleet.commands.install.receipt import Receipt
 from gcefleet.provider.config import ProviderConfig, client_settings, with_environment
 from gcefleet.terraform import UnreadableError, cli_config, hcl, lock_file
+from gcefleet.terraform.directory import WorkingDirectory
 from gcefleet.terraform.plugin import handshake
 from gcefleet.terraform.values import DiagnosticError
 
@@ -34,6 +36,7 @@ PATIENCE_SECONDS = 60  # For a program on this machine, which may be busy.
 OLDEST = (1, 11)
 
 _NAMES = {"terraform": "Terraform", "tofu": "OpenTofu"}
+_LOCK = "Lock file"
 _UPGRADE = "Put terraform or tofu, 1.11 or later, on PATH."
 _VARIABLES = ("GOOGLE_OAUTH_ACCESS_TOKEN", "GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON")
 _DEFAULT_VARIABLE = "GOOGLE_APPLICATION_CREDENTIALS"
@@ -53,15 +56,22 @@ def examine(directory: Path | None, token_seconds: int | None) -> Iterator[Findi
     found = {name: path for program, name in _NAMES.items() if (path := shutil.which(program))}
     if not found:
         yield Finding("fault", "CLI", "Neither terraform nor tofu is on PATH.", _UPGRADE)
-    mirrors = [directory] if directory else []
+    pin = None
+    with suppress(UnreadableError):  # The check of the lock file reports it.
+        pin = _pin()
+    default = [_installed() or mirror.default_directory().resolve()]
+    is_from_registry = bool(pin and pin.source != SOURCE)
+    routes: list[list[Path]] = []  # The mirrors of each CLI, in order. One that asks a server has none.
     for name, path in found.items():
         yield from check_program(name, path)
-        if not directory:  # -plugin-dir overrides the configuration's ways of installing.
-            mirrors += yield from check_configuration(name)
-    mirrors = mirrors or [_installed() or mirror.default_directory().resolve()]
-    for each in dict.fromkeys(mirrors):
-        yield from check_plugin(each)
-    yield from check_lock_file(mirrors)
+        if not (directory or is_from_registry):  # -plugin-dir overrides the configuration's ways of installing.
+            mirrors = yield from check_configuration(name)
+            routes.append([] if mirrors is None else mirrors or default)
+    routes = [[]] if is_from_registry else routes or [[directory] if directory else default]
+    for each in dict.fromkeys(folder for route in routes for folder in route):
+        packed = _archive_in(each, pin.version if pin else None)
+        yield from check_archive(packed) if packed else check_plugin(each)
+    yield from check_lock_file(routes)
     yield check_credentials(token_seconds)
 
 
@@ -91,8 +101,8 @@ def check_program(name: str, path: str) -> Iterator[Finding]:
         yield Finding("fault", f"{name} configuration", f"{name} finds errors in it.", remedy)
 
 
-def check_configuration(name: str) -> Generator[Finding, None, list[Path]]:
-    """Returns the mirrors that this CLI takes the provider from."""
+def check_configuration(name: str) -> Generator[Finding, None, list[Path] | None]:
+    """Returns the mirrors that this CLI takes the provider from, or None if it asks a network mirror."""
     subject, tofu = f"{name} configuration", name == "OpenTofu"
     explicit: list[tuple[Path, list[hcl.Item]]] = []
     for path in cli_config.files(os.environ, tofu=tofu):
@@ -118,8 +128,9 @@ def check_configuration(name: str) -> Generator[Finding, None, list[Path]]:
     named = [Path(text) for each in hcl.blocks(serving, "filesystem_mirror") for text in hcl.strings(each.body, "path")]
     searched = named if file else cli_config.implied_mirrors(os.environ, Path.cwd(), tofu=tofu)
     used, installed = list(filter(_has_provider, searched)), _installed()
+    is_remote = not used and bool(hcl.blocks(serving, "network_mirror"))
 
-    if not used and (installed or (file and not searched)):
+    if not (used or is_remote) and (installed or (file and not searched)):
         wanted = installed or mirror.default_directory().resolve()
         advice = mirror.cli_configuration(wanted)
         if file:
@@ -133,7 +144,14 @@ def check_configuration(name: str) -> Generator[Finding, None, list[Path]]:
         yield Finding("fault", subject, text, f'Add to it: exclude = ["{SOURCE}"]')
     elif used:
         yield Finding("ok", subject, f"init looks in {used[0]}" + (f", as {file} says" if file else ""))
-    return used or (searched[:1] if file and not installed else [])
+    elif is_remote:
+        text = f"init asks the network_mirror in {file}"  # Its address may hold a password.
+        if installed:
+            remedy = f"If that mirror lacks gcefleet, add this to the block:\n{mirror.cli_configuration(installed)}"
+            yield Finding("warning", subject, f"{text}, and does not look in {installed}.", remedy)
+        else:
+            yield Finding("ok", subject, f"{text}; whether that has gcefleet was not tried")
+    return None if is_remote else used or (searched[:1] if file and not installed else [])
 
 
 def _require_file(path: Path) -> None:
@@ -151,6 +169,32 @@ def _installed() -> Path | None:
     with suppress(mirror.InstallError):
         known += Receipt.read().mirrors
     return next(filter(_has_provider, known), None)
+
+
+def _has_shim(directory: Path, version: str) -> bool:
+    return os.path.lexists(directory / SOURCE / version / mirror.platforms()[0] / mirror.EXECUTABLE)
+
+
+def _archive_in(directory: Path, version: str | None) -> Archive | None:
+    """The one that init takes, which it does only if `gcefleet install` has not put that version there too."""
+    if _has_shim(directory, version or __version__):
+        return None
+    archives = archive.in_mirror(directory)
+    return archives.get(version or __version__) or (None if version else next(reversed(archives.values()), None))
+
+
+def check_archive(packed: Archive) -> Iterator[Finding]:
+    remedy = "Copy the archive there again. It needs Linux with glibc."
+    try:
+        with packed.unpacked() as executable:
+            failure = _handshake_failure(executable)
+    except UnreadableError as unreadable:
+        yield Finding("fault", "Plugin", str(unreadable), remedy)
+        return
+    if failure:
+        yield Finding("fault", "Plugin", f"{packed.path} does not start: {failure}", remedy)
+    else:
+        yield Finding("ok", "Plugin", f"{packed.path} starts and completes the handshake")
 
 
 def check_plugin(directory: Path) -> Iterator[Finding]:
@@ -244,27 +288,69 @@ def _connect(announcement: str, own: handshake.KeyPair, scratch: Path) -> None:
                 raise ValueError("it does not offer HTTP/2")
 
 
-def check_lock_file(mirrors: Sequence[Path]) -> Iterator[Finding]:
-    subject, name = "Lock file", lock_file.NAME
-    if not os.path.lexists(name):
+def _pin() -> lock_file.Pin | None:
+    """A registry serves the archive under an address of its own, which ends like ours."""
+    if not os.path.lexists(lock_file.NAME):
+        return None
+    _require_file(Path(lock_file.NAME))
+    pins = lock_file.pins(Path())
+    return pins.get(SOURCE) or next((pin for pin in pins.values() if pin.source.endswith("/gcefleet")), None)
+
+
+def check_lock_file(routes: Sequence[Sequence[Path]]) -> Iterator[Finding]:
+    if not os.path.lexists(lock_file.NAME):
         return
     try:
-        _require_file(Path(name))
-        pin = lock_file.pins(Path()).get(SOURCE)
+        pin = _pin()
     except UnreadableError as failure:
-        yield Finding("fault", subject, str(failure), "Restore it from version control, or delete it and run init.")
+        yield Finding("fault", _LOCK, str(failure), "Restore it from version control, or delete it and run init.")
         return
-    relock = f"Delete the block for {SOURCE} from it, and run init."  # `init -upgrade` would move the others too.
     if not pin:
-        yield Finding("ok", subject, f"{name} does not name gcefleet")
-    elif pin.version != __version__:
-        text = f"{name} pins gcefleet {pin.version}, and this is {__version__}."
-        present = any(os.path.isdir(each / SOURCE / pin.version) for each in mirrors)
-        yield Finding("warning" if present else "fault", subject, text, f"{relock} Or install that version.")
-    elif not pin.admits({mirror.EXECUTABLE: hashlib.sha256(mirror.shim()).hexdigest()}):
-        yield Finding("fault", subject, f"No checksum in {name} is that of gcefleet {pin.version}.", relock)
-    else:
-        yield Finding("ok", subject, f"{name} matches gcefleet {pin.version}")
+        yield Finding("ok", _LOCK, f"{lock_file.NAME} does not name gcefleet")
+        return
+    with suppress(UnreadableError):  # The check of the archive reports it.
+        yield from dict.fromkeys(_check_pin(pin, route) if route else _check_fetched(pin) for route in routes)
+
+
+def _check_pin(pin: lock_file.Pin, mirrors: Sequence[Path]) -> Finding:
+    """Against the first mirror that has the version, since init looks no further."""
+    name, version = lock_file.NAME, pin.version
+    relock = f"Delete the block for {SOURCE} from it, and run init."  # `init -upgrade` would move the others too.
+    archives = {each: found for each in mirrors if (found := archive.in_mirror(each).get(version))}
+    first = next((each for each in mirrors if each in archives or _has_shim(each, version)), None)
+    packed = first and _archive_in(first, version)
+    if not packed and version != __version__:
+        text = f"{name} pins gcefleet {version}, and this is {__version__}."
+        return Finding("warning" if first else "fault", _LOCK, text, f"{relock} Or install that version.")
+    shim = {mirror.EXECUTABLE: hashlib.sha256(mirror.shim()).hexdigest()}
+    if packed.is_admitted(pin) if packed else pin.admits(shim):
+        return Finding("ok", _LOCK, f"{name} matches {'the archive of ' if packed else ''}gcefleet {version}")
+    if packed:
+        remedy = f"Get the archive that it pins. If you trust this one, or move from `gcefleet install`:\n{relock}"
+        return Finding("fault", _LOCK, f"No checksum in {name} is that of {packed.path}.", remedy)
+    if hidden := next((each for each in archives.values() if each.is_admitted(pin)), None):
+        text = f"{name} pins {hidden.path}, but init first finds what `gcefleet install` put in {first}."
+        return Finding("fault", _LOCK, text, f"Run: gcefleet uninstall --dir {shlex.quote(str(first))}")
+    if (fetched := _fetched(pin)) and fetched.is_admitted(pin):
+        text = f"{name} matches {fetched.path}, but a new init may take what `gcefleet install` wrote, and refuse it."
+        return Finding("warning", _LOCK, text, "Run `gcefleet uninstall`, and name the archive's mirror.")
+    remedy = f"If it pins an archive, run `gcefleet uninstall` and name that archive's mirror. Otherwise:\n{relock}"
+    return Finding("fault", _LOCK, f"No checksum in {name} is that of gcefleet {version}.", remedy)
+
+
+def _check_fetched(pin: lock_file.Pin) -> Finding:
+    """No server is asked, so there is only the copy that init made."""
+    name, fetched = lock_file.NAME, _fetched(pin)
+    if not fetched:
+        return Finding("ok", _LOCK, f"{name} pins {pin.source} {pin.version}, which init has yet to fetch")
+    if not fetched.is_admitted(pin):
+        return Finding("fault", _LOCK, f"No checksum in {name} is that of {fetched.path}.", "Run init again.")
+    return Finding("ok", _LOCK, f"{name} matches {fetched.path}")
+
+
+def _fetched(pin: lock_file.Pin) -> Archive | None:
+    folder = WorkingDirectory().data / "providers" / pin.source / pin.version / mirror.platforms()[0]
+    return Archive(folder, pin.version) if os.path.isdir(folder) else None
 
 
 def check_credentials(token_seconds: int | None) -> Finding:

@@ -64,7 +64,7 @@ def install(directory: Path, plugin: Path | None = None) -> Path:
 def files(directory: Path) -> list[Path]:
     """The record, and then the shims, this machine's first."""
     root = directory / SOURCE
-    return [root / RECORD, *(root / __version__ / name / EXECUTABLE for name in _platforms())]
+    return [root / RECORD, *(root / __version__ / name / EXECUTABLE for name in platforms())]
 
 
 def shim() -> bytes:
@@ -107,7 +107,7 @@ def _compile(package: Path) -> None:
         compileall.compile_dir(package, quiet=2)
 
 
-def _platforms() -> list[str]:
+def platforms() -> list[str]:
     """This machine's first. Terraform may be built for another processor than Python is, as under Rosetta."""
     machine = platform.machine().lower()
     architectures = dict.fromkeys([_GO_ARCHITECTURES.get(machine, machine), "amd64", "arm64"])

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from gcefleet import SOURCE
-from gcefleet.commands.install import mirror
+from gcefleet import SOURCE, __version__
+from gcefleet.commands.install import archive, mirror
 
 VERSION = 1
 
@@ -63,6 +63,11 @@ class Receipt:
 
 def install(directory: Path) -> Iterator[tuple[bool, str]]:
     """Installs for this user, and says what it did. True marks a warning."""
+    packed = archive.in_mirror(directory).get(__version__)
+    if packed:  # Terraform would take the shim in its place, whose checksum is another.
+        raise mirror.InstallError(
+            f"This version is already there as {packed.path}. Installing would hide it from the lock files that pin it."
+        )
     files, plugin = mirror.files(directory), mirror.find_plugin()
     absent = [each for file in (*files, mirror.user_record()) for each in file.parents if not os.path.lexists(each)]
     mirror.install(directory, plugin)
