@@ -6,7 +6,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 INSTALL := $(PIP) install --quiet --constraint constraints.txt
 
-.PHONY: help demo test test-long test-gcloud test-install test-cloud sweep bench conformance conformance-rules conformance-rehearsal upstream docs lint format proto constraints
+.PHONY: help demo dist test test-long test-gcloud test-install test-dist test-cloud sweep bench conformance conformance-rules conformance-rehearsal upstream docs lint format proto constraints
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-18s %s\n", $$1, $$2 }' Makefile
@@ -32,9 +32,17 @@ test-install: .venv/installed-dev ## Install with pip, pipx and uv, and try each
 	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && nice dev/install_every_way.sh "$$folder" && \
 		GCEFLEET_TEST_INSTALLS="$$folder" nice $(BIN)/pytest -m packages tests/e2e/adoption $(ARGS)
 
+test-dist: .venv/installed-dev ## Build the archive twice, and try it from mirrors and a registry on loopback. Needs gpg.
+	@dev/fetch_tools.sh test
+	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && nice dev/dist/build_twice.sh "$$folder" && \
+		GCEFLEET_TEST_BUILDS="$$folder" nice $(BIN)/pytest -m archive tests/e2e/archive $(ARGS)
+
 option = $(if $(filter-out undefined,$(origin $(1))),'--$(2)=$(subst ','\'',$(value $(1)))')
 # A PROJECT or YES that happens to be in the environment must not spend money.
 typed = $(if $(filter command,$(origin $(1))),$(call option,$(1),$(2)))
+
+dist: .venv/installed ## Build what registries and mirrors take, in dist/. GPG_KEY=ID signs it. ARGS=--help says more.
+	@$(BIN)/python -m dev.dist $(call option,GPG_KEY,key) $(ARGS)
 
 test-cloud: .venv/installed-dev ## Record scenarios on PROJECT=ID, which costs money, and verify the emulator. It asks first.
 	@$(if $(call typed,PROJECT,project),dev/fetch_tools.sh demo)
