@@ -41,8 +41,9 @@ option = $(if $(filter-out undefined,$(origin $(1))),'--$(2)=$(subst ','\'',$(va
 # A PROJECT or YES that happens to be in the environment must not spend money.
 typed = $(if $(filter command,$(origin $(1))),$(call option,$(1),$(2)))
 
+# GPG_KEY too counts only when it is typed. The python images of Docker set it to a key of their own.
 dist: .venv/installed ## Build what registries and mirrors take, in dist/. GPG_KEY=ID signs it. ARGS=--help says more.
-	@$(BIN)/python -m dev.dist $(call option,GPG_KEY,key) $(ARGS)
+	@$(BIN)/python -m dev.dist $(call typed,GPG_KEY,key) $(ARGS)
 
 test-cloud: .venv/installed-dev ## Record scenarios on PROJECT=ID, which costs money, and verify the emulator. It asks first.
 	@$(if $(call typed,PROJECT,project),dev/fetch_tools.sh demo)
