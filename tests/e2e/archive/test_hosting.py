@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -41,7 +42,7 @@ def test_a_fleet_lives_and_dies_from_a_packed_mirror(host, archive, unpacked, cl
     host.run("apply", "-auto-approve")
     assert len(cloud.vms()) == 2
     host.run("plan", "-detailed-exitcode")  # The CLI has hashed the plugin's folder again.
-    assert list(host.home.iterdir()) == []
+    assert list(filter(Path.is_file, host.home.rglob("*"))) == []  # OpenTofu makes an empty folder.
 
     assert "matches the archive" in doctor(host, unpacked)
     status = host.gcefleet(unpacked, "status", "--project", PROJECT, "--endpoint", host.endpoint)
@@ -107,7 +108,7 @@ def test_gcefleet_install_hides_the_archive_and_doctor_says_so(host, archive, un
     servers.packed_mirror(host.home / ".local/share/terraform/plugins", archive)
     host.run("init")
     shutil.rmtree(host.folder / ".terraform")
-    host.start(sys.executable.rpartition("/")[0] + "/gcefleet", "install")
+    host.start(Path(sys.executable).with_name("gcefleet"), "install")
     assert "doesn't match any of the checksums" in words(host.run("init", check=False))
     assert "Run: gcefleet uninstall" in doctor(host, unpacked, check=False)
     host.gcefleet(unpacked, "uninstall")
