@@ -15,6 +15,7 @@ from gcefleet.text import decode
 TRUST_ADVICE = "Set SSL_CERT_FILE or SSL_CERT_DIR to trust a private authority."
 LARGEST_BUNDLE = 8 << 20
 
+_SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem")
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----", re.ASCII)
 
 
@@ -53,10 +54,15 @@ def tls_context() -> ssl.SSLContext:
     trusting = ssl.create_default_context()
     trusting.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 would refuse company authorities that Go accepts.
     system = ssl.get_default_verify_paths()
-    if not system.cafile and not system.capath:  # As with python.org's builds for macOS.
+    # The archive's Python knows of no store, and neither do python.org's builds for macOS.
+    if not os.path.exists(system.openssl_cafile) and not os.path.exists(system.openssl_capath):
         import certifi
 
         trusting.load_verify_locations(certifi.where())
+        for bundle in filter(os.path.isfile, _SYSTEM_BUNDLES):
+            with suppress(OSError):
+                trusting.load_verify_locations(bundle)
+                break
     for file in _named_files():
         for certificate in _certificates_in(file):
             with suppress(ssl.SSLError):

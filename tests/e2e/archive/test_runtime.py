@@ -44,14 +44,13 @@ def test_every_module_loads_with_no_library_of_the_host_but_glibc(unpacked):
     assert [name for name in outside if not re.match(r"(ld|lib(c|m|dl|rt|util|pthread))[-.]", name)] == []
 
 
-def test_it_trusts_public_authorities_of_its_own_until_it_is_given_others(unpacked, authority):
+def test_it_trusts_public_authorities_and_those_that_it_is_given(unpacked, authority):
     def trusted(**env):
         return json.loads(python(unpacked, AUTHORITIES, **env))
 
     assert "GTS Root R1" in (public := trusted())
-    assert trusted(SSL_CERT_FILE=authority[0]) == ["authority"]
-    assert trusted(SSL_CERT_DIR=authority[0].parent) == ["authority"]
-    assert sorted(trusted(REQUESTS_CA_BUNDLE=authority[0])) == sorted([*public, "authority"])
+    for env in ({"SSL_CERT_FILE": authority[0]}, {"SSL_CERT_DIR": authority[0].parent}):
+        assert sorted(trusted(**env)) == sorted([*public, "authority"])
 
 
 def test_the_command_works_and_writes_nothing_into_the_archive(unpacked, host, tmp_path):
