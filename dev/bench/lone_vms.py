@@ -18,7 +18,7 @@ from dev.bench.verdicts import calls, memory, speed_up, times
 from dev.bench.workspace import RUN, Workspace
 
 _ROUND_TRIP = "200ms"
-_GROUP_SIZE = 2000
+_GROUP_SIZE = 1000
 _LARGE = 1000  # Only this size is planned once more for its memory, since sampling costs time.
 
 

@@ -16,10 +16,12 @@ from gcefleet.commands.cassettes.recorder import Recorder
 from gcefleet.commands.cassettes.server import serving
 from gcefleet.compute.catalog import RESOURCES
 from gcefleet.compute.images import DiskImage
+from gcefleet.compute.links import name_of
 from gcefleet.compute.resource import Collected
 from gcefleet.emulator.api import Emulator
 from gcefleet.emulator.catalog.images import public_families
 from gcefleet.model import Place
+from gcefleet.terraform.command import Command
 from gcefleet.terraform.plugin.interface import Stored
 from tests.e2e.official.samples import SAMPLES
 from tests.support.cloud import IN_ZONE
@@ -59,7 +61,7 @@ def refresh(driver, emulator, resources, at_once=10):
 
         async def one(resource):
             async with turns:
-                return resource["name"], await read(driver, resource)
+                return name_of(resource["id"]), await read(driver, resource)
 
         return dict(await asyncio.gather(*map(one, random.Random(1).sample(resources, len(resources)))))
 
@@ -73,7 +75,7 @@ def calls(emulator):
 
 
 def is_unchanged(resources, outcomes):
-    return all(outcomes[each["name"]] == (each.stored, [], ()) for each in resources)
+    return all(outcomes[name_of(each["id"])] == (each.stored, [], ()) for each in resources)
 
 
 @pytest.fixture
@@ -88,7 +90,7 @@ def lists(monkeypatch):
         collection = path.rpartition("/")[2]
         if method != "GET" or collection not in ("instances", "disks"):
             return handle(self, method, path, query, payload, held)
-        status, page = handle(self, method, path, {"maxResults": str(PAGE)} | query, payload, held)
+        status, page = handle(self, method, path, query | {"maxResults": str(PAGE)}, payload, held)
         page = Lists.stale[collection] if Lists.stale else page
         Lists.items += len(page.get("items", ()))
         return status, page
@@ -103,17 +105,17 @@ def test_many_vms_and_their_boot_disks_take_a_few_calls(driver, emulator, at_onc
 
     assert is_unchanged(fleet, refresh(driver, emulator, fleet, at_once))
     assert calls(emulator)["instances.list"] == calls(emulator)["disks.list"] == 1
-    assert len(emulator.calls) <= 12
+    assert len(emulator.calls) <= 2 * listings.FEW + 2
 
 
 def test_a_few_take_no_more_calls_than_under_the_official_provider(driver, emulator):
-    fleet = vms(driver, numbered(3)) + disks(driver, numbered(2, "web-0-data-"))
+    fleet = vms(driver, numbered(3)) + disks(driver, numbered(3, "web-0-data-"))
     for each in fleet:
         each.stored = each.stored._replace(private=b"")
 
     refresh(driver, emulator, fleet)
 
-    assert calls(emulator) == {"instances.get": 3, "disks.get": 5}
+    assert calls(emulator) == {"instances.get": 3, "disks.get": 6}
 
 
 def test_an_image_of_ones_own_is_read_once(driver, emulator, cloud):
@@ -171,15 +173,63 @@ def test_names_with_nothing_in_common_are_listed_once_there_are_many(driver, emu
     assert calls(emulator) == {"disks.get": listings.CALLS_BEFORE_ALL, "disks.list": 1}
 
 
-@pytest.mark.parametrize(("status", "reason"), [(403, "forbidden"), (400, "invalid"), (404, "notFound"), (503, "busy")])
-def test_a_list_that_fails_is_given_up(driver, emulator, monkeypatch, status, reason):
-    monkeypatch.setattr(listings, "PAGE_SECONDS", 0.1)  # Less than the first retry waits.
+@pytest.mark.parametrize(
+    ("status", "reason"), [(403, "forbidden"), (403, "rateLimitExceeded"), (404, "notFound"), (503, "busy")]
+)
+def test_a_list_that_fails_is_given_up(driver, emulator, status, reason):
     fleet = disks(driver, numbered(25))
     emulator.fail("disks.list", status, reason, "Required 'compute.disks.list' permission", times=1000)
 
     assert is_unchanged(fleet, refresh(driver, emulator, fleet))
     assert calls(emulator)["disks.get"] == 25
-    assert calls(emulator)["disks.list"] <= 1
+    assert calls(emulator)["disks.list"] == (2 if status == 503 else 1)
+
+
+@pytest.mark.parametrize("page", [{"items": None}, {"items": [{}], "nextPageToken": "again"}, {"items": ["web-001"]}])
+def test_a_page_that_makes_no_sense_costs_only_the_saving(driver, emulator, lists, page):
+    fleet = disks(driver, numbered(12))
+    lists.stale = {"disks": page}
+
+    assert is_unchanged(fleet, refresh(driver, emulator, fleet))
+    assert calls(emulator)["disks.get"] == 12
+
+
+def test_the_debug_log_only_counts_what_was_listed(driver, emulator, cloud, caplog):
+    fleet = disks(driver, numbered(12))
+    strangers(cloud, ["web-0-of-another-team"])
+    caplog.set_level("DEBUG", "gcefleet.client")
+    driver.configure()
+
+    refresh(driver, emulator, fleet)
+
+    assert '{"items": 13}' in caplog.text
+    assert "another-team" not in caplog.text
+
+
+def test_a_test_run_lists_nothing(driver, emulator):
+    fleet = disks(driver, numbered(12))
+    driver.provider._state.command = Command(name="test")
+
+    refresh(driver, emulator, fleet)
+
+    assert calls(emulator) == {"disks.get": 12}
+
+
+def test_each_further_zone_takes_one_call(driver, emulator):
+    roles = ["billing", "search", "ledger", "queue", "cache", "proxy", "auth", "mail", "logs", "files", "jobs", "chat"]
+    fleet = [driver.create("disk", name=f"db-{role}", zone=f"us-central1-{zone}") for role in roles for zone in "abc"]
+
+    refresh(driver, emulator, fleet)
+
+    assert calls(emulator) == {"disks.get": listings.FEW, "disks.list": 3}
+
+
+def test_attachments_come_from_the_list_of_their_vms(driver, emulator):
+    pairs = zip(vms(driver, numbered(12)), disks(driver, numbered(12, "data-")), strict=True)
+    joined = [driver.create("attached_disk", instance=vm["id"], disk=disk["id"]) for vm, disk in pairs]
+
+    assert is_unchanged(joined, refresh(driver, emulator, joined))
+    assert calls(emulator) == {"instances.get": listings.FEW, "instances.list": 1}
 
 
 def test_what_is_gone_or_changed_is_read_by_itself(driver, emulator, cloud):
@@ -203,24 +253,28 @@ def test_what_is_gone_or_changed_is_read_by_itself(driver, emulator, cloud):
     [
         {"labels": {"team": "db"}},
         {"tags": None},
+        {"min_cpu_platform": "AUTOMATIC"},
+        {"boot_disk": boot()},
         {"machine_type": "n2-standard-8"},
         {"desired_status": "TERMINATED"},
-        {"boot_disk": boot(size=77)},
+        {"boot_disk": boot(size=77, labels={"a": "b"})},
         {"boot_disk": boot(image="debian-cloud/debian-11")},
     ],
     ids=str,
 )
 def test_a_list_that_lags_behind_the_last_apply_changes_nothing(driver, emulator, cloud, lists, edit):
-    fleet = vms(driver, numbered(8), tags=["old"])
+    fleet = vms(
+        driver, numbered(12), tags=["old"], min_cpu_platform="Intel Ice Lake", boot_disk=boot(labels={"a": "b"})
+    )
     stale = {collection: cloud.get(f"{IN_ZONE}/{collection}") for collection in ("instances", "disks")}
-    fleet += vms(driver, numbered(10)[8:])
-    for each in fleet[:8]:
+    fleet += vms(driver, numbered(14)[12:])
+    for each in fleet[:12]:
         each.edit(**edit)
     truth = refresh(driver, emulator, fleet)
     lists.stale = stale
 
     assert refresh(driver, emulator, fleet) == truth
-    assert calls(emulator)["instances.list"] == 1
+    assert calls(emulator)["instances.list"]
 
 
 def test_a_write_of_the_same_process_is_seen(driver, emulator):

@@ -56,6 +56,7 @@ class ApiCall(NamedTuple):
     body: Json | None = None
     repeatable: bool = True  # Whether it does no harm if the server gets it twice.
     blocks_for: float = 0  # How long the server may hold it on purpose, in seconds.
+    is_ours: bool = True  # If not, its items may be other people's, and the log only counts them.
 
 
 class Session:
@@ -103,7 +104,8 @@ class Session:
             raise
         answer = _json_object(reply.body)
         if traffic:
-            traffic.answer(number, reply.status, answer)
+            items = None if call.is_ours else (answer or {}).get("items")
+            traffic.answer(number, reply.status, {"items": len(items)} if isinstance(items, list) else answer)
         return reply, answer
 
     @cached_property
@@ -224,6 +226,10 @@ class Compute:
     async def get(self, path: str, params: Params | None = None) -> Json:
         return await self._call(ApiCall("GET", path, params or {}))
 
+    async def page_once(self, path: str, params: Params) -> Json:
+        """A single attempt at a page of a list, for a caller that has another way."""
+        return await self._once(ApiCall("GET", path, params, is_ours=False))
+
     async def ask(self, path: str, question: Json) -> Json:
         """A POST that changes nothing, and answers at once."""
         return await self._call(ApiCall("POST", path, {}, question))
@@ -264,11 +270,7 @@ class Compute:
     async def start_once(self, method: str, path: str, body: Json) -> Json:
         """A single attempt at a write with no requestId, for a caller that reads before it makes another."""
         write = ApiCall(method, path, {}, body, repeatable=False)
-        try:
-            async with asyncio.timeout(self._end_of_retries() - time.monotonic()):
-                return _Started(await self._session.attempt(self._version, write, self._module), write)
-        except TimeoutError:
-            raise DeadlineError(f"{method} {path}") from None
+        return _Started(await self._once(write), write)
 
     async def finish(self, operation: Json) -> Json:
         """Waits until the operation is done, and raises the error in it, if there is one.
@@ -359,6 +361,13 @@ class Compute:
             if token == query.get("pageToken"):
                 raise ClientError(f"The list {path} never ends: the API keeps returning the same page.")
             query["pageToken"] = token
+
+    async def _once(self, call: ApiCall) -> Json:
+        try:
+            async with asyncio.timeout(self._end_of_retries() - time.monotonic()):
+                return await self._session.attempt(self._version, call, self._module)
+        except TimeoutError:
+            raise DeadlineError(f"{call.method} {call.path}") from None
 
     async def _call(self, call: ApiCall) -> Json:
         retries = retry.Retries(repeatable=call.repeatable)

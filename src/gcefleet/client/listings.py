@@ -9,21 +9,61 @@ import logging
 import re
 import zlib
 from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from os.path import commonprefix
 
 import msgspec
 
 from gcefleet.client.compute import Compute, Json, Params
-from gcefleet.client.errors import ClientError
+from gcefleet.client.errors import ApiError, ClientError
 
-FEW = 5  # This many are always read one by one.
-FAMILY = 3  # This many names that differ only from their first digit on are taken for a `count`.
+FEW = 6  # This many of a kind are always read one by one.
+FAMILY = 3  # This many names that start alike are taken to have more like them.
 CALLS_BEFORE_ALL = 20  # After this many calls, names need no family. Most locations fit on one page.
 HITS_FOR_A_PAGE, MISSES_FOR_A_PAGE = 10, 100  # Ours may well come after a page of others.
-PAGE_SECONDS = 20.0  # Retries included. Single reads have a quota of their own.
+PAGE_SIZE, PAGE_SECONDS = 500, 20.0
+ATTEMPTS = 2  # With no pause between them. Single reads have their own retries, and their own quota.
 
 log = logging.getLogger(__name__)
+
+
+class Listings:
+    def __init__(self) -> None:
+        self._kinds: defaultdict[str, _Kind] = defaultdict(_Kind)
+        self._collections: dict[Hashable, _Collection] = {}
+
+    async def find(self, path: str, params: Params, compute: Compute) -> Json | None:
+        """None says nothing about the resource, which the caller then reads."""
+        where, _, name = path.rpartition("/")
+        if (key := (where, compute.version, *params.items())) not in self._collections:
+            self._collections[key] = _Collection(where, params, self._kinds[where.rpartition("/")[2]])
+        return await self._collections[key].find(name, compute)
+
+
+class _Kind:
+    """What has been asked of the VMs, say, in all locations. A fleet has the same sort of names in each."""
+
+    def __init__(self) -> None:
+        self.unlisted: set[tuple[str, str]] = set()  # By collection and name.
+        self.listings = 0
+        self._families: defaultdict[str, set[str]] = defaultdict(set)
+
+    def note(self, name: str) -> None:
+        for stem in ("", *_stems(name)):
+            self._families[stem].add(name)
+
+    def prefixes(self, name: str) -> Iterator[str]:
+        """Those that are worth listing for it, the widest first."""
+        is_many = len(self.unlisted) + self.listings >= CALLS_BEFORE_ALL
+        for stem in ("", *_stems(name)) if is_many else _stems(name):
+            if len(self._families[stem]) >= FAMILY:
+                yield commonprefix(list(self._families[stem]))  # noqa: RUF071  They are names, not paths.
+
+
+def _stems(name: str) -> list[str]:
+    """Its first word, and all that comes before a number."""
+    return [re.split(end, name, maxsplit=1)[0] for end in (r"[-\d]", r"\d")]
 
 
 @dataclass
@@ -42,21 +82,23 @@ class _Listing:
         return self.hits / HITS_FOR_A_PAGE + self.misses / MISSES_FOR_A_PAGE >= self.pages
 
 
-class Collection:
-    def __init__(self, path: str, params: Params) -> None:
-        self._path, self._params = path, params
-        self._families: defaultdict[str, set[str]] = defaultdict(set)
+class _Page(msgspec.Struct, rename="camel"):
+    items: list[Json] = msgspec.field(default_factory=list)
+    next_page_token: str = ""
+
+
+class _Collection:
+    def __init__(self, path: str, params: Params, kind: _Kind) -> None:
+        self._path, self._params, self._kind = path, params, kind
         self._listings: dict[str, _Listing] = {}
         self._items: dict[str, tuple[_Listing, bytes]] = {}  # Packed, which also gives each reader a copy.
-        self._unlisted: set[str] = set()
-        self._has_failed = False
+        self._attempts_left = ATTEMPTS
 
-    async def listed(self, name: str, compute: Compute) -> Json | None:
-        """None says nothing about the resource, which the caller then reads."""
-        self._families[_stem(name)].add(name)
+    async def find(self, name: str, compute: Compute) -> Json | None:
+        self._kind.note(name)
         while name not in self._items:
             if not (listing := self._listing_for(name)):
-                self._unlisted.add(name)
+                self._kind.unlisted.add((self._path, name))
                 return None
             listing.fetching = listing.fetching or asyncio.create_task(self._fetch_page(listing, compute))
             await asyncio.shield(listing.fetching)
@@ -66,46 +108,33 @@ class Collection:
 
     def _listing_for(self, name: str) -> _Listing | None:
         """The one whose next page is worth waiting for."""
-        covering = [each for each in self._listings.values() if name.startswith(each.prefix)]
-        is_among_few = self._calls + (name not in self._unlisted) <= FEW
-        if self._has_failed or is_among_few or any(each.token is None for each in covering):
+        kind, covering = self._kind, [each for each in self._listings.values() if name.startswith(each.prefix)]
+        is_among_few = not kind.listings and len(kind.unlisted) + ((self._path, name) not in kind.unlisted) <= FEW
+        if self._attempts_left <= 0 or is_among_few or any(each.token is None for each in covering):
             return None
         for each in covering:
             each.misses += not each.fetching
             if each.fetching or each.has_earned_a_page:
                 return each
-        kin = self._families[_stem(name)]
-        everyone = [name for family in self._families.values() for name in family] if self._is_many else []
-        for names in (everyone, list(kin) if len(kin) >= FAMILY else []):
-            if names and (prefix := commonprefix(names)) not in self._listings:  # noqa: RUF071  They are not paths.
-                self._listings[prefix] = _Listing(prefix)
-                return self._listings[prefix]
+        for prefix in kind.prefixes(name):
+            if prefix not in self._listings:
+                kind.listings += 1
+                return self._listings.setdefault(prefix, _Listing(prefix))
         return None
-
-    @property
-    def _calls(self) -> int:
-        return len(self._unlisted) + len(self._listings)
-
-    @property
-    def _is_many(self) -> bool:
-        return self._calls >= CALLS_BEFORE_ALL and "" not in self._listings
 
     async def _fetch_page(self, listing: _Listing, compute: Compute) -> None:
         pattern = re.sub(r"[^-a-z0-9]", ".", listing.prefix)
-        params = {**self._params, "filter": f'name eq "{pattern}.*"'}
+        params = {**self._params, "filter": f'name eq "{pattern}.*"', "maxResults": PAGE_SIZE}
         params |= {"pageToken": listing.token} if listing.token else {}
         try:
-            page = await compute.renewed(PAGE_SECONDS).get(self._path, params)
-        except ClientError as failure:  # Managing a resource takes no right to list its collection.
-            log.debug("Reading %s one by one: %s", self._path, failure)
-            self._has_failed = True
+            page = msgspec.convert(await compute.renewed(PAGE_SECONDS).page_once(self._path, params), _Page)
+        except (ClientError, msgspec.ValidationError) as failure:
+            log.debug("Could not list %s: %s", self._path, failure)
+            is_refused = isinstance(failure, ApiError) and failure.status < 500  # Reading takes no right to list.
+            self._attempts_left -= ATTEMPTS if is_refused else 1
         else:
-            for item in page.get("items", ()):
-                self._items[item["name"]] = listing, zlib.compress(msgspec.json.encode(item), level=1)
-            listing.token, listing.pages = page.get("nextPageToken") or None, listing.pages + 1
+            for item in page.items:
+                self._items[str(item.get("name"))] = listing, zlib.compress(msgspec.json.encode(item), level=1)
+            listing.token, listing.pages = page.next_page_token or None, listing.pages + 1
         finally:
             listing.fetching = None
-
-
-def _stem(name: str) -> str:
-    return re.split(r"\d", name, maxsplit=1)[0]

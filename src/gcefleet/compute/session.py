@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from gcefleet.client.batching import Shared
 from gcefleet.client.compute import Compute, Params
 from gcefleet.client.errors import ApiError, OperationError
-from gcefleet.client.listings import Collection
+from gcefleet.client.listings import Listings
 from gcefleet.compute.journal import Journal, Write
 from gcefleet.model import Defaults, Json
 from gcefleet.model.private import Private
@@ -56,13 +56,8 @@ class Session:
     async def look_in_listings(self, path: str, params: Params | None = None) -> Json | None:
         if self.listed is None or self.compute.is_recorded:  # A cassette must not hold other people's resources.
             return None
-        (where, _, name), query = path.rpartition("/"), params or {}
-
-        async def begin() -> Collection:
-            return Collection(where, query)
-
-        collection = await self.shared.remembered((Collection, where, self.compute.version, *query.items()), begin)
-        return await collection.listed(name, self.compute)
+        listings = await self.shared.remembered(Listings, _no_listings)
+        return await listings.find(path, params or {}, self.compute)
 
     async def make(
         self, write: Write, path: str, body: Json, params: Params, is_taken: Callable[[ApiError], bool]
@@ -86,3 +81,8 @@ class Session:
 
     async def call(self, verb: Verb, path: str, body: Json | None = None, params: Params | None = None) -> None:
         await self.compute.finish(await self.start(verb, path, body, params))
+
+
+async def _no_listings() -> Listings:
+    """They count as an answer, so that they go with every write and with age."""
+    return Listings()

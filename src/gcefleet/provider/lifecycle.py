@@ -19,17 +19,20 @@ from gcefleet.terraform.values import DiagnosticError
 
 M = TypeVar("M", bound=Managed)
 
+_SET_BY_ITS_VM = ("users", "last_attach_timestamp")  # A disk or an address is stored before its VM is made.
+
 
 class Lifecycle(Request):
     """One request from Terraform. Errors end up in `session.diagnostics`, beside the truest state that we have."""
 
-    async def read(self, resource: M) -> M | None:
+    async def read(self, resource: M, *, may_list: bool = False) -> M | None:
         self.session = replace(self.session, phase="refresh")
         self.begin(self.version_for(resource), READ_SECONDS)
         try:
-            if not self.session.private.in_doubt:
+            in_doubt = self.session.private.in_doubt
+            if may_list and not in_doubt:
                 return await self._refreshed(resource)
-            if (found := await self.proven(resource)) is None:
+            if (found := await self.proven(resource)) is None and in_doubt:
                 self.session.warn("The create failed", f"Google did not finish making {resource.id}.")
             return found
         except (Exception, asyncio.CancelledError) as failure:
@@ -158,8 +161,10 @@ class Lifecycle(Request):
 
 
 def _only_fills_in(change: Difference) -> bool:
-    """As the users of a disk that was stored before its VM was made, or an output that the official provider lacks."""
-    return change.field.computed and not change.old[change.field]
+    """Whether no write of the resource can have left the stored value. A zero may be a setting that we cleared."""
+    field, stored = change.field, change.old[change.field]
+    is_new_to_state = field.computed and stored is None  # As in a state of the official provider.
+    return field.local or is_new_to_state or (field.name in _SET_BY_ITS_VM and not stored)
 
 
 def _fullest_version(resource: Resource) -> Version:

@@ -128,7 +128,8 @@ class FleetProvider:
         self._meet("read", stored)
 
         async def refresh() -> Managed | None:
-            if (found := await lifecycle.read(stored)) is not None and not self._planner.destroys(found):
+            found = await lifecycle.read(stored, may_list=self._may_list)
+            if found is not None and not self._planner.destroys(found):
                 await self._resumption.refreshed(found, private)
                 self._planner.refreshed(found, private)
             return found
@@ -205,7 +206,9 @@ class FleetProvider:
             return Outcome(Stored(None, blob))
         if self._is_stale(stored):
             lifecycle = self._lifecycle(private)  # The refresh that follows reports any failure.
-            if (found := await self._run(lifecycle, lifecycle.read(stored), blob)).stored.state is None:
+            if (
+                found := await self._run(lifecycle, lifecycle.read(stored, may_list=self._may_list), blob)
+            ).stored.state is None:
                 return Outcome(Stored(None, blob))
             current = type(stored)(found.stored.state)
         said = [*self._planner.plan_destroy(current, private), *await self._left_beside(current)]
@@ -269,6 +272,11 @@ class FleetProvider:
     @cached_property
     def _compute(self) -> Compute:
         return Compute(provider_config.client_settings(self._config, self._terraform_version))
+
+    @property
+    def _may_list(self) -> bool:
+        """A test's provider lives through the writes of other provider blocks, and hears nothing of them."""
+        return self._state.command.name != "test"
 
     def _lifecycle(self, private: Private) -> Lifecycle:
         compute = self._compute.for_module(calling_module.get())

@@ -45,7 +45,8 @@ class StoredRecords:
             self._unread.add((route.name, _key(state)))
             return Record(VERSION)
         if route.name not in self._by_type:
-            self._by_type[route.name] = _records(route, stored.pop(route.name, []))
+            self._by_type[route.name] = _records(route, stored.get(route.name, []))
+            stored.pop(route.name, None)
         first, *others = self._by_type[route.name].get(_key(state), [Record(VERSION)])
         if differing := [each for each in others if each.additions != first.additions]:
             names = ", ".join(sorted({name for each in (first, *differing) for name in each.additions}))

@@ -222,9 +222,9 @@ def test_a_search_for_what_an_earlier_run_left_finds_nothing():
 
 def test_the_listing_of_a_large_refresh_finds_nothing_so_that_the_recorded_reads_follow():
     player = Player([said("GET", "disks/web-1")])
-    assert ask(player, "GET", "disks", filter='name eq "web-.*"') == (200, {})
+    assert ask(player, "GET", "disks", filter='name eq "web-.*"', maxResults="500") == (200, {})
     assert not player.problems
-    assert ask(player, "GET", "disks", filter='name eq "web-[0-9]+"')[0] == 400
+    assert ask(player, "GET", "images", filter='name eq "web-.*"')[0] == 400
 
 
 def test_a_listing_by_name_is_put_together_from_reads_of_each():

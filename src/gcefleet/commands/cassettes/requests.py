@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
+from gcefleet.client.listings import PAGE_SIZE
 from gcefleet.commands.cassettes.format import Exchange
 from gcefleet.commands.cassettes.scrubbing import is_placeholder
 
@@ -90,8 +91,9 @@ class ApiRequest(NamedTuple):
 
     @property
     def spares_reads(self) -> bool:
-        """Whether it is a listing with which a refresh tries to. What it does not show is read next."""
-        return self.method == "GET" and bool(re.fullmatch(r'name eq "[-a-z0-9.]*\.\*"', str(self.query.get("filter"))))
+        """Whether it is the listing of a large refresh, after which all that it does not show is read."""
+        by_prefix = re.fullmatch(r'name eq "[-a-z0-9.]*\.\*"', str(self.query.get("filter")))
+        return self.method == "GET" and bool(by_prefix) and self.query.get("maxResults") == str(PAGE_SIZE)
 
     @property
     def filtered_names(self) -> list[str]:

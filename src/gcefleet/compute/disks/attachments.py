@@ -122,7 +122,7 @@ class AttachedDisk(Zonal, Attachment):
         )
 
     async def read(self, session: Session) -> Self | None:
-        if (body := attachment_of(self._disk(), await session.compute.find(self.parent_path()))) is None:
+        if (body := attachment_of(self._disk(), await session.find(self.parent_path()))) is None:
             return None
         AttachedDiskPrivate.of(session.private).interface = body.get("interface", "")
         found = self.from_api(body, self)
@@ -151,7 +151,7 @@ class PolicyAttachment(Attachment):
 
     async def read(self, session: Session) -> Self | None:
         path = self.parent_path()
-        policies = (await session.compute.find(path) or {}).get("resourcePolicies", [])
+        policies = (await session.find(path) or {}).get("resourcePolicies", [])
         return self.from_api({}, self) if self._policy(_place_of(path)) in map(relative, policies) else None
 
     async def delete(self, session: Session) -> None:
