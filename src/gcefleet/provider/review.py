@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 
 from gcefleet.compute.change import Change, FleetSoFar, Hints
-from gcefleet.compute.disruption import Disruption, deed, describe, verb_for
+from gcefleet.compute.disruption import Disruption, deed, describe, total, verb_for
 from gcefleet.compute.resource import Managed
 from gcefleet.compute.rules.check import VARIABLE, Finding, findings, ignored_by_environment, unknown_rules
 from gcefleet.compute.wording import amount, plural
@@ -32,19 +32,25 @@ class Announcer:
     def __init__(self) -> None:
         self._resources = 0
         self._summaries: set[str] = set()
+        self._named: dict[str, Sequence[Disruption]] = {}  # By summary.
         self._counts: Counter[tuple[str, str]] = Counter()  # By verb and unit.
         self._uncounted: set[tuple[str, str]] = set()
 
     def warning(self, heading: str, found: Sequence[Disruption], *, is_destroy: bool) -> list[Diagnostic]:
-        self._resources += 1
-        kinds = list(dict.fromkeys(map(self._count, found)))
         place = f" in {found[0].scope}" if found[0].scope else ""
         summary, detail = f"{heading}: {', '.join(map(deed, found))}{place}", describe(found)
+        # A group and its configs lose the same VMs, which must not count twice.
+        if (earlier := self._named.get(summary)) and total([*earlier, *found]) == total(earlier):
+            return [warning(summary, detail, found[0].path)]
+        self._resources += 1
+        kinds = list(dict.fromkeys(map(self._count, found)))
         if self._resources > _NAMED or summary in self._summaries:
             summary = f"{heading}: counted so far, this apply may {' and '.join(map(self._bound, kinds))}"
             detail = f"{_ONE_OF_MANY}\n\n{detail}"
             if is_destroy and self._resources > _DESTROYS_SAID and summary in self._summaries:
                 return []
+        elif all(each.count is not None for each in found):
+            self._named[summary] = found
         self._summaries.add(summary)
         return [warning(summary, detail, found[0].path)]
 

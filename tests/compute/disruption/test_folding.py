@@ -67,6 +67,22 @@ def test_a_large_or_worse_one_is_not_folded_into_a_mild_one():
     ]
 
 
+def five(*names):
+    return Disruption("REPLACE", "delete", 5, ("a", "b", "c", *names), "it is destroyed", scope="p/z/db")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_same_vms_under_two_resources_count_once(order):
+    group = five()._replace(whole=True)  # A group remembers only its first few names.
+    first, second = warnings([group, five("d", "e")][::order], is_destroy=True)
+    assert first.summary == second.summary == f"{DISRUPTIVE}: will delete 5 VMs (a, b, c and 2 more) in p/z/db"
+
+
+@pytest.mark.parametrize("pair", [(five("d", "e"), five("f", "g")), (five(), five())])
+def test_vms_that_may_differ_behind_one_summary_are_added_up(pair):
+    assert warnings(pair)[1].summary.endswith("up to 10 VMs")
+
+
 def test_providers_for_two_places_share_no_summary():
     assert warnings([recreate("db-0", scope="p/one/db")]) != warnings([recreate("db-0", scope="p/other/db")])
 
