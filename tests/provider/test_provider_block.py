@@ -96,6 +96,14 @@ def test_bad_arguments(driver, arguments):
     assert [error.path for error in driver.configure(**arguments)] == [(list(arguments)[-1],)]
 
 
+@pytest.mark.parametrize("left_off", ["compute/v1/", "v1/"])
+def test_half_of_the_emulators_endpoint_drops_nothing_from_the_state(driver, emulator, left_off):
+    web = driver.create(GLOBAL, **template())
+    driver.configure(compute_custom_endpoint=emulator.endpoint.removesuffix(left_off))
+    assert "End the client's endpoint in /compute/v1/" in web.refresh(check=False).errors[0].detail
+    assert web.state is not None
+
+
 def test_arguments_for_other_services_are_accepted(driver):
     assert driver.configure(storage_custom_endpoint="http://127.0.0.1/", batching=[{"send_after": "1s"}]) == []
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from gcefleet.emulator import wire
 from gcefleet.emulator.discovery import Object, route
 from gcefleet.emulator.documents import Json
-from gcefleet.emulator.errors import ApiError, invalid
+from gcefleet.emulator.errors import ApiError, bad_request, invalid
 from gcefleet.emulator.fleet.controller import pass_time, wait_for_group
 from gcefleet.emulator.links import Link
 from gcefleet.emulator.scenarios import control, faults
@@ -119,6 +119,9 @@ class Emulator:
 
     def _answer(self, call: LoggedCall, payload: bytes, held: bool) -> Json:
         if not (found := route(call.http_method, call.path)):
+            if call.path.startswith(("/projects/", "/compute/projects/")):
+                # Terraform would take a 404 to mean that every resource is gone, and drop them from its state.
+                raise bad_request("The path lacks the API's version. End the client's endpoint in /compute/v1/.")
             raise ApiError(
                 404, "notFound", f"No method of the Compute Engine API serves {call.http_method} {call.path}"
             )
