@@ -38,6 +38,7 @@ def test_a_location_that_nothing_gives_is_an_error(driver, missing):
     with pytest.raises(DiagnosticError) as failure:
         driver.resource(REGIONAL).plan(template())
     assert failure.value.diagnostic.path == (missing,)
+    assert f"GOOGLE_{missing.upper()}" in failure.value.diagnostic.detail
 
 
 def test_new_defaults_do_not_move_what_exists(driver):

@@ -58,7 +58,7 @@ class Located(Resource):
         for field, default in self.location_defaults(defaults).items():
             if not config[field]:
                 if not default:
-                    detail = f"Set {field.name} here or on the provider."
+                    detail = f"Set {field.name} here or on the provider, or export GOOGLE_{field.name.upper()}."
                     raise DiagnosticError(f"Missing {field.name}", detail, (field.name,))
                 self[field] = default
 
