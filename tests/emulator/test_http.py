@@ -42,6 +42,17 @@ def test_each_call_gets_its_own_answer_in_order(emulator, newline):
     assert [part["Content-ID"] for part in message.get_payload()] == [f"<response-id+{n}>" for n in range(3)]
 
 
+def get(emulator, path):
+    with contextlib.closing(HTTPConnection(urlsplit(emulator.endpoint).netloc, timeout=30)) as connection:
+        connection.request("GET", path)
+        response = connection.getresponse()
+        return response.status, response.read()
+
+
+def test_an_answer_of_the_control_api_ends_its_line(emulator):
+    assert get(emulator, "/control/v1/status")[1].endswith(b"}\n")
+
+
 def test_beta_has_its_own_endpoint(emulator):
     _, message = post(emulator, multipart(GET.replace("v1", "beta")), version="beta")
     assert "/compute/beta/" in answers(message)[0][1]["selfLink"]

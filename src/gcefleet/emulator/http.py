@@ -127,7 +127,8 @@ async def serving(emulator: Emulator, listener: socket.socket) -> AsyncIterator[
                 await asyncio.sleep(_POLL_SECONDS)
                 emulator.catch_up()
             status, document = emulator.handle(http_method, path, query, payload, held=True)
-        return status, msgspec.json.encode(document)
+        end = b"\n" if path.startswith("/control") else b""  # People call it with curl, and a prompt follows.
+        return status, msgspec.json.encode(document) + end
 
     async def call_each(parts: list[BatchPart], deadline: float) -> web.Response:
         answers, size = [], 0
