@@ -32,6 +32,7 @@ def test_taken_port_is_one_clear_line():
     assert result.exit_code == 1
     assert result.output.startswith("Error: Cannot listen on 127.0.0.1:")
     assert result.output.count("\n") == 1
+    assert "--port" in result.output
 
 
 def test_an_empty_host_is_not_taken_for_every_address():

@@ -1,5 +1,6 @@
 """gcefleet emulator: serve a local Compute Engine API."""
 
+import errno
 from pathlib import Path
 
 import click
@@ -55,6 +56,8 @@ def emulator(
         listener = listen(host, port)
     except (OSError, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or error
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            reason = "the port is in use, perhaps by an earlier emulator. Stop that, or give another --port."
         raise click.ClickException(f"Cannot listen on {host}:{port}: {reason}") from None
 
     if state:
