@@ -8,6 +8,8 @@ import time
 
 import pytest
 
+from gcefleet.standin.launcher import CommandError, launch
+
 REPORTER = """
 import signal, sys, os
 for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -30,6 +32,14 @@ def test_death_by_signal_is_repeated(user, number):
 def test_bad_commands_are_named(user):
     assert "'terrafrom'" in user.run("--", "terrafrom", code=127).stderr
     assert "needs --emulator" in user.run("--scenario", "x.toml", "--", "true", code=2).stderr
+
+
+@pytest.mark.parametrize(("command", "hint"), [("plan", "`terraform plan`"), ("terraform plan", "the quotes")])
+def test_a_slip_in_the_command_gets_a_hint(monkeypatch, tmp_path, command, hint):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(CommandError, match=hint) as failure:
+        launch([command])
+    assert failure.value.code == 127
 
 
 def test_each_signal_arrives_once_whether_sent_to_the_group_or_to_gcefleet(user):

@@ -42,7 +42,7 @@ def launch(command: Sequence[str], modes: Sequence[Mode] = ()) -> int:
     if not (program := shutil.which(command[0])):
         if os.sep in command[0] and os.path.exists(command[0]):
             raise CommandError(f"{command[0]!r} is not an executable file.", 126)
-        raise CommandError(f"Cannot find the command {command[0]!r}.", 127)
+        raise CommandError(f"Cannot find the command {command[0]!r}.{_hint(command[0])}", 127)
     with closing(Witness()) as witness, private_folder() as folder, ExitStack() as stack:
         environment = os.environ | {"GCEFLEET_RUN_DIR": str(folder)}
         if is_direct := is_cli(Path(program).name):
@@ -61,6 +61,14 @@ def launch(command: Sequence[str], modes: Sequence[Mode] = ()) -> int:
 
             mark_expected(folder)
         return status
+
+
+def _hint(missing: str) -> str:
+    if " " in missing and os.sep not in missing.split(" ")[0]:
+        return " Leave out the quotes around it, or put `sh -c` before them."
+    if missing in ("init", "validate", "plan", "apply", "destroy"):
+        return f" Name the CLI too, as in `terraform {missing}` or `tofu {missing}`."
+    return ""
 
 
 def _intercept_clis(environment: dict[str, str], folder: Path) -> None:
