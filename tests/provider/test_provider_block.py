@@ -38,6 +38,7 @@ def test_a_location_that_nothing_gives_is_an_error(driver, missing):
     with pytest.raises(DiagnosticError) as failure:
         driver.resource(REGIONAL).plan(template())
     assert failure.value.diagnostic.path == (missing,)
+    assert f"GOOGLE_{missing.upper()}" in failure.value.diagnostic.detail
 
 
 def test_new_defaults_do_not_move_what_exists(driver):
@@ -94,6 +95,14 @@ def test_default_deletion_policy(driver):
 )
 def test_bad_arguments(driver, arguments):
     assert [error.path for error in driver.configure(**arguments)] == [(list(arguments)[-1],)]
+
+
+@pytest.mark.parametrize("left_off", ["compute/v1/", "v1/"])
+def test_half_of_the_emulators_endpoint_drops_nothing_from_the_state(driver, emulator, left_off):
+    web = driver.create(GLOBAL, **template())
+    driver.configure(compute_custom_endpoint=emulator.endpoint.removesuffix(left_off))
+    assert "End the client's endpoint in /compute/v1/" in web.refresh(check=False).errors[0].detail
+    assert web.state is not None
 
 
 def test_arguments_for_other_services_are_accepted(driver):
