@@ -16,7 +16,18 @@ from gcefleet.model.private import Private
 from gcefleet.provider.context import PlanContext
 from gcefleet.provider.in_use import InUse
 from gcefleet.provider.review import Review, change_of
-from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Object, Path, error, is_known, show, warning
+from gcefleet.terraform.values import (
+    UNKNOWN,
+    Diagnostic,
+    DiagnosticError,
+    Object,
+    Path,
+    error,
+    is_known,
+    sharing,
+    show,
+    warning,
+)
 
 if TYPE_CHECKING:
     from gcefleet.compute.groups.conflicts import Conflicts
@@ -75,6 +86,7 @@ class Planner:
         self._so_far, self._in_use = SoFar(), InUse()
         self._conflicts: Conflicts | None = None
         self._refreshed_types: set[str] = set()
+        self._last_unchanged: dict[str, Object] = {}  # By type.
         self._cautioned: set[str] = set()
         self._destroyed: set[tuple[str, str]] = set()
         self._fates: defaultdict[str, set[str]] = defaultdict(set)  # By path: what the plans so far do to it.
@@ -116,6 +128,9 @@ class Planner:
             self._keep(before, private, is_planned=True)
             said = [*planned.diagnostics, *self._obstacles(before, planned, private), *self._caution(before, private)]
             said = self._reviewed(_of(foreign, change_of(before, config, planned, private)), said)
+            if planned.state is before.raw:  # All are held until the command ends, and a fleet's are nearly alike.
+                before.raw |= sharing(before.raw, self._last_unchanged.get(before.terraform))
+                self._last_unchanged[before.terraform] = before.raw
         return planned._replace(diagnostics=said)
 
     def _is_repeating(self) -> bool:
@@ -182,9 +197,9 @@ class Planner:
         found = list(namesakes)
         if new.shares_id and found:
             keys = _keys_if_known(new)
-            sharing = [key for key in found if not keys.isdisjoint(namesakes[key].resource.journal_keys())]
+            overlapping = [key for key in found if not keys.isdisjoint(namesakes[key].resource.journal_keys())]
             tainted = [key for key in map(_first_key, self._context.tainted) if key in namesakes]
-            found = [key for key in sharing if key in tainted] or (sharing if keys else []) or tainted
+            found = [key for key in overlapping if key in tainted] or (overlapping if keys else []) or tainted
         return namesakes.pop(found[0]) if found else None
 
     def _id_of_tainted(self, new: Managed) -> str:

@@ -33,6 +33,17 @@ def is_known(value: object) -> bool:
     return value is not UNKNOWN
 
 
+def sharing(value: Any, like: Any) -> Any:
+    """The value, with the parts of `like` in the place of its equal ones. Neither may be changed afterwards."""
+    if value == like:
+        return like
+    if isinstance(value, dict) and isinstance(like, dict):
+        return {key: sharing(each, like.get(key)) for key, each in value.items()}
+    if isinstance(value, list) and isinstance(like, list):
+        return [*map(sharing, value, like), *value[len(like) :]]
+    return value
+
+
 def is_zero(value: object) -> bool:
     """Whether the value is null, false, 0, "" or empty. An unknown is not."""
     return value is not UNKNOWN and not value
