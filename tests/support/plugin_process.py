@@ -15,6 +15,7 @@ from grpclib.exceptions import GRPCError, StreamTerminatedError
 
 from gcefleet.terraform.plugin import handshake
 from gcefleet.terraform.plugin import protocol_pb2 as pb
+from gcefleet.terraform.plugin.key_pair import HOST_NAME, new_key_pair
 
 PATIENCE_SECONDS = 120  # Ends a test that would otherwise hang.
 
@@ -24,7 +25,7 @@ class PluginProcess:
         """`executable` is a path or a command line. `env` adds to the environment."""
         self._command = executable if isinstance(executable, list) else [executable]
         self._env = env or {}
-        self._key_pair = handshake.new_key_pair()
+        self._key_pair = new_key_pair()
 
     def __enter__(self):
         with ExitStack() as stack:
@@ -57,7 +58,7 @@ class PluginProcess:
 
     def connect(self, key_pair):
         context = handshake.mutual_context(ssl.PROTOCOL_TLS_CLIENT, key_pair, self._certificate, self._scratch)
-        config = Configuration(ssl_target_name_override=handshake.HOST_NAME)
+        config = Configuration(ssl_target_name_override=HOST_NAME)
 
         async def channel():
             return Channel(path=str(self.socket), ssl=context, config=config)

@@ -29,7 +29,7 @@ from gcefleet.commands.install.receipt import Receipt
 from gcefleet.provider.config import ProviderConfig, client_settings, with_environment
 from gcefleet.terraform import UnreadableError, cli_config, hcl, lock_file
 from gcefleet.terraform.directory import WorkingDirectory
-from gcefleet.terraform.plugin import handshake
+from gcefleet.terraform.plugin import handshake, key_pair
 from gcefleet.terraform.values import DiagnosticError
 
 PATIENCE_SECONDS = 60  # For a program on this machine, which may be busy.
@@ -243,7 +243,7 @@ def _content(file: Path) -> bytes | None:
 
 def _handshake_failure(shim: Path) -> str | None:
     """Starts the plugin as Terraform does, and connects to it with mutual TLS."""
-    own = handshake.new_key_pair()
+    own = key_pair.new_key_pair()
     launch = {
         handshake.COOKIE_NAME: handshake.COOKIE,
         "PLUGIN_PROTOCOL_VERSIONS": handshake.PROTOCOL,
@@ -277,13 +277,13 @@ def _handshake_failure(shim: Path) -> str | None:
     return None
 
 
-def _connect(announcement: str, own: handshake.KeyPair, scratch: Path) -> None:
+def _connect(announcement: str, own: key_pair.KeyPair, scratch: Path) -> None:
     address, _, encoded = announcement.split("|")[3:6]
     context = handshake.mutual_context(ssl.PROTOCOL_TLS_CLIENT, own, base64.b64decode(encoded + "=="), scratch)
     with socket.socket(socket.AF_UNIX) as plain:
         plain.settimeout(PATIENCE_SECONDS)
         plain.connect(address)
-        with context.wrap_socket(plain, server_hostname=handshake.HOST_NAME) as secure:
+        with context.wrap_socket(plain, server_hostname=key_pair.HOST_NAME) as secure:
             if secure.selected_alpn_protocol() != "h2":
                 raise ValueError("it does not offer HTTP/2")
 

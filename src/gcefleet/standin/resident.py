@@ -24,6 +24,7 @@ _CHECK_SECONDS = 0.5
 # In the order in which a plan needs them. A launch waits only for the import under way, and does the rest itself.
 _MODULES = (
     "gcefleet.standin.relay",
+    "cryptography.x509",
     "psutil",
     "gcefleet.compute.groups.bulk",  # The schema has it in every command.
     "gcefleet.client.transport",

@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 from grpclib.exceptions import StreamTerminatedError
 
-from gcefleet.terraform.plugin import handshake
+from gcefleet.terraform.plugin import handshake, key_pair
 from gcefleet.terraform.plugin import protocol_pb2 as pb
 from tests.support.plugin_client import PluginClient
 
@@ -27,7 +27,7 @@ def test_the_wrong_caller_gets_one_clear_line(toy_command, env, advice):
 
 
 def test_only_the_client_that_started_it_is_served(plugin):
-    stranger = plugin.connect(handshake.new_key_pair())
+    stranger = plugin.connect(key_pair.new_key_pair())
     with pytest.raises((StreamTerminatedError, OSError)):
         plugin.run(plugin.send(*HEALTH, channel=stranger))
     plugin.disconnect(stranger)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from gcefleet.terraform.plugin import handshake, transport
 from gcefleet.terraform.plugin import protocol_pb2 as pb
-from gcefleet.terraform.plugin.handshake import HOST_NAME, new_key_pair
+from gcefleet.terraform.plugin.key_pair import HOST_NAME, new_key_pair
 from gcefleet.terraform.plugin.server import socket_parent
 from gcefleet.terraform.plugin.transport import Client, HungUpError
 

@@ -14,9 +14,9 @@ from typing import TypeAlias
 
 from gcefleet.terraform.plugin import handshake
 from gcefleet.terraform.plugin import protocol_pb2 as pb
-from gcefleet.terraform.plugin.handshake import new_key_pair
 from gcefleet.terraform.plugin.http2 import Handler, Routes
 from gcefleet.terraform.plugin.interface import Provider
+from gcefleet.terraform.plugin.key_pair import KeyPair, new_key_pair
 from gcefleet.terraform.plugin.service import ProviderService
 from gcefleet.terraform.plugin.transport import Server, unary
 
@@ -29,13 +29,16 @@ LONGEST_SOCKET_PARENT = 70  # A socket's whole path must fit in 104 bytes on mac
 _QUIET_LEVELS = {"": logging.WARNING, "OFF": logging.WARNING, "ERROR": logging.ERROR, "WARN": logging.WARNING}
 
 
-def serve(provider: Provider) -> int:
+def serve(provider: Provider, key_pair: Callable[[], KeyPair] = new_key_pair) -> int:
     """Serves Terraform until it is done with the plugin, or dies. Returns the exit code."""
-    return serve_routes(lambda control: ProviderService(provider).routes() | control, provider.close)
+    return serve_routes(lambda control: ProviderService(provider).routes() | control, provider.close, key_pair=key_pair)
 
 
 def serve_routes(
-    routes: Callable[[dict[str, Handler]], Routes], close: Close, has_left: Callable[[], bool] | None = None
+    routes: Callable[[dict[str, Handler]], Routes],
+    close: Close,
+    has_left: Callable[[], bool] | None = None,
+    key_pair: Callable[[], KeyPair] = new_key_pair,
 ) -> int:
     """`routes` adds the plugin's own routes to those that control the process.
 
@@ -52,20 +55,24 @@ def serve_routes(
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     gc.enable()
     with tempfile.TemporaryDirectory(prefix="gcefleet-", dir=socket_parent()) as folder:
-        asyncio.run(_serve(routes, close, has_left or (lambda: os.getppid() != parent), Path(folder)))
+        asyncio.run(_serve(routes, close, has_left or (lambda: os.getppid() != parent), Path(folder), key_pair()))
     gc.freeze()  # Shortens the exit, which Terraform awaits.
     return 0
 
 
 async def _serve(
-    routes: Callable[[dict[str, Handler]], Routes], close: Close, has_left: Callable[[], bool], folder: Path
+    routes: Callable[[dict[str, Handler]], Routes],
+    close: Close,
+    has_left: Callable[[], bool],
+    folder: Path,
+    own: KeyPair,
 ) -> None:
     finished = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, finished.set)
     _watch(has_left, finished)
 
     server = Server(routes(ControlService(finished.set).routes()))
-    context, certificate = _security(folder)
+    context, certificate = _security(folder, own)
     socket = folder / "socket"
     await server.start(str(socket), context)
     print(handshake.announcement(socket, certificate), flush=True)
@@ -76,11 +83,10 @@ async def _serve(
         await close(has_left())
 
 
-def _security(folder: Path) -> tuple[ssl.SSLContext | None, bytes]:
+def _security(folder: Path, own: KeyPair) -> tuple[ssl.SSLContext | None, bytes]:
     client_certificate = os.environ.get("PLUGIN_CLIENT_CERT")
     if not client_certificate:  # TF_DISABLE_PLUGIN_TLS. The socket's folder still admits this user alone.
         return None, b""
-    own = new_key_pair()
     return handshake.mutual_context(ssl.PROTOCOL_TLS_SERVER, own, client_certificate, folder), own.certificate
 
 

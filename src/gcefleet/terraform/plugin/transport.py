@@ -15,8 +15,8 @@ import hpack
 from google.protobuf.message import Message
 
 from gcefleet.terraform.plugin import http2
-from gcefleet.terraform.plugin.handshake import HOST_NAME
 from gcefleet.terraform.plugin.http2 import Connection, Flow, Handler, ProtocolError, Reply, Routes, frame, header_block
+from gcefleet.terraform.plugin.key_pair import HOST_NAME
 
 Request = TypeVar("Request", bound=Message)
 

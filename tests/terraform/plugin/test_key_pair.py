@@ -5,7 +5,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from gcefleet.terraform.plugin.handshake import new_key_pair
+from gcefleet.terraform.plugin.key_pair import new_key_pair
 
 
 def test_a_strict_parser_accepts_each_certificate_and_its_key():
