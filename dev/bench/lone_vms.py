@@ -83,7 +83,7 @@ def _project(size: int, with_disks: bool, others: int = 0) -> Iterator[tuple[Ser
 
 def _add_others(server: Server, count: int) -> None:
     """In the same zone, and with names that start as ours do."""
-    manager = {"instanceTemplate": add_template(server), "targetSize": _GROUP_SIZE, "baseInstanceName": "vm"}
+    manager = {"instanceTemplate": add_template(server), "targetSize": _GROUP_SIZE}
     for number in range(count // _GROUP_SIZE):
-        server.write("POST", f"{ZONE}/instanceGroupManagers", manager | {"name": f"others-{number}"})
+        server.write("POST", f"{ZONE}/instanceGroupManagers", manager | {"name": f"vm-{number}"})
     server.send("POST", "/control/v1/settle")
