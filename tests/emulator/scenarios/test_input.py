@@ -100,6 +100,11 @@ def test_control_requests_are_neither_failed_nor_recorded(emulator, send):
     assert emulator.calls == []
 
 
+@pytest.mark.parametrize("body", [{"group": "workers", "after": "1h"}, {"name": "db-*"}])
+def test_a_strike_may_mean_what_is_to_come_or_a_pattern_that_matches_nothing(send, body):
+    assert send("POST", "preempt", json.dumps(body))[0] == 200
+
+
 def test_a_bad_control_request_gets_a_4xx_and_changes_nothing(send):
     before = send("GET", "status")
     half_good = {"clock": {"mode": "manual"}, "stockout": [{"location": "us-east1"}, {"location": "mars"}]}
@@ -115,6 +120,8 @@ def test_a_bad_control_request_gets_a_4xx_and_changes_nothing(send):
         ("POST", "clock", "null", 400, "expected a table"),
         ("POST", "settle", '{"hard": true}', 400, "hard: unknown key"),
         ("POST", "stockout", '{"location": 1}', 400, "stockout.location: expected text"),
+        ("POST", "preempt", '{"group": "wrokers"}', 400, "preempt.group: there is no group 'wrokers'"),
+        ("POST", "stop", '{"cause": "guest", "name": "db-1"}', 400, "stop.name: there is no VM 'db-1'"),
         ("POST", "scenario", '{"seed": 1}', 400, "seed: unknown key"),
         ("POST", "scenario", json.dumps(half_good), 400, "stockout[1].location"),
         ("POST", "scenario", json.dumps({"fault": [{"drop": True}] * 1001}), 400, "fault: at most 1000"),

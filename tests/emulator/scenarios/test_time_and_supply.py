@@ -153,6 +153,7 @@ def test_preemption_takes_only_the_spot_vms_that_are_meant(emulator, api):
     for name in ("spot-1", "spot-2", "spot-3", "other"):
         insert(api, name, scheduling=SPOT)
     insert(api, "spot-in-name-only")
+    ManagedGroup.create(api, template=api.template(), targetSize=0)
     for elsewhere in ({"location": "europe-west1"}, {"project": "q"}, {"group": "g"}):
         assert emulator.control("preempt", **elsewhere)["preempted"] == []
     assert len(emulator.control("preempt", name="spot-*", count=2)["preempted"]) == 2

@@ -49,7 +49,9 @@ def carry_out(world: World, command: str, keys: object) -> Json:
         changes.apply(world, read({command: keys}, schema.Changes))
     elif command in _LISTS:
         try:
-            changes.apply(world, read({command: [keys]}, schema.Changes))
+            wanted = read({command: [keys]}, schema.Changes)
+            _check_target(world, command, *getattr(wanted, command))
+            changes.apply(world, wanted)
         except ScenarioError as error:
             raise ScenarioError(str(error).replace(f"{command}[0]", command, 1)) from None
     elif command == "advance":
@@ -63,6 +65,16 @@ def carry_out(world: World, command: str, keys: object) -> Json:
         if command == "settle":
             controller.settle(world)
     return _status(world)
+
+
+def _check_target(world: World, command: str, change: object) -> None:
+    """A misspelt name would strike nothing, and the rehearsal would pass. A later change may mean what is to come."""
+    if not isinstance(change, schema.Strike | schema.Hold) or change.at or change.after:
+        return
+    if change.group:
+        check_known(f"{command}.group", change.group, {each.link.name for each in world.groups.values()}, "group")
+    if not set(change.name) & set("*?["):
+        check_known(f"{command}.name", change.name, {vm["name"] for vm in world.store.everywhere("instances")}, "VM")
 
 
 def _advance(world: World, advance: schema.Advance) -> None:
