@@ -117,6 +117,23 @@ async def test_a_closed_port_is_reported(closed_port):
             await compute.within(3600).get(PATH)
 
 
+async def test_a_call_is_unsent_only_if_no_attempt_was_sent(monkeypatch):
+    async def is_unsent(*kinds):
+        failures = itertools.chain(kinds, itertools.repeat("unreachable"))
+
+        async def attempt(*_):
+            raise TransportError("No answer.", next(failures))
+
+        monkeypatch.setattr("gcefleet.client.compute.Session.attempt", attempt)
+        async with api() as (compute, _):
+            with pytest.raises(TransportError) as raised:
+                await compute.start("POST", PATH)
+        return raised.value.is_unsent
+
+    assert await is_unsent()
+    assert not await is_unsent("unreachable", "interrupted")
+
+
 async def test_a_name_that_does_not_resolve_is_reported(monkeypatch):
     monkeypatch.setenv("NO_PROXY", "compute.invalid")
     async with client(endpoint="https://compute.invalid/compute/v1/", access_token="t") as compute:

@@ -33,6 +33,14 @@ def test_somebody_elses_of_the_same_name_is_not_adopted(driver, emulator):
     assert policy.state is None
 
 
+def test_an_insert_that_was_never_sent_is_not_said_to_be_in_doubt(driver, closed_port):
+    driver.configure(compute_custom_endpoint=f"http://127.0.0.1:{closed_port}/compute/v1/")
+
+    [problem] = driver.resource("resource_policy").apply(POLICY | {"timeouts": None}, check=False).errors
+
+    assert problem.detail.endswith("connection refused.")
+
+
 def test_a_read_says_that_the_providers_project_is_unknown(driver):
     driver.configure(project=UNKNOWN)
 

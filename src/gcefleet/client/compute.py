@@ -372,7 +372,7 @@ class Compute:
     async def _call(self, call: ApiCall) -> Json:
         retries = retry.Retries(repeatable=call.repeatable)
         deadline = self._end_of_retries()
-        last_failure = None
+        last_failure: ClientError | None = None
         while (seconds_left := deadline - time.monotonic()) > 0:
             try:
                 async with asyncio.timeout(seconds_left):
@@ -380,6 +380,7 @@ class Compute:
             except TimeoutError:
                 break
             except ClientError as failure:
+                failure.is_unsent = retry.was_not_sent(failure) and (last_failure is None or last_failure.is_unsent)
                 delay = retries.delay_after(failure, endpoint_proven=self._session.endpoint_proven)
                 if delay is None:
                     raise

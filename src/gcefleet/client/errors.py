@@ -18,6 +18,7 @@ _FIELD = re.compile(r"""['"](resource(?:\.[\w-]+|\[[^\]]*\])+)['"]""")
 
 class ClientError(Exception):
     retry_after = ""  # The answer's Retry-After header.
+    is_unsent = False  # No attempt at the call can have been carried out.
 
 
 class CredentialsError(ClientError):

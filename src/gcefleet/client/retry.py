@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from gcefleet.client.errors import ApiError, ClientError, OperationError, TransportError
+from gcefleet.client.errors import ApiError, ClientError, CredentialsError, OperationError, TransportError
 
 FIRST_DELAY = 0.25
 LONGEST_DELAY = 20.0
@@ -58,6 +58,11 @@ class Retries:
         else:
             again = False
         return next(self._delays) + _asked_delay(failure.retry_after) if again else None
+
+
+def was_not_sent(failure: ClientError) -> bool:
+    is_unreachable = isinstance(failure, TransportError) and failure.kind == "unreachable"
+    return is_unreachable or isinstance(failure, CredentialsError)
 
 
 def is_server_fault(status: int) -> bool:

@@ -324,7 +324,8 @@ class Creation(Generic[M]):
 
     def _report_nothing_kept(self, failure: BaseException) -> None:
         advice = "Google may have accepted the request, and nothing is in state. If so, the next apply takes it up."
-        self._report(failure, "create", advice if self._unanswered else "")
+        is_unsent = isinstance(failure, ClientError) and failure.is_unsent
+        self._report(failure, "create", advice if self._unanswered and not is_unsent else "")
 
     def _report(self, failure: BaseException, action: str, advice: str) -> None:
         problem = explain(failure, action, self._resource)
