@@ -48,16 +48,15 @@ class Session:
 
     async def find(self, path: str, params: Params | None = None) -> Json | None:
         """None only when a read of that very resource says so."""
-        if self.listed is not None and (body := await self.look_in_listings(path, params)):
-            self.listed.append(path)
-            return body
-        return await self.compute.find(path, params)
+        return await self.look_in_listings(path, params) or await self.compute.find(path, params)
 
     async def look_in_listings(self, path: str, params: Params | None = None) -> Json | None:
         if self.listed is None or self.compute.is_recorded:  # A cassette must not hold other people's resources.
             return None
         listings = await self.shared.remembered(Listings, _no_listings)
-        return await listings.find(path, params or {}, self.compute)
+        if body := await listings.find(path, params or {}, self.compute):
+            self.listed.append(path)
+        return body
 
     async def make(
         self, write: Write, path: str, body: Json, params: Params, is_taken: Callable[[ApiError], bool]

@@ -206,11 +206,10 @@ class FleetProvider:
             return Outcome(Stored(None, blob))
         if self._is_stale(stored):
             lifecycle = self._lifecycle(private)  # The refresh that follows reports any failure.
-            if (
-                found := await self._run(lifecycle, lifecycle.read(stored, may_list=self._may_list), blob)
-            ).stored.state is None:
+            read = await self._run(lifecycle, lifecycle.read(stored, may_list=self._may_list), blob)
+            if read.stored.state is None:
                 return Outcome(Stored(None, blob))
-            current = type(stored)(found.stored.state)
+            current = type(stored)(read.stored.state)
         said = [*self._planner.plan_destroy(current, private), *await self._left_beside(current)]
         private.drift = {name: value for name, value in current.raw.items() if value != stored.raw.get(name)}
         return Outcome(Stored(None, private.write(blob)), said)

@@ -151,17 +151,20 @@ class Instance(Vm):
         return vm
 
     async def fetch(self, session: Session) -> Json | None:
-        if session.listed is not None and self.boot_disk and self.boot_disk.source:  # The two listings go side by side.
-            body, _ = await gather(super().fetch(session), session.look_in_listings(relative(self.boot_disk.source)))
+        known = relative(self.boot_disk.source) if self.boot_disk and self.boot_disk.source else ""
+        if session.listed is not None and known:  # The two listings go side by side.
+            body, listed = await gather(super().fetch(session), session.look_in_listings(known))
         else:
-            body = await super().fetch(session)
+            body, listed = await super().fetch(session), None
         if body is not None:
             await power.review_debt(self, body, session, warn=session.refreshing)
             going = (disk for disk in body.get("disks", []) if kind_of(disk) == "attached" and disk.get("autoDelete"))
             VmPrivate.of(session.private).auto_deleted = [name_of(disk["source"]) for disk in going]
         for disk in (body or {}).get("disks", []):
-            if kind_of(disk) == "boot" and (actual := await session.find(relative(disk["source"]))):
-                disk["initializeParams"] = NewDisk.as_if_requested(actual)
+            if kind_of(disk) == "boot":
+                path = relative(disk["source"])
+                if actual := (listed if path == known else None) or await session.find(path):
+                    disk["initializeParams"] = NewDisk.as_if_requested(actual)
         return body
 
     async def update(self, prior: Self, session: Session) -> None:
