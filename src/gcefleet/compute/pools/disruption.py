@@ -22,7 +22,8 @@ def disruptions(change: Change[PoolFields]) -> Iterator[Disruption]:
     elif pool.retired and pool[PoolFields.deletion_policy] != "ABANDON" and before.deletion_policy != "PREVENT":
         going = set(pool.retired)
         vms, attribute = [each for each in vms if each.name in going], cause_of_retiring(pool, going)
-        cause, path = "exclude names them" if attribute == "exclude" else f"size is {pool.size}", (attribute,)
+        excluded = f"exclude names {'it' if len(vms) == 1 else 'them'}"
+        cause, path = excluded if attribute == "exclude" else f"size is {pool.size}", (attribute,)
     else:
         return
     is_live = any(each.status != "PENDING" and not each.stopped_by for each in vms)
