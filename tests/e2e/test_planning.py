@@ -71,6 +71,38 @@ def test_a_forced_replacement_is_announced(workspace):
     assert "recreate 1 VM (db-0)" in said.detail
 
 
+def rotating(machine, *, creates_first):
+    return f"""
+resource "google_compute_instance_template" "web" {{
+  name_prefix  = "web-"
+  machine_type = "{machine}"
+  disk {{ source_image = "debian-cloud/debian-12" }}
+  network_interface {{ network = "default" }}
+  lifecycle {{ {"create_before_destroy = true" * creates_first} }}
+}}
+resource "google_compute_instance_group_manager" "web" {{
+  name               = "web"
+  base_instance_name = "web"
+  version {{ instance_template = google_compute_instance_template.web.id }}
+}}
+"""
+
+
+def test_a_template_in_use_draws_a_warning_only_where_its_delete_may_fail(workspace):
+    def said(*, creates_first):
+        workspace.write(rotating("n2-standard-4", creates_first=creates_first))
+        return [each.summary for each in workspace.plan(check=False).warnings]
+
+    in_use = "A template in use is being replaced"
+    workspace.write(rotating("n2-standard-2", creates_first=True))
+    workspace.apply()
+
+    assert in_use not in said(creates_first=True)
+    assert in_use in said(creates_first=False)
+    workspace.run("state", "rm", "google_compute_instance_group_manager.web")
+    assert in_use in said(creates_first=True)
+
+
 def placed(domains, lifecycle=""):
     return f"""
 resource "google_compute_resource_policy" "apart" {{

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
@@ -47,6 +47,8 @@ class SoFar:
     replaced: set[str] = field(default_factory=set)  # Of those, the ones with a successor, under any name.
     edited_groups: set[str] = field(default_factory=set)  # Paths of groups whose members it leaves to be updated.
     collections: set[str] = field(default_factory=set)  # Those in which it makes something, named yet or not.
+    # Whether a resource's successor is sure to come first, and its users, by their paths, are there to be moved to it.
+    hands_over: Callable[[Any, Iterable[str]], bool] = lambda _old, _users: False
 
 
 @dataclass

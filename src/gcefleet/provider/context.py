@@ -4,7 +4,7 @@ What is read here never changes the values of a plan, only what is said about it
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -50,6 +50,9 @@ class PlanContext:
     def creates_first(self, resource: Managed) -> bool:
         """As the state has it."""
         return bool((holder := self._holder(resource)) and holder.creates_first)
+
+    def hands_over(self, old: Managed, users: Iterable[str]) -> bool:
+        return self.creates_first(old) and not self.never_creates_first() and all(map(self.resource_at, users))
 
     def destroys_before(self, gone: Managed, kept: Managed) -> bool:
         """Whether Terraform is sure to destroy the one before it updates the other, which referred to it."""

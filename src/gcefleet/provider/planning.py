@@ -83,7 +83,7 @@ class Planner:
 
     def forget(self) -> None:
         """Starts another command."""
-        self._so_far, self._in_use = SoFar(), InUse()
+        self._so_far, self._in_use = SoFar(hands_over=self._context.hands_over), InUse()
         self._conflicts: Conflicts | None = None
         self._refreshed_types: set[str] = set()
         self._last_unchanged: dict[str, Object] = {}  # By type.

@@ -196,7 +196,6 @@ async def _learn_users(path: str, session: Session) -> None:
 
 
 def _replacement_warning(name: str, users: Sequence[str], *, keeps_name: bool) -> Diagnostic:
-    """Terraform does not tell a provider which comes first, the create or the delete, so this covers both."""
     used = f"{name} is used by {some(users)}, and Google does not delete a template in use."
     if keeps_name:
         detail = (
@@ -205,8 +204,8 @@ def _replacement_warning(name: str, users: Sequence[str], *, keeps_name: bool) -
         )
         return warning("A template in use cannot be replaced under the same name", detail, ("name",))
     detail = (
-        f"{used} With lifecycle {{ create_before_destroy = true }} all is well: the groups move to the new "
-        "template first. Without it, the delete will fail."
+        f"{used} The delete fails unless the template has lifecycle {{ create_before_destroy = true }}, and this "
+        "apply moves those groups to the new one."
     )
     return warning("A template in use is being replaced", detail)
 
@@ -334,7 +333,8 @@ class Template(Collected):
     def review_replacement(self, plan: Plan[Self], causes: Sequence[Path]) -> Iterator[Diagnostic]:
         if plan.prior and (groups := TemplatePrivate.of(plan.private).used_by):
             keeps_name = plan.config[Template.name] == plan.prior.name
-            yield _replacement_warning(plan.prior.name, groups, keeps_name=keeps_name)
+            if keeps_name or not plan.so_far.hands_over(plan.prior, groups):
+                yield _replacement_warning(plan.prior.name, groups, keeps_name=keeps_name)
 
     def read_params(self, session: Session) -> Params:
         return with_partner_metadata(session.compute.version)
