@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 from gcefleet.client.errors import ApiError
 from gcefleet.compute.disks import calls
 from gcefleet.compute.disks.calls import ATTACH_DISK, DETACH_DISK
-from gcefleet.compute.disks.disk import attachment_of, detach
+from gcefleet.compute.disks.users import attachment_of, detach
 from gcefleet.compute.links import Link, Name, name_of, region_of, relative, segment
 from gcefleet.compute.operations import is_later, is_target
 from gcefleet.compute.resource import Insertion, Managed, Regional, Zonal, import_advice

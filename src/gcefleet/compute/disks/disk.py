@@ -1,18 +1,14 @@
-"""Zonal and regional disks: their fields, the consent that a replacement needs, and what comes before a delete."""
+"""Zonal and regional disks: their fields, their life cycle, and the consent that a replacement needs."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any, ClassVar, Self
 
 from gcefleet.client.errors import ApiError, ClientError
 from gcefleet.compute import images
-from gcefleet.compute.consent import has_consent, needs_consent, to_attach_again
+from gcefleet.compute.consent import has_consent, needs_consent
 from gcefleet.compute.disks import calls
-from gcefleet.compute.disks.calls import ATTACH_DISK, DETACH_DISK
 from gcefleet.compute.disks.keys import (
-    DiskKey,
     RegionalDiskKey,
     RegionalImageKey,
     RegionalKey,
@@ -20,11 +16,19 @@ from gcefleet.compute.disks.keys import (
     ZonalKey,
     plan_key,
 )
+from gcefleet.compute.disks.snapshots import take_snapshot
+from gcefleet.compute.disks.users import (
+    attachment_of,
+    attachments_of,
+    detach,
+    is_group_member,
+    is_stuck,
+    remember,
+    restore,
+)
 from gcefleet.compute.images import ImagePrivate
-from gcefleet.compute.instances.fields import state_of
 from gcefleet.compute.labels import Labels, set_labels
 from gcefleet.compute.links import Link, Url, name_of, relative, segment
-from gcefleet.compute.operations import is_later
 from gcefleet.compute.resource import Collected, Regional, TagParams, Zonal, usual_ids
 from gcefleet.compute.session import Session
 from gcefleet.compute.shared_list import Listing, SharedList
@@ -289,7 +293,7 @@ class AnyDisk(Collected):
             _refuse_if_used(actual)
         if set(map(relative, actual.get("users", ()))) - set(map(relative, self.users)):
             raise changed_since_plan(f"which VMs have {self.name}")
-        attachments = await _attachments_of(self.path(), actual.get("users", []), session)
+        attachments = await attachments_of(self.path(), actual.get("users", []), session)
         prefix = told.snapshot_prefix if told else None
         if takes_snapshot and (prefix is not None or self.create_snapshot_before_destroy):
             prefix = prefix or self.create_snapshot_before_destroy_prefix or self.name
@@ -475,18 +479,6 @@ def _refuse_if_used(actual: Json) -> None:
         raise DiagnosticError("The change would erase a disk", detail)
 
 
-async def _attachments_of(disk_path: str, users: Sequence[str], session: Session) -> dict[str, Json]:
-    """By the path of each VM. Raises if one of them cannot let go, before any of them has."""
-    found = {}
-    for path in map(relative, users):
-        vm = await session.compute.find(path)
-        if vm and (attached := attachment_of(disk_path, vm)):
-            if _is_stuck(attached, vm):
-                raise DiagnosticError("The disk is in use", _cannot_let_go(path, _is_member(vm)))
-            found[path] = attached
-    return found
-
-
 async def _learn_boot_use(disk: "AnyDisk", session: Session) -> None:
     private = DiskPrivate.of(session.private)
     private.boots = None
@@ -497,8 +489,8 @@ async def _learn_boot_use(disk: "AnyDisk", session: Session) -> None:
             if failure.status != 403:  # Managing a disk takes no right to its VM.
                 raise
             return
-        if vm and (attached := attachment_of(disk.path(), vm)) and _is_stuck(attached, vm):
-            private.boots = path, _is_member(vm)
+        if vm and (attached := attachment_of(disk.path(), vm)) and is_stuck(attached, vm):
+            private.boots = path, is_group_member(vm)
 
 
 def _review_boot_use(private: Private) -> Iterator[Diagnostic]:
@@ -508,113 +500,3 @@ def _review_boot_use(private: Private) -> Iterator[Diagnostic]:
         other_way = "its group" if is_member else "it is stopped first"
         detail = f"The apply fails unless this plan also replaces or destroys {vm}, or {other_way}."
         yield warning("The disk boots a running VM", detail)
-
-
-def _is_stuck(attached: Json, vm: Json) -> bool:
-    return bool(attached.get("boot")) and (_is_member(vm) or state_of(vm["status"]) != "TERMINATED")
-
-
-def _is_member(vm: Json) -> bool:
-    items = vm.get("metadata", {}).get("items", [])
-    return any(item["key"] == "created-by" and "/instanceGroupManagers/" in item.get("value", "") for item in items)
-
-
-def _cannot_let_go(vm: str, is_member: bool) -> str:
-    way = "Remove that member from its group" if is_member else "Stop or delete that VM"
-    return f"It is the boot disk of {vm}, and Google will not detach it. {way} first."
-
-
-def remember(disk: Json, attachments: dict[str, Json], listed_policies: Sequence[str], session: Session) -> None:
-    path = relative(disk["selfLink"])
-    to_attach_again(path, session).update(attachments)
-    others = (link for link in disk.get("resourcePolicies", []) if name_of(link) not in listed_policies)
-    _policies_to_add(path, session).extend(map(relative, others))
-
-
-async def restore(disk: "AnyDisk", session: Session) -> None:
-    """What names the disk has no change to apply, so nothing else would do this."""
-    path = disk.path()
-    key, waiting = disk.disk_encryption_key, to_attach_again(path, session)
-    while waiting:
-        vm_path, was = next(iter(waiting.items()))
-        vm = await session.compute.find(vm_path)
-        if vm and not disk.is_in(segment(vm_path, "zones")):
-            session.warn("The new disk is not attached", f"{disk.name} has no replica in the zone of {vm_path}.")
-        elif vm and not attachment_of(path, vm) and vm_path in waiting:
-            body: Json = {
-                part: was[part] for part in ("deviceName", "mode", "boot", "autoDelete", "interface") if part in was
-            }
-            if key and (supplied := key.supplied()):
-                body["diskEncryptionKey"] = supplied
-            try:
-                await session.call(ATTACH_DISK, vm_path, body | {"source": path})
-            except ApiError:
-                if not attachment_of(path, await session.compute.find(vm_path)):  # Its group may have been quicker.
-                    raise
-        waiting.pop(vm_path, None)
-    if policies := _policies_to_add(path, session):
-        existing = [policy for policy in policies if await session.compute.find(policy)]
-        await swap_policies(calls.ADD_POLICIES, calls.REMOVE_POLICIES, path, [], existing, session)
-        policies.clear()
-
-
-def _policies_to_add(disk_path: str, session: Session) -> list[str]:
-    return session.shared.one(("policies to add", disk_path), list)
-
-
-_ROOM_FOR_PREFIX = 63 - len("-20060102-150405")
-
-
-async def take_snapshot(disk: Json, prefix: str, key: DiskKey | None, session: Session) -> None:
-    disk_path, prefix = relative(disk["selfLink"]), prefix[:_ROOM_FOR_PREFIX]
-    snapshots = f"projects/{segment(disk_path, 'projects')}/global/snapshots"
-    if await _is_saved_already(disk, prefix, snapshots, session):
-        return
-    body: Json = {"name": f"{prefix}-{datetime.now(UTC):%Y%m%d-%H%M%S}", "sourceDisk": disk_path}
-    if key and (supplied := key.supplied()):
-        body |= {"sourceDiskEncryptionKey": supplied, "snapshotEncryptionKey": supplied}
-    await session.compute.write("POST", snapshots, body)
-
-
-async def _is_saved_already(disk: Json, prefix: str, snapshots: str, session: Session) -> bool:
-    """By a destroy that was cut short. That counts only if nothing can have written to the disk since."""
-    if disk.get("users") or disk.get("asyncPrimaryDisk"):
-        return False
-    last_used = disk.get("lastDetachTimestamp")
-    if disk.get("lastAttachTimestamp") and not is_later(last_used, disk["lastAttachTimestamp"]):
-        return False
-
-    def is_current(snapshot: Json) -> bool:
-        return (
-            snapshot.get("sourceDiskId") == disk["id"]
-            and bool(re.fullmatch(rf"{re.escape(prefix)}-\d{{8}}-\d{{6}}", snapshot["name"]))
-            and (not last_used or is_later(snapshot.get("creationTimestamp"), last_used))
-        )
-
-    async def saved() -> bool | None:
-        found = await session.compute.list(snapshots, params={"filter": f'sourceDiskId = "{disk["id"]}"'})
-        statuses = {snapshot.get("status") for snapshot in found if is_current(snapshot)}
-        return "READY" in statuses or (None if statuses & {"CREATING", "UPLOADING"} else False)
-
-    try:
-        return await session.compute.poll(saved, f"the snapshot of {disk['name']}")
-    except ApiError:  # Whoever may not list snapshots gets another.
-        return False
-
-
-def attachment_of(disk: str, vm: Json | None) -> Json | None:
-    """Takes the disk's path, or its bare name."""
-    for attached in (vm or {}).get("disks", []):
-        if disk in (relative(source := attached.get("source", "")), name_of(source)):
-            return dict(attached)
-    return None
-
-
-async def detach(disk: str, vm_path: str, session: Session) -> None:
-    """Does nothing if the VM is gone, or has let go of the disk."""
-    if attached := attachment_of(disk, await session.compute.find(vm_path)):
-        try:
-            await session.call(DETACH_DISK, vm_path, params={"deviceName": attached["deviceName"]})
-        except ApiError:
-            if attachment_of(disk, await session.compute.find(vm_path)):
-                raise
