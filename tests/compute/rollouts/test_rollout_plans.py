@@ -128,6 +128,12 @@ def test_a_name_that_no_member_has_is_a_warning(site):
     ] == [True]
 
 
+@pytest.mark.parametrize(("last", "verb"), [("db-1", "will restart"), ("db1", "may restart")])
+def test_such_a_name_leaves_it_open_whether_anything_is_updated(site, last, verb):
+    site.move_to("larger")
+    assert any(verb in each.summary for each in site.new().plan(site.config(last=[last])).warnings)
+
+
 @pytest.mark.parametrize(("allowed", "count"), [("REFRESH", 0), ("RESTART", 1)])
 def test_a_config_that_may_disrupt_by_itself_is_a_warning(ground, allowed, count):
     site = ground.build(allowed=allowed)

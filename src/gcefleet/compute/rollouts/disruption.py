@@ -67,6 +67,14 @@ def needs_of(change: Change[Rollout]) -> tuple[Needs, list[Move]]:
     return needs, unnamed
 
 
+def strangers_of(change: Change[Rollout]) -> list[str]:
+    """The names in first and last that no member has, or gets from the plan. The apply updates nothing beside one."""
+    runs = RolloutPrivate.of(change.private).runs
+    members = {name for *_, names in runs for name in names}
+    members.update(name for each in configs_of(change) for name in each.resource.member_names())
+    return change.resource.policy().strangers(members) if runs else []
+
+
 def _lagging(change: Change[Rollout]) -> list[Step]:
     return change.prior.steps() if change.prior else [Step(*each) for each in RolloutPrivate.of(change.private).lagging]
 
@@ -95,9 +103,9 @@ def disruptions(change: Change[Rollout]) -> Iterator[Disruption]:
     group = next(iter(change.uses(Group)), None)
     scope = scope_of(group.resource) if group else scope_of(rollout, str(rollout[Rollout.instance_group_manager]))
     outcomes = {name: limits.outcome(gap) for name, (gap, _) in needs.items() if not exceeds(gap.least, policy.allowed)}
-    disks = _leaving_disks(change)
+    disks, may_start = _leaving_disks(change), not strangers_of(change)
     steps = (
-        Step(name, action, certain and needs[name][1], disks.get(name, ()))
+        Step(name, action, may_start and certain and needs[name][1], disks.get(name, ()))
         for name, (action, certain) in outcomes.items()
     )
     ordered = policy.in_order(steps, RolloutPrivate.of(change.private).down or _down_first(change))

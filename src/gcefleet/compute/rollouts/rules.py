@@ -8,7 +8,7 @@ from gcefleet.compute.change import Change, Fleet
 from gcefleet.compute.groups.actions import exceeds, greatest
 from gcefleet.compute.groups.configs import Configs
 from gcefleet.compute.groups.group import Group
-from gcefleet.compute.rollouts.disruption import configs_of, needs_of
+from gcefleet.compute.rollouts.disruption import configs_of, needs_of, strangers_of
 from gcefleet.compute.rollouts.policy import PROACTIVE, in_turn
 from gcefleet.compute.rollouts.private import RolloutPrivate
 from gcefleet.compute.rollouts.resource import Rollout
@@ -44,10 +44,7 @@ def rollout_exceeds_allowed_action(change: Change[Rollout]) -> Iterator[Fault]:
 @ROLLOUT_RULES.rule("warning", Rollout)
 def rollout_names_members(change: Change[Rollout]) -> Iterator[Fault]:
     """The names in first and last must be those of members."""
-    private = RolloutPrivate.of(change.private)
-    members = {name for *_, names in private.runs for name in names}
-    members.update(name for each in configs_of(change) for name in each.resource.member_names())
-    if change.action != "none" and private.runs and (strangers := change.resource.policy().strangers(members)):
+    if change.action != "none" and (strangers := strangers_of(change)):
         yield Fault((), f"The group lacks {in_turn(strangers)}. No member is updated while that is so.")
 
 
