@@ -108,6 +108,11 @@ class PlanContext:
             )
         return self._looked_up[type_name]
 
+    def may_make(self, words: str) -> bool:
+        """Whether the configuration may have a provisioner, or a resource with one of those words in its type."""
+        pattern = rf'\bresource[\s"]+\w*(?:{words})|\bprovisioner\b|"resource"\s*:'
+        return not self._sources or any(re.search(pattern, text) for text in self._sources.values())
+
     def blocks_of(self, type_name: str) -> list[hcl.Item]:
         """Those of a resource type. None at all if another provider block may plan some of them."""
         blocks = None if self._has_other_blocks else self._blocks(type_name)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from gcefleet.compute.change import Change
 from gcefleet.compute.links import name_of
 from gcefleet.compute.resource import Collected, Managed
+from gcefleet.compute.session import Session
 from gcefleet.model import Defaults, Json, NotYetKnownError, Plan, SoFar
 from gcefleet.model.diff import differences
 from gcefleet.model.plan import Planned, plan_resource
@@ -34,6 +35,11 @@ if TYPE_CHECKING:
 
 _WHERE = ("project", "region", "zone", "name")
 _SNAPSHOT = "create_snapshot_before_destroy"
+_GUARDS = (
+    ("deletion_policy", "PREVENT", '"PREVENT"'),
+    ("deletion_policy", "ABANDON", '"ABANDON"'),
+    ("deletion_protection", True, "true"),
+)
 _MOVED = "If it only has a new address, add a `moved` block."
 _CLASHES = (
     (
@@ -115,8 +121,8 @@ class Planner:
         else:
             planned = plan_resource(before, config, self._defaults, private, self._so_far)
         if before is None:
-            said = self._plan_new(_of(foreign, change_of(None, config, planned, private)), config, planned)
-        elif planned.replacing and self._is_repeating():
+            return self._plan_new(_of(foreign, change_of(None, config, planned, private)), config, planned)
+        if planned.replacing and self._is_repeating():
             said = [_changed_since_the_plan(before, planned)]
         elif planned.replacing or self._context.replaces(before):
             # Terraform drops the warnings of the second plan of a replacement, so this one has to speak.
@@ -124,6 +130,7 @@ class Planner:
             forced = planned if planned.replacing else planned._replace(replacing=[("id",)], diagnostics=[])
             said = [*forced.diagnostics, *self._without_consent(before, planned.unless_named)]
             said = self._reviewed(_of(foreign, change_of(before, config, forced, private)), said)
+            planned = planned._replace(predecessor=before)
         else:
             self._keep(before, private, is_planned=True)
             said = [*planned.diagnostics, *self._obstacles(before, planned, private), *self._caution(before, private)]
@@ -154,6 +161,13 @@ class Planner:
         said = list(after.review_replacement(plan, foreign.replacing))
         return Planned(after.raw, foreign.replacing, said, unless_named=plan.unless_named)
 
+    async def missing(self, planned: Planned, config: Managed, session: Session) -> list[Diagnostic]:
+        """What stands between the delete of its predecessor and its create."""
+        from gcefleet.provider.prerequisites import missing
+
+        new = type(config)(planned.state)
+        return await missing(planned.predecessor, new, config, session, self._context, self._so_far.created)
+
     def destroys(self, resource: Managed) -> bool:
         return (resource.id, _first_key(resource)) in self._destroyed
 
@@ -165,7 +179,7 @@ class Planner:
         self._destroyed.add((before.id, _first_key(before)))
         return self._reviewed(_of(foreign, Change("delete", before, None, private)), [])
 
-    def _plan_new(self, change: Change[Managed], config: Managed, planned: Planned) -> list[Diagnostic]:
+    def _plan_new(self, change: Change[Managed], config: Managed, planned: Planned) -> Planned:
         new = type(config)(planned.state)
         if isinstance(new, Collected):
             if not self._context.looks_up(new.terraform):  # Or an unknown link may well come from that, unchanged.
@@ -179,7 +193,7 @@ class Planner:
                 plan = Plan(old.resource, config, self._defaults, old.private.copy())
                 found = [*new.review_replacement(plan, [("replace_triggered_by",)]), *plan.unless_named]
                 said = [*said, *(each._replace(path=()) for each in found)]
-        return self._reviewed(change, said)
+        return planned._replace(diagnostics=self._reviewed(change, said), predecessor=change.before)
 
     def _without_consent(self, old: Managed, refusals: Sequence[Diagnostic]) -> Iterator[Diagnostic]:
         """-replace is consent, where we can tell that it names this resource."""
@@ -243,6 +257,8 @@ class Planner:
             policy = old.on_destroy
             if policy == "PREVENT":
                 so_far = [*so_far, _prevented(old, change.action)]
+            elif policy != "ABANDON" and change.after and (guard := _new_guard(old, change.after)):
+                so_far = [*so_far, guard]
             elif policy == "ABANDON":
                 so_far = [
                     *so_far,
@@ -385,6 +401,18 @@ def _prevented(old: Managed, action: str) -> Diagnostic:
         'To allow that, first apply "DELETE" by itself. If the resource is tainted, untaint it for that apply.'
     )
     return error("Destroy is not allowed", detail, (Managed.deletion_policy.name,))
+
+
+def _new_guard(old: Managed, new: Managed) -> Diagnostic | None:
+    """A delete is given the old state, so it would not see a setting that is written to stop this very plan."""
+    for name, value, written in _GUARDS:
+        if new.raw.get(name) == value != old.raw.get(name):
+            detail = (
+                f"This plan would delete {old.id} to replace it, and the same edit gives it {name} = {written}. "
+                "To keep it, apply that setting by itself. To replace it, add the setting afterwards."
+            )
+            return error("Destroy is not allowed", detail, (name,))
+    return None
 
 
 def _changed_since_the_plan(before: Managed, planned: Planned) -> Diagnostic:

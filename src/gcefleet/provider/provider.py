@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -156,6 +157,10 @@ class FleetProvider:
             diagnostics = []  # This plan will be thrown away, and must not stand in the way of the destroy.
         else:
             diagnostics = [*diagnostics, *await self._left_beside(resource(planned.state))]
+            if planned.predecessor:
+                with suppress(DiagnosticError):  # The provider block is not known yet.
+                    session = self._lifecycle(private).session
+                    diagnostics += await self._planner.missing(planned, resource(config), session)
         stored = Stored(planned.state, private.write(prior.private), prior.identity if before else None)
         return Outcome(stored, diagnostics, planned.replacing)
 

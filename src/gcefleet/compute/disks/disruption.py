@@ -26,7 +26,10 @@ def disruptions(change: Change[Any]) -> Iterator[Disruption]:
         cause = f"the disk is {fate}"
         if users := [name_of(each) for each in before.users]:
             cause += f". It is attached to {some(users)}"
-        cause += ". A snapshot keeps its data" if before.create_snapshot_before_destroy else ". Its data is lost"
+        # A saved plan may be the official provider's, which goes by the old state alone.
+        asks = (before,) if change.is_saved or not change.after else (before, change.after)
+        is_copied = any(each.raw["create_snapshot_before_destroy"] is True for each in asks)
+        cause += ". A snapshot keeps its data" if is_copied else ". Its data is lost"
         verb = "recreate" if change.after else "delete"
         yield Disruption("REPLACE", verb, 1, (before.name,), cause, unit="disk", scope=scope)
     else:

@@ -1,0 +1,122 @@
+"""A replacement that could not be made, or that the same edit forbids, must not cost the old resource."""
+
+from pathlib import Path
+
+import pytest
+
+from gcefleet.provider.context import PlanContext
+from gcefleet.terraform.values import UNKNOWN
+from tests.support.group_site import summaries
+from tests.support.vm_site import vm
+
+FAILS, MAY_FAIL = "The replacement would fail", "The replacement may fail"
+REBUILD = {"metadata_startup_script": "again"}
+
+
+def booting(image):
+    return {"boot_disk": [{"initialize_params": [{"image": image}]}]}
+
+
+@pytest.fixture
+def configured(monkeypatch):
+    def configured(text):
+        monkeypatch.setattr(PlanContext, "_sources", {Path("main.tf"): text})
+
+    configured('resource "google_compute_address" "a" {}')
+    return configured
+
+
+@pytest.mark.usefixtures("configured")
+@pytest.mark.parametrize(
+    ("edit", "named"),
+    [
+        (booting("debian-cloud/debain-12"), "images/family/debain-12"),
+        (booting("projects/debian-cloud/global/images/gone"), "images/gone"),
+        ({"boot_disk": [{"initialize_params": [{"snapshot": "gone"}]}]}, "snapshots/gone"),
+        ({"network_interface": [{"subnetwork": "gone"}]}, "subnetworks/gone"),
+        ({"attached_disk": [{"source": "gone"}]}, "disks/gone"),
+        ({"resource_policies": ["gone"]}, "resourcePolicies/gone"),
+        ({"machine_type": "n2-standard-3"}, "machineTypes/n2-standard-3"),
+    ],
+)
+def test_a_vm_is_not_replaced_with_one_that_cannot_be_made(driver, edit, named):
+    solo = driver.create("instance", **vm())
+
+    [problem] = solo.plan(solo.config | REBUILD | edit, check=False).errors
+
+    assert (problem.summary, named in problem.detail) == (FAILS, True)
+
+
+@pytest.mark.usefixtures("configured")
+def test_nor_is_a_disk(driver):
+    disk = driver.create("disk", name="data", size=10)
+    [problem] = disk.plan(disk.config | {"snapshot": "gone"}, check=False).errors
+    assert (problem.summary, problem.path) == (FAILS, ("snapshot",))
+
+
+@pytest.mark.usefixtures("configured")
+@pytest.mark.parametrize("is_tainted", [True, False])
+def test_an_image_that_is_gone_matters_only_to_a_replacement(driver, cloud, is_tainted):
+    source = driver.create("disk", name="source", image="debian-cloud/debian-12")
+    cloud.write("POST", "global/images", {"name": "golden", "sourceDisk": source["self_link"]})
+    solo = driver.create("instance", **vm(**booting("golden")))
+    cloud.write("DELETE", "global/images/golden")
+    assert solo.plan().action == "no-op"
+
+    driver.configure()
+    solo.tainted = is_tainted
+    assert summaries(solo.plan(solo.config | ({} if is_tainted else REBUILD), check=False).errors) == [FAILS]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['resource "google_compute_image" "a" {}', 'resource "terraform_data" "a" {\n provisioner "local-exec" {}\n}'],
+)
+def test_what_the_apply_may_yet_make_is_a_warning(driver, configured, text):
+    solo = driver.create("instance", **vm())
+    configured(text)
+    assert MAY_FAIL in summaries(solo.plan(solo.config | booting("baked")).warnings)
+
+
+@pytest.mark.usefixtures("configured")
+def test_what_the_plan_makes_or_may_not_read_is_no_obstacle(driver, emulator):
+    solo = driver.create("instance", **vm())
+    driver.resource("disk").plan({"name": "new", "size": 10})
+    emulator.fail("images.get", 403, "forbidden", times=100)
+
+    planned = solo.plan(solo.config | booting("other/secret") | {"attached_disk": [{"source": "new"}]})
+
+    assert (planned.action, MAY_FAIL in summaries(planned.warnings)) == ("replace", False)
+
+
+@pytest.mark.usefixtures("configured")
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"network_interface": [{"subnetwork": "shared", "subnetwork_project": UNKNOWN}]},
+        {"machine_type": "n2-custom-6-12288"},
+        {"metadata": {"next": "projects/p/global/images/gone"}},
+        *({name: UNKNOWN} for name in ("zone", "machine_type", "boot_disk", "network_interface", "labels", "name")),
+    ],
+)
+def test_nothing_is_guessed(driver, edit):
+    solo = driver.create("instance", **vm())
+    assert solo.plan(solo.config | REBUILD | edit).action == "replace"
+
+
+@pytest.mark.parametrize(
+    "guard", [{"deletion_policy": "PREVENT"}, {"deletion_policy": "ABANDON"}, {"deletion_protection": True}]
+)
+def test_a_guard_stops_the_replacement_with_which_it_is_written(driver, guard):
+    solo = driver.create("instance", **vm())
+
+    [problem] = solo.plan(solo.config | {"name": "other"} | guard, check=False).errors
+
+    assert (problem.summary, problem.path) == ("Destroy is not allowed", tuple(guard))
+    assert solo.plan(solo.config | guard).action == "update"
+
+
+def test_a_snapshot_that_the_same_edit_asks_for_is_announced(driver):
+    disk = driver.create("disk", name="data", size=10)
+    planned = disk.plan(disk.config | {"type": "pd-ssd", "create_snapshot_before_destroy": True})
+    assert any("A snapshot keeps its data" in each.detail for each in planned.warnings)
