@@ -87,7 +87,7 @@ def test_it_mends_a_sick_member_once(site, rollout, emulator, flag, action, answ
 
 
 def test_restarts_of_healthy_members_keep_to_the_limit(site, rollout):
-    assert rollout("--restart", *MEMBERS, "--yes").exit_code == 0
+    assert rollout("--restart", ",".join(MEMBERS), "--yes").exit_code == 0
     assert (site.record.disrupted(), site.record.most_unavailable()) == (MEMBERS, 1)
 
 

@@ -334,5 +334,33 @@ def test_every_type_reads_the_same_from_a_list(driver, emulator, monkeypatch, sa
     monkeypatch.setattr(listings, "FAMILY", 1)
 
     assert refresh(driver, emulator, [resource]) == alone
-    path = RESOURCES[resource.type_name](resource.state).path()
-    assert any(call.path.endswith(path.rpartition("/")[0]) for call in emulator.calls)
+    kind = RESOURCES[resource.type_name]
+    path = kind(resource.state).path()
+    assert any(call.path.endswith(path.rpartition("/")[0]) for call in emulator.calls) != kind.is_read_alone
+    assert kind.is_read_alone or not any(f"{path}/" in call.path for call in emulator.calls)
+
+
+def test_a_list_that_hangs_is_given_up_everywhere_and_for_good(driver, emulator, monkeypatch):
+    fleet = [driver.create("disk", name=name, zone=f"us-central1-{zone}") for name in numbered(8) for zone in "abc"]
+    monkeypatch.setattr(listings, "PAGE_SECONDS", 0)
+    pages, fetch = [], listings._Collection._fetch_page
+    monkeypatch.setattr(listings._Collection, "_fetch_page", lambda *given: pages.append(given) or fetch(*given))
+
+    async def command():
+        for each in fleet:
+            await read(driver, each)
+        driver.provider._shared.forget_answers()  # As age does.
+        return [await read(driver, each) for each in fleet]
+
+    assert [each.stored for each in driver.run(command())] == [each.stored for each in fleet]
+    assert len(pages) == listings.ATTEMPTS
+
+
+def test_a_location_is_not_listed_whole_for_one_resource(driver, emulator, cloud):
+    names = [f"{first}{second}-disk" for first in "abcdef" for second in "aeiou"]
+    zones = [each["name"] for each in cloud.get("zones")["items"]]
+    fleet = [driver.create("disk", name=name, zone=zone) for name, zone in zip(names, zones, strict=False)]
+
+    refresh(driver, emulator, fleet)
+
+    assert calls(emulator) == {"disks.get": len(names)}

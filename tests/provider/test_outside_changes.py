@@ -3,8 +3,10 @@
 import pytest
 
 from gcefleet.compute import updates
+from gcefleet.compute.groups import size
 from gcefleet.compute.session import Session
 from tests.support.cloud import IN_REGION, IN_ZONE
+from tests.support.group_site import Site
 from tests.support.vm_site import SOLO, T4, boot, stoppable, vm, writes
 
 PARTNER = {"a.example.com": {"entries": {"k": "v"}}}
@@ -141,6 +143,38 @@ def test_their_external_address_stops_ours(driver, cloud):
 
     assert step.errors[0].summary == "Changed since the plan"
     assert cloud.get(SOLO)["networkInterfaces"][0]["accessConfigs"][0]["name"] == "theirs"
+
+
+@pytest.mark.parametrize("name", ["solo", "restored"])
+def test_a_boot_disk_that_the_plan_did_not_show_as_lost_stops_the_delete(driver, cloud, name):
+    solo = driver.create("instance", **vm(boot_disk=[boot()[0] | {"auto_delete": name != "solo"}]))
+    if name == "restored":
+        cloud.write("POST", f"{IN_ZONE}/disks", {"name": name, "sourceDisk": f"{IN_ZONE}/disks/solo"})
+    cloud.write("POST", f"{SOLO}/stop")
+    cloud.write("POST", f"{SOLO}/detachDisk?deviceName=persistent-disk-0")
+    cloud.write("POST", f"{SOLO}/attachDisk", {"source": f"{IN_ZONE}/disks/{name}", "boot": True, "autoDelete": True})
+
+    [problem] = solo.destroy(refresh=False, check=False).errors
+
+    assert (problem.summary, list(cloud.vms())) == ("Changed since the plan", ["solo"])
+
+
+def test_a_member_that_comes_during_a_refresh_pushes_no_other_out(driver, cloud, emulator, monkeypatch):
+    group, count_named = Site(driver, cloud, False).group(target_size=2), size.count_named
+    emulator.settle()
+    group.refresh()
+
+    def overtaken(*given):
+        monkeypatch.setattr(size, "count_named", count_named)
+        member = {"name": "primary", "preservedState": {"metadata": {"a": "b"}}}
+        cloud.write("POST", f"{group['id']}/createInstances", {"instances": [member]})
+        return count_named(*given)
+
+    monkeypatch.setattr(size, "count_named", overtaken)
+    group.refresh()
+    group.apply()
+
+    assert len(cloud.vms()) == 3
 
 
 def test_their_policy_stays_and_a_disk_that_they_took_off_stays_off(driver, cloud):

@@ -116,6 +116,11 @@ def test_a_guard_stops_the_replacement_with_which_it_is_written(driver, guard):
     assert solo.plan(solo.config | guard).action == "update"
 
 
+def test_a_rename_is_told_from_a_rebuild(driver):
+    solo = driver.create("instance", **vm())
+    assert any("is replaced with other" in each.detail for each in solo.plan(vm(name="other")).warnings)
+
+
 def test_a_snapshot_that_the_same_edit_asks_for_is_announced(driver):
     disk = driver.create("disk", name="data", size=10)
     planned = disk.plan(disk.config | {"type": "pd-ssd", "create_snapshot_before_destroy": True})

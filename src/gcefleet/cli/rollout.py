@@ -68,9 +68,9 @@ def rollout(
     least = "REPLACE" if recreate else "RESTART" if restart else minimal or "NONE"
     if exceeds(least, most := allowed or greatest(least, "REFRESH")):
         raise click.UsageError(f"{least} is more than --most-disruptive-allowed-action, which is {most}.")
-    ahead, behind = ([name for each in given for name in each.split(",")] for given in (first, last))
+    ahead, behind, named = ([name for each in given for name in each.split(",")] for given in (first, last, members))
     if len({*ahead, *behind}) < len(ahead) + len(behind):
         raise click.UsageError("--first and --last name a member more than once.")
     policy = Policy(most, least, max_unavailable, ahead, behind, min_ready_sec)
-    request = Request(policy, list(dict.fromkeys(members)), restart or recreate, seconds(timeout), dry_run, yes)
+    request = Request(policy, list(dict.fromkeys(named)), restart or recreate, seconds(timeout), dry_run, yes)
     roll_out(request, group, project, zone, region, endpoint)

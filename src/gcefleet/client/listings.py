@@ -8,7 +8,7 @@ import asyncio
 import logging
 import re
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from os.path import commonprefix
@@ -16,7 +16,7 @@ from os.path import commonprefix
 import msgspec
 
 from gcefleet.client.compute import Compute, Json, Params
-from gcefleet.client.errors import ApiError, ClientError
+from gcefleet.client.errors import ApiError, ClientError, DeadlineError
 
 FEW = 6  # This many of a kind are always read one by one.
 FAMILY = 3  # This many names that start alike are taken to have more like them.
@@ -24,12 +24,15 @@ CALLS_BEFORE_ALL = 20  # After this many calls, names need no family. Most locat
 HITS_FOR_A_PAGE, MISSES_FOR_A_PAGE = 10, 100  # Ours may well come after a page of others.
 PAGE_SIZE, PAGE_SECONDS = 500, 20.0
 ATTEMPTS = 2  # With no pause between them. Single reads have their own retries, and their own quota.
+_EVERYWHERE = ""
 
 log = logging.getLogger(__name__)
 
 
 class Listings:
-    def __init__(self) -> None:
+    def __init__(self, failures: Counter[str]) -> None:
+        """`failures` outlives the pages, which grow old."""
+        self._failures = failures
         self._kinds: defaultdict[str, _Kind] = defaultdict(_Kind)
         self._collections: dict[Hashable, _Collection] = {}
 
@@ -37,7 +40,7 @@ class Listings:
         """None says nothing about the resource, which the caller then reads."""
         where, _, name = path.rpartition("/")
         if (key := (where, compute.version, *params.items())) not in self._collections:
-            self._collections[key] = _Collection(where, params, self._kinds[where.rpartition("/")[2]])
+            self._collections[key] = _Collection(where, params, self._kinds[where.rpartition("/")[2]], self._failures)
         return await self._collections[key].find(name, compute)
 
 
@@ -88,14 +91,15 @@ class _Page(msgspec.Struct, rename="camel"):
 
 
 class _Collection:
-    def __init__(self, path: str, params: Params, kind: _Kind) -> None:
-        self._path, self._params, self._kind = path, params, kind
+    def __init__(self, path: str, params: Params, kind: _Kind, failures: Counter[str]) -> None:
+        self._path, self._params, self._kind, self._failures = path, params, kind, failures
+        self._asked: set[str] = set()
         self._listings: dict[str, _Listing] = {}
         self._items: dict[str, tuple[_Listing, bytes]] = {}  # Packed, which also gives each reader a copy.
-        self._attempts_left = ATTEMPTS
 
     async def find(self, name: str, compute: Compute) -> Json | None:
         self._kind.note(name)
+        self._asked.add(name)
         while name not in self._items:
             if not (listing := self._listing_for(name)):
                 self._kind.unlisted.add((self._path, name))
@@ -110,14 +114,16 @@ class _Collection:
         """The one whose next page is worth waiting for."""
         kind, covering = self._kind, [each for each in self._listings.values() if name.startswith(each.prefix)]
         is_among_few = not kind.listings and len(kind.unlisted) + ((self._path, name) not in kind.unlisted) <= FEW
-        if self._attempts_left <= 0 or is_among_few or any(each.token is None for each in covering):
+        has_failed = self._failures[self._path] + self._failures[_EVERYWHERE] >= ATTEMPTS
+        if has_failed or is_among_few or any(each.token is None for each in covering):
             return None
         for each in covering:
             each.misses += not each.fetching
             if each.fetching or each.has_earned_a_page:
                 return each
         for prefix in kind.prefixes(name):
-            if prefix not in self._listings:
+            # With no prefix, a location's only resource would cost a whole page of other people's.
+            if prefix not in self._listings and (prefix or len(self._asked) > 1):
                 kind.listings += 1
                 return self._listings.setdefault(prefix, _Listing(prefix))
         return None
@@ -131,7 +137,8 @@ class _Collection:
         except (ClientError, msgspec.ValidationError) as failure:
             log.debug("Could not list %s: %s", self._path, failure)
             is_refused = isinstance(failure, ApiError) and failure.status < 500  # Reading takes no right to list.
-            self._attempts_left -= ATTEMPTS if is_refused else 1
+            where = _EVERYWHERE if isinstance(failure, DeadlineError) else self._path  # Each zone would wait as long.
+            self._failures[where] += ATTEMPTS if is_refused else 1
         else:
             for item in page.items:
                 self._items[str(item.get("name"))] = listing, zlib.compress(msgspec.json.encode(item), level=1)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
 from gcefleet.compute.wording import amount, plural, some
+from gcefleet.model import Block
 from gcefleet.terraform.values import Path
 
 Level: TypeAlias = Literal["REFRESH", "RESTART", "REPLACE"]
@@ -41,6 +42,12 @@ def level(action: str) -> Level:
 def anything(cause: str) -> Disruption:
     """For a change that cannot be worked out."""
     return Disruption("REPLACE", "recreate or delete", None, (), cause, certain=False)
+
+
+def replaced(old: Block, new: Block) -> str:
+    """Tells a rename, after which nothing has the old name."""
+    name = new.raw.get("name")
+    return f"replaced with {name}" if isinstance(name, str) and name != old.raw["name"] else "replaced"
 
 
 def is_spared(state: Mapping[str, Any]) -> bool:

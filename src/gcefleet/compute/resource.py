@@ -242,6 +242,9 @@ class Collected(Managed):
     name = Str("Name, unique in its location.", mode="required", check=RESOURCE_NAME)
     self_link = Str("URL of the resource.", mode="output", wire=Url())
 
+    # Never from a list: its read goes on to its members or parts, and a body that is older than they are would mislead.
+    is_read_alone: ClassVar[bool] = False
+
     def path(self) -> str:
         return f"{self.scope_path()}/{self.collection}/{self.name}"
 
@@ -262,7 +265,7 @@ class Collected(Managed):
         return {}
 
     async def fetch(self, session: Session) -> Json | None:
-        return await session.find(self.path(), self.read_params(session))
+        return await (session.compute if self.is_read_alone else session).find(self.path(), self.read_params(session))
 
     async def insertion(self, session: Session) -> Insertion:
         body, params = await self.insert_request(session), self.insert_params(session)

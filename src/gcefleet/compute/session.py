@@ -1,5 +1,6 @@
 """What a resource works with during one read or apply."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -53,10 +54,14 @@ class Session:
     async def look_in_listings(self, path: str, params: Params | None = None) -> Json | None:
         if self.listed is None or self.compute.is_recorded:  # A cassette must not hold other people's resources.
             return None
-        listings = await self.shared.remembered(Listings, _no_listings)
+        listings = await self.shared.remembered(Listings, self._no_listings)
         if body := await listings.find(path, params or {}, self.compute):
             self.listed.append(path)
         return body
+
+    async def _no_listings(self) -> Listings:
+        """They count as an answer, so that they go with every write and with age."""
+        return Listings(self.shared.one("failed lists", Counter))
 
     async def make(
         self, write: Write, path: str, body: Json, params: Params, is_taken: Callable[[ApiError], bool]
@@ -80,8 +85,3 @@ class Session:
 
     async def call(self, verb: Verb, path: str, body: Json | None = None, params: Params | None = None) -> None:
         await self.compute.finish(await self.start(verb, path, body, params))
-
-
-async def _no_listings() -> Listings:
-    """They count as an answer, so that they go with every write and with age."""
-    return Listings()

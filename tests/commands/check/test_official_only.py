@@ -1,5 +1,7 @@
 """What fails only under the official provider, held against its real plans and applies."""
 
+import json
+
 import pytest
 
 from tests.commands.check.plans import GROUP, PLACE, RESIZED, RUNNING, TEMPLATE, VM, change, fired, plan, report
@@ -47,6 +49,30 @@ def test_the_apply_fails_where_a_rule_fires(make_workspace, rule):
     workspace.write(instance(passes))
     assert rules_broken(shown(workspace)) == []
     workspace.apply()
+
+
+MOVES = "name-moves-to-another-address"
+
+
+def shifting(*names):
+    return f"""
+    resource "google_compute_disk" "d" {{
+      count = {len(names)}
+      name  = {json.dumps(names)}[count.index]
+    }}
+    """
+
+
+@pytest.mark.long
+def test_a_count_that_shifts_is_found(make_workspace):
+    workspace = make_workspace("terraform", "official")
+    workspace.write(shifting("a", "b", "c"))
+    workspace.apply()
+
+    workspace.write(shifting("a", "c"))
+    assert fired(shown(workspace), MOVES) == {"google_compute_disk.d[1]"}
+    workspace.write(shifting("a", "d"))
+    assert rules_broken(shown(workspace, "-replace=google_compute_disk.d[0]")) == []
 
 
 SCRATCH = {"scratch_disk": [{"interface": "NVME"}]}

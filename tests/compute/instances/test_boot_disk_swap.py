@@ -128,6 +128,12 @@ def test_an_unknown_disk_plans_a_swap(driver, disks):
     assert (step.action, step.state["boot_disk"][0]["initialize_params"]) == ("update", UNKNOWN)
 
 
+def test_an_unknown_disk_may_turn_out_to_keep_its_interface(driver, disks):
+    solo = driver.create("instance", **stoppable(boot_disk=[{"source": "blue", "interface": "SCSI"}]))
+    step = solo.plan(stoppable(boot_disk=[{"source": UNKNOWN, "interface": "NVME"}]))
+    assert step.state["boot_disk"][0]["interface"] is UNKNOWN
+
+
 @pytest.mark.parametrize("source", ["red", UNKNOWN])
 def test_a_running_vm_goes_with_a_boot_disk_that_is_replaced(driver, disks, source):
     solo = driver.create("instance", **stoppable(**BLUE))

@@ -8,6 +8,7 @@ import pytest
 from gcefleet.compute.rules.check import rule_sets
 from gcefleet.terraform.values import UNKNOWN
 from tests.commands.check.test_official_only import CASES as OFFICIAL
+from tests.commands.check.test_official_only import MOVES
 from tests.compute.pools.test_pool_rules import CASES as POOL_CASES
 from tests.compute.rollouts.test_rollout_plans import RULES as ROLLOUT_RULES
 from tests.compute.rules import cases_groups, cases_vms
@@ -56,7 +57,7 @@ def test_ids_are_distinct_and_titles_are_sentences():
 
 def test_every_rule_has_its_cases():
     with_cases = {*cases_vms.CASES, *cases_groups.CASES, *OFFICIAL, *ROLLOUT_RULES, *(case[0] for case in POOL_CASES)}
-    assert with_cases == {rule.id for rule in RULES}
+    assert with_cases | {MOVES} == {rule.id for rule in RULES}
 
 
 def test_the_reference_is_current():

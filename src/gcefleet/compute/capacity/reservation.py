@@ -237,6 +237,7 @@ class Reservation(Reserved):
     terraform = "google_compute_reservation"
     collection = "reservations"
     asset_type = "Reservation"
+    is_read_alone = True
     private_type = ReservationPrivate
     id_forms = usual_ids("reservations", "zone")
 

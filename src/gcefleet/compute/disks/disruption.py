@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gcefleet.compute.change import Change
-from gcefleet.compute.disruption import Disruption
+from gcefleet.compute.disruption import Disruption, replaced
 from gcefleet.compute.links import name_of
 from gcefleet.compute.wording import some
 
@@ -13,7 +13,8 @@ def disruptions(change: Change[Any]) -> Iterator[Disruption]:
     before = change.before
     if before is None or change.action == "update":
         return
-    fate, place = "replaced" if change.after else "destroyed", before.raw.get("zone") or before.raw.get("region")
+    fate = replaced(before, change.after) if change.after else "destroyed"
+    place = before.raw.get("zone") or before.raw.get("region")
     scope = f"{name_of(before.project)}/{name_of(place or '')}"
     if before.collection == "addresses":
         cause = f"the address is {fate}"

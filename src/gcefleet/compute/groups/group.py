@@ -34,6 +34,7 @@ class GroupParams(TagParams):
 class Group(Collected):
     collection = GROUPS
     asset_type = "InstanceGroupManager"
+    is_read_alone = True
     private_type = GroupPrivate
     timeouts: ClassVar = {"create": 15, "update": 15, "delete": 15}
 
@@ -192,6 +193,10 @@ class Group(Collected):
             changes.deleted, changes.has_new_version = set(), False
         session.private.on_replace = None
         named = await size.count_named(self.members(session), body, self.target_size)
+        # A named member that came between those two reads would seem to have taken the place of an unnamed one.
+        is_short = size.lacks_unnamed(GroupPrivate.of(session.private), body, named)
+        if is_short and (body := await self.fetch(session)) is None:
+            return None
         for pool in size.POOLS:
             last_seen, current = self.raw[pool.attribute] or 0, body.get(pool.key, 0)
             pool.recount(

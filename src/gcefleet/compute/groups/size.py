@@ -85,6 +85,15 @@ async def count_named(roster: Roster, group: Json, in_state: int) -> Counter[str
     return Counter(map(_status, named.values()))
 
 
+def lacks_unnamed(private: GroupPrivate, group: Json, named: Counter[str]) -> bool:
+    """Whether new named members leave room for fewer of the others than it had."""
+    for pool in POOLS:
+        _, named_before, unnamed = private.counts(pool.prefix)
+        if named[pool.status] > (named_before or 0) and group.get(pool.key, 0) - named[pool.status] < (unnamed or 0):
+            return True
+    return False
+
+
 class Changes(NamedTuple):
     sizes: dict[str, int]  # To ask Google for.
     surplus: dict[str, Json]  # Members to delete. A lower size lets Google take any, so beside named ones we choose.

@@ -79,6 +79,7 @@ class UnmanagedGroup(Zonal, Collected):
     terraform = "google_compute_instance_group"
     collection = "instanceGroups"
     asset_type = "InstanceGroup"
+    is_read_alone = True
     schema_version = 2
     private_type = UnmanagedPrivate
     timeouts: ClassVar = {"create": 6, "update": 6, "delete": 6}

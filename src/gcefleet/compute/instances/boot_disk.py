@@ -74,7 +74,7 @@ def plan_boot_disk(vm: Vm, plan: Plan[Vm]) -> None:
         _keep_old_disk(old, prior, plan)
     if is_swapped(vm, prior) and may_stop and is_named and not is_stuck:
         plan.in_place.add(Vm.boot_disk)
-        _plan_new_disk(new, configured, vm)
+        _plan_new_disk(new, old, configured, vm)
         return
     kms = BootDisk.kms_key_self_link
     replacing = [
@@ -99,11 +99,13 @@ def _keep_old_disk(old: BootDisk, prior: Vm, plan: Plan[Vm]) -> None:
         plan.diagnostics.append(warning("The old boot disk is kept", detail, _SOURCE))
 
 
-def _plan_new_disk(new: BootDisk, configured: BootDisk, vm: Vm) -> None:
+def _plan_new_disk(new: BootDisk, old: BootDisk, configured: BootDisk, vm: Vm) -> None:
     """What the configuration leaves unset must not come from the old disk."""
     is_unknown = new[BootDisk.source] is UNKNOWN  # It may turn out to be the same, with all that it has now.
     for field in _OF_THE_DISK:
         new[field] = UNKNOWN if is_unknown else configured[field] or UNKNOWN
+    if is_unknown and BootDisk.interface.differs(old, new):
+        new[BootDisk.interface] = UNKNOWN
     for field in _TO_OPEN_IT:
         if new[field] and not configured[field]:
             new[field] = UNKNOWN

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from gcefleet.compute.change import Change
-from gcefleet.compute.disruption import Disruption
+from gcefleet.compute.disruption import Disruption, replaced
 from gcefleet.compute.instances.fields import PersistentDisk, Vm, VmPrivate
 from gcefleet.compute.links import name_of
 from gcefleet.compute.wording import listed, some
@@ -43,7 +43,7 @@ def disruptions(change: Change[Vm]) -> Iterator[Disruption]:
     scope = f"{name_of(before.project)}/{name_of(before.zone)}"
     of_it = partial(Disruption, count=1, names=(before.name,), scope=scope)
     if after is None or change.action == "replace":
-        verb, fate = ("recreate", "replaced") if after else ("delete", "destroyed")
+        verb, fate = ("recreate", replaced(before, after)) if after else ("delete", "destroyed")
         state, loss = _IDLE.get(before.current_status, ""), _data_lost(before, change.private)
         yield of_it("REPLACE", verb, cause=f"the {state}instance is {fate}{loss}", running=not state)
         return

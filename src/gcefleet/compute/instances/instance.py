@@ -46,7 +46,7 @@ from gcefleet.compute.properties import (
 )
 from gcefleet.compute.resource import Managed, Zonal
 from gcefleet.compute.session import Session
-from gcefleet.compute.updates import UpdateStep
+from gcefleet.compute.updates import UpdateStep, changed_since_plan
 from gcefleet.model import Json, NotYetKnownError, Place, Plan
 from gcefleet.model.checks import at_least_one
 from gcefleet.model.diff import Difference
@@ -237,6 +237,7 @@ class Instance(Vm):
             raise DiagnosticError("Destroy is not allowed", detail, (Vm.deletion_protection.name,))
         if (actual := await session.compute.find(self.path())) is not None:
             self.refuse_namesake(actual)
+            _refuse_unplanned_boot_loss(self, actual)
             await _spare_disks(self, actual, told, self.makes_data_disks, session)
         return actual is not None
 
@@ -414,6 +415,16 @@ def review_destroy(vm: Vm, data_disks: Sequence[str], verb: str) -> Iterator[Dia
     elif data_disks:
         detail = f"These disks are set to be deleted with their VM, and their data is lost: {', '.join(data_disks)}."
         yield warning(f"Data disks go with {vm.name}", detail)
+
+
+def _refuse_unplanned_boot_loss(vm: Vm, actual: Json) -> None:
+    """Sparing that disk would leave it in the way of a replacement's own, and so leave no VM."""
+    if not ((planned := vm.boot_disk) and planned.source):
+        return
+    for disk in actual.get("disks", []):
+        is_planned = planned.auto_delete and name_of(planned.source) == name_of(disk.get("source", ""))
+        if kind_of(disk) == "boot" and disk.get("autoDelete") and not is_planned:
+            raise changed_since_plan(f"the boot disk of {vm.name}")
 
 
 async def _spare_disks(vm: Vm, actual: Json, told: ReplacedVm | None, own_data: bool, session: Session) -> None:

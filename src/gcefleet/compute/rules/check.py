@@ -28,7 +28,7 @@ _MODULES = {
     "groups.capacity_rules": (_GROUPS, "resizeRequests", "autoscalers"),
     "rollouts.rules": ("rollouts", _GROUPS),
     "pools.rules": ("instancePools",),
-    "rules.official": ("instances",),
+    "rules.official": ("instances", "disks", "addresses"),
 }
 
 

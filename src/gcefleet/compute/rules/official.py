@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
-from gcefleet.compute.change import Change
+from gcefleet.compute.change import Change, Reference
+from gcefleet.compute.disks.disk import AnyDisk
 from gcefleet.compute.instances.fields import Vm
+from gcefleet.compute.networks.address import Address
+from gcefleet.compute.resource import Collected
 from gcefleet.compute.rule import Fault, RuleSet
 from gcefleet.compute.rules.provisioning import MAINTENANCE, SET_TERMINATE
 from gcefleet.compute.rules.spec import spec_of
@@ -44,6 +47,18 @@ def local_ssd_stop_needs_choice(change: Change[Vm]) -> Iterator[Fault]:
             "and --discard-local-ssd, or use gcefleet's local_ssd_on_stop."
         )
         yield Fault(path or (Vm.desired_status.name,), advice)
+
+
+@OFFICIAL_RULES.rule("error", Vm, AnyDisk, Address, spans=True)
+def name_moves_to_another_address(change: Change[Collected]) -> Iterator[Fault]:
+    """One resource must not destroy what another creates under the same name."""
+    new, fleet = change.resource, change.fleet
+    if not (change.is_saved and fleet) or change.prior:
+        return
+    old = fleet.once_at(change, Reference((), new.name, new.collection))
+    if old and old is not change and not old.prior and old.before and old.before.on_destroy != "ABANDON":
+        advice = f"{old.address} holds {new.name} now. If it only has a new address, add a `moved` block."
+        yield Fault((Collected.name.name,), advice)
 
 
 def _running(change: Change[Vm]) -> Vm | None:

@@ -73,9 +73,15 @@ def fresh_names(world: World, group: Group) -> Iterator[str]:
         names = (f"{numbered[1]}{n:0{len(numbered[2])}}" for n in itertools.count(int(numbered[3] or 1)))
     else:
         names = (f"{base}-{''.join(world.random.choices(_SUFFIX_ALPHABET, k=4))}" for _ in itertools.count())
+    # Another group's member holds its name before its VM exists.
+    rivals = [
+        each.members
+        for each in ([] if numbered else world.groups.values())
+        if (each.link.project, each.manager["baseInstanceName"]) == (group.link.project, base)
+    ]
     given = set()
     for name in names:
-        taken = name in group.members or name in given
+        taken = name in group.members or name in given or any(name in members for members in rivals)
         if not taken and not any(world.store.find(vm_link(group, z, name)) for z in group.zones):
             given.add(name)
             yield name
