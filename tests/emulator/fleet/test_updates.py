@@ -165,3 +165,13 @@ def test_canary_takes_its_share(api):
     group.patch(versions=[{"instanceTemplate": group.settled()["instanceTemplate"]}, canary])
     assert group.settled()["status"]["versionTarget"]["isReached"]
     assert Counter(member["version"].get("name") for member in group.members().values()) == {"canary": 3, None: 7}
+
+
+def test_groups_with_one_base_name_draw_other_names(api, emulator, monkeypatch):
+    monkeypatch.setattr("gcefleet.emulator.fleet.placement._SUFFIX_ALPHABET", "bc")
+    emulator.set_capacity("us-central1-a", "n2", 0)
+    template = api.template()
+    groups = [ManagedGroup.create(api, template=template, name=name, targetSize=8) for name in "gh"]
+    emulator.set_capacity("us-central1-a", "n2", 16)
+    emulator.control("advance", by="1h")
+    assert [group.get()["status"]["isStable"] for group in groups] == [True, True]

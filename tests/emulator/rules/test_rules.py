@@ -374,7 +374,7 @@ DOUBTFUL_PROPERTIES = [
     s(STOP, run(60), end(2999)),
     s(DISCARD),
     on("a4-highgpu-8g", TERMINATE, {"provisioningModel": "STANDARD"}),
-    on("a4x-highgpu-4g", FLEX_START),
+    on("a4x-highgpu-4g", FLEX_START, disks=[BOOT_DISK | {"initializeParams": {"sourceImage": f"{IMAGE}-arm64"}}]),
     s(BOUND, MIGRATE, **TARGETS),
     on("g2-standard-4", TERMINATE, **gpu("tesla-a100")),
     on("n2d-standard-2", MIGRATE, **secret("SEV")),

@@ -151,6 +151,15 @@ def test_built_in_gpus_follow_the_machine_type(api):
     assert "guestAccelerators" not in vm.get()
 
 
+def test_a_boot_disk_must_have_the_architecture_of_its_machine(api):
+    with pytest.raises(RefusedError, match="architecture"):
+        Vm.create(api, shape="t2a-standard-2")
+    vm = Vm.create(api)
+    vm.do("stop")
+    with pytest.raises(RefusedError, match="architecture"):
+        vm.do("setMachineType", {"machineType": machine("t2a-standard-2")})
+
+
 def test_metadata_tags_and_labels_each_have_a_fingerprint(vm):
     old = vm.get()
     calls = {

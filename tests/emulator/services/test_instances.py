@@ -163,7 +163,7 @@ def test_local_ssd_needs_a_choice(api, verb):
 
 
 def test_titanium_ssd_cannot_be_kept(api):
-    vm = Vm.create(api, shape="c4a-standard-4-lssd")
+    vm = Vm.create(api, shape="c4-standard-4-lssd")
     with pytest.raises(RefusedError, match="Titanium"):
         vm.do("stop", discardLocalSsd="false")
 

@@ -205,6 +205,12 @@ def architecture(family: str) -> str:
     return "ARM64" if cpu_platform(family) in ("Ampere Altra", "Google Axion", "NVIDIA Grace") else "X86_64"
 
 
+def known_architecture(family: str) -> str | None:
+    """A family that only a catalogue file has may be either."""
+    is_known = any(family == name for name, *_ in _SERIES) or any(family in each for each in _PLATFORMS.values())
+    return architecture(family) if is_known else None
+
+
 @cache
 def predefined() -> dict[str, MachineType]:
     types = [

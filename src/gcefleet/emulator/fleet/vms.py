@@ -7,7 +7,7 @@ from gcefleet.emulator.fields import Fields, millis_of, text_of
 from gcefleet.emulator.fleet import defaults, disks, networking, supply, topology
 from gcefleet.emulator.links import Link, last_segment
 from gcefleet.emulator.rules.instances import check_domain_has_policy, check_placement, is_compact
-from gcefleet.emulator.rules.machines import check_machine
+from gcefleet.emulator.rules.machines import check_architecture, check_machine
 from gcefleet.emulator.world import World
 from gcefleet.emulator.world.clock import task
 
@@ -34,6 +34,8 @@ def create(world: World, link: Link, properties: Json) -> Json:
     attachments = disks.plan_attachments(
         world, link, properties["machineType"], defaults.disks_of(world.catalog, properties)
     )
+    for boot in (each for each in attachments if each.entry.get("boot")):
+        check_architecture(properties["machineType"], boot.new_disk or world.store.get(boot.entry["source"]))
 
     vm: Json = clone(omit(properties, "disks", "networkInterfaces", "resourceManagerTags"))
     vm.update(
@@ -161,6 +163,8 @@ def check(world: World, link: Link, properties: Json) -> list[Json]:
     policies = disks.find_policies(world, link, fields)
     check_placement(fields, policies)
     check_machine(fields, policies, world.catalog)
+    for boot in (each for each in (world.store.find(link) or {}).get("disks", []) if each.get("boot")):
+        check_architecture(properties["machineType"], boot)
     for policy in policies:
         spreads = "groupPlacementPolicy" in policy and not is_compact(policy["groupPlacementPolicy"])
         full = world.store.count_users(policy["selfLink"]) >= _MAX_VMS_IN_SPREAD_POLICY

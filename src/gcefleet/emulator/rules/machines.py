@@ -69,6 +69,18 @@ def check_machine(vm: Fields, policies: list[Json], catalog: Catalog) -> None:
     _check_disk_types(vm, machine, family)
 
 
+def check_architecture(machine: str, boot_disk: Json) -> None:
+    """A disk that names no architecture boots anywhere."""
+    needed, actual = (
+        machines.known_architecture(machines.family_of(last_segment(machine))),
+        boot_disk.get("architecture"),
+    )
+    if needed and actual in ("X86_64", "ARM64") and actual != needed:
+        raise bad_request(
+            f"Requested boot disk architecture ({actual}) is not compatible with machine type architecture ({needed})."
+        )
+
+
 def _check_confidential(vm: Fields, machine: str, migrates: bool) -> None:
     config = vm.part("confidentialInstanceConfig")
     technology = config.get("confidentialInstanceType", "SEV" if config.get("enableConfidentialCompute") else None)
