@@ -292,6 +292,21 @@ def test_a_stranger_with_a_member_s_name_is_not_deleted(site, cloud):
     assert list(cloud.vms()) == names(4)
 
 
+def test_a_copy_with_a_member_s_labels_does_not_join(site, cloud):
+    pool = site.pool()
+    boot = {"boot": True, "initializeParams": {"sourceImage": "projects/debian-cloud/global/images/family/debian-12"}}
+    vm = {"machineType": f"zones/{A}/machineTypes/e2-small", "disks": [boot], "networkInterfaces": [{}]}
+    cloud.write(
+        "POST", f"zones/{A}/instances", vm | {"name": "train-0099", "labels": cloud.vms()["train-0003"]["labels"]}
+    )
+    assert pool.plan().action == "no-op"
+
+    pool.edit(size=5)
+    pool.destroy()
+
+    assert list(cloud.vms()) == names(99)
+
+
 def test_a_member_that_loses_its_labels_stays_one(site, cloud):
     pool = site.pool()
     site.behind_our_back(2, "setLabels", {"labelFingerprint": cloud.vms()["train-0002"]["labelFingerprint"]})

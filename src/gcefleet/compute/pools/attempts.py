@@ -10,8 +10,9 @@ from gcefleet.compute import shortage
 from gcefleet.compute.pools import removal
 from gcefleet.compute.pools.fields import APPLY_LABEL, SHORTEST_WAIT, Member
 from gcefleet.compute.pools.offers import Answer, Offer, Order, reasons
+from gcefleet.compute.pools.private import PoolPrivate
 from gcefleet.compute.pools.recovery import TOP_UP
-from gcefleet.compute.pools.roster import Roster, label_of
+from gcefleet.compute.pools.roster import Roster, label_of, number_in
 from gcefleet.terraform.values import DiagnosticError, Path
 
 LISTED_WITHIN_SECONDS = 10  # For a new VM to show in a list. One that never does has been deleted since.
@@ -44,6 +45,7 @@ class Attempts:
         self.answers: list[Answer] = []
         self._empty_queues: set[tuple[int, str]] = set()  # Not waited in twice.
         self._taken: set[str] = set()
+        self._asked: set[str] = set()
         self._apply = ""
 
     async def begin(self, *, is_create: bool) -> None:
@@ -53,6 +55,13 @@ class Attempts:
         self._taken = await self.roster.names_in_use()
         write = self._session.journal.intend([pool.path()], pool.scope_path(), "" if is_create else TOP_UP)
         self._apply, write.outcome = write.request, "done"  # The labels are the proof, so nothing is left in doubt.
+
+    def end(self) -> None:
+        """From now on, a VM with this apply's label and any other name is somebody's copy."""
+        private, in_use = PoolPrivate.of(self._session.private), self.roster.named.values()
+        labels = {label_of(vm, APPLY_LABEL) for vm in in_use}
+        private.asked = {label: numbers for label, numbers in private.asked.items() if label in labels}
+        private.asked[self._apply] = sorted(map(number_in, self._asked))
 
     def turns(self, zones: Sequence[str], *, at_once_first: bool = False) -> Iterator[Turn]:
         """An option queues only when none of its zones has the capacity at once."""
@@ -74,6 +83,7 @@ class Attempts:
         wait = int(min(offer.wait, compute.seconds_left - SPARED_SECONDS)) if queues else 0
         wait = wait if wait >= SHORTEST_WAIT else 0
         names, labels = self._free_names(count), offer.labels(self.pool.name, self._apply)
+        self._asked.update(names)
         order = Order(offer, f"{roster.project}/zones/{zone}", self.pool.path(), labels, self._session)
         outcome = await order.place(names, least, wait)
         got: set[str] = set()

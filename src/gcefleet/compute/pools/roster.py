@@ -37,6 +37,10 @@ def label_of(vm: Json, label: str) -> str:
     return str(vm.get("labels", {}).get(label, ""))
 
 
+def number_in(name: str) -> int:
+    return int(name.rpartition("-")[2])
+
+
 def pool_of(vm: Json) -> str:
     """By its label and its name alone. A label may have been copied to a VM that no pool would look at."""
     name = label_of(vm, POOL_LABEL)
@@ -153,7 +157,8 @@ class Roster:
             return False
         if self.session.importing:
             return True
-        if not journal.mark_of(as_operation(vm)):
+        asked = PoolPrivate.of(self.session.private).asked.get(label_of(vm, APPLY_LABEL))
+        if not journal.mark_of(as_operation(vm)) or (asked is not None and number_in(vm["name"]) not in asked):
             return False
         # Somebody may have imported it as a resource of its own.
         return relative(vm["selfLink"]) not in (await journal.in_state() or ())

@@ -33,6 +33,7 @@ class TopUp:
             await self._restart()
             if pool.lacking:
                 await self._acquire()
+                self._attempts.end()
         except RefusalError as stop:
             refused = stop
         if replaced := [each.name for each in pool.spares if each.name not in spares]:
