@@ -12,6 +12,7 @@ from tests.support.cloud import IN_ZONE
 pytestmark = pytest.mark.long
 
 DATA = f"{IN_ZONE}/disks/data"
+WOULD_FAIL = "The replacement would fail"
 BOOTS = VM % "boot_disk { source = LINK }"
 DOOMED = HOLDERS["bulk"].replace("source = LINK", 'source = LINK\n delete_rule = "ON_PERMANENT_INSTANCE_DELETION"')
 
@@ -127,3 +128,68 @@ def test_a_removal_goes_by_what_the_refresh_found(workspace, cloud):
     assert ("It is attached to db" in said, "delete 1 VM (theirs)" in said) == (True, True)
     assert sorted((each.unit, len(each.names) + each.others) for each in in_report(report)) == [("VM", 1), ("disk", 1)]
     assert (list(cloud.vms()), cloud.get(DATA)) == (["db"], None)
+
+
+def from_image(image, script, lifecycle=""):
+    return f"""
+resource "google_compute_instance" "db" {{
+  name                    = "db"
+  machine_type            = "n2-standard-2"
+  metadata_startup_script = "{script}"
+  boot_disk {{
+    initialize_params {{ image = "{image}" }}
+  }}
+  network_interface {{ network = "default" }}
+  lifecycle {{ {lifecycle} }}
+}}
+"""
+
+
+def test_a_vm_is_replaced_only_if_the_image_that_it_would_get_exists(workspace, cloud):
+    source, ignoring = "projects/debian-cloud/global/images/family/debian-12", "ignore_changes = [boot_disk]"
+    cloud.write("POST", "global/images", {"name": "golden", "sourceImage": source})
+    workspace.write(from_image("golden", "a"))
+    workspace.apply()
+    cloud.write("DELETE", "global/images/golden")
+    ids = cloud.vm_ids()
+
+    assert summaries(workspace.apply("-replace=google_compute_instance.db", check=False)) == [WOULD_FAIL]
+    for lifecycle in ("", ignoring):
+        workspace.write(from_image("debian-cloud/debain-12", "b", lifecycle))
+        assert summaries(workspace.apply(check=False)) == [WOULD_FAIL]
+    assert cloud.vm_ids() == ids
+
+    workspace.write(from_image(source, "b", ignoring))
+    assert workspace.apply().actions == {"google_compute_instance.db": "replace"}
+
+
+def test_a_name_that_this_state_holds_is_not_offered_for_import(workspace):
+    workspace.write(from_image("debian-cloud/debian-12", "a"))
+    workspace.apply()
+    workspace.write(from_image("debian-cloud/debian-12", "b", "create_before_destroy = true"))
+    assert summaries(workspace.apply(check=False)) == ["The name is still taken"]
+
+
+def test_a_disk_passes_from_one_vm_to_another_in_one_apply(workspace, cloud):
+    def held_by(holder):
+        return f"""
+resource "google_compute_disk" "data" {{ name = "data" }}
+resource "google_compute_instance" "db" {{
+  count        = 2
+  name         = "db-${{count.index}}"
+  machine_type = "n2-standard-2"
+  boot_disk {{
+    initialize_params {{ image = "debian-cloud/debian-12" }}
+  }}
+  network_interface {{ network = "default" }}
+  dynamic "attached_disk" {{
+    for_each = count.index == {holder} ? [1] : []
+    content {{ source = google_compute_disk.data.id }}
+  }}
+}}
+"""
+
+    for holder in (0, 1, 0):
+        workspace.write(held_by(holder))
+        workspace.apply()
+        assert [link.rpartition("/")[2] for link in cloud.get(DATA)["users"]] == [f"db-{holder}"]

@@ -7,7 +7,7 @@ import pytest
 from gcefleet.provider.context import PlanContext
 from gcefleet.terraform.values import UNKNOWN
 from tests.support.group_site import summaries
-from tests.support.vm_site import vm
+from tests.support.vm_site import boot, vm
 
 FAILS, MAY_FAIL = "The replacement would fail", "The replacement may fail"
 REBUILD = {"metadata_startup_script": "again"}
@@ -37,6 +37,8 @@ def configured(monkeypatch):
         ({"attached_disk": [{"source": "gone"}]}, "disks/gone"),
         ({"resource_policies": ["gone"]}, "resourcePolicies/gone"),
         ({"machine_type": "n2-standard-3"}, "machineTypes/n2-standard-3"),
+        ({"machine_type": "t2a-standard-2"}, "is for X86_64"),
+        ({"boot_disk": boot(image="windows-cloud/windows-2022", size=20)}, "needs 50 GB"),
     ],
 )
 def test_a_vm_is_not_replaced_with_one_that_cannot_be_made(driver, edit, named):
@@ -45,6 +47,18 @@ def test_a_vm_is_not_replaced_with_one_that_cannot_be_made(driver, edit, named):
     [problem] = solo.plan(solo.config | REBUILD | edit, check=False).errors
 
     assert (problem.summary, named in problem.detail) == (FAILS, True)
+
+
+def test_nor_in_a_zone_to_which_only_the_provider_has_moved(driver):
+    data = driver.create("disk", name="data", size=10)
+    solo = driver.create("instance", **vm(attached_disk=[{"source": data["id"]}]))
+    driver.configure(zone="us-central1-b")
+    assert solo.plan().action == "no-op"
+
+    planned = solo.plan(solo.config | REBUILD, check=False)
+
+    assert ["would be in us-central1-b" in each.detail for each in planned.errors] == [True]
+    assert "The replacement is in another zone" in summaries(planned.warnings)
 
 
 @pytest.mark.usefixtures("configured")

@@ -213,6 +213,8 @@ class Tracked:
         elif self.tainted or step.replacing:
             step.action = "replace"
             outcome = self._call("plan", Stored(None, outcome.stored.private), full, full)
+            if not step.errors:  # Terraform drops the warnings of this second plan.
+                step.diagnostics += [each for each in outcome.diagnostics if each.severity == "error"]
         else:
             step.action = "no-op" if outcome.stored.state == self.state else "update"
         step.state = outcome.stored.state

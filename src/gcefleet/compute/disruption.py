@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
+from gcefleet.compute.links import name_of
 from gcefleet.compute.wording import amount, plural, some
 from gcefleet.model import Block
 from gcefleet.terraform.values import Path
@@ -45,9 +46,12 @@ def anything(cause: str) -> Disruption:
 
 
 def replaced(old: Block, new: Block) -> str:
-    """Tells a rename, after which nothing has the old name."""
-    name = new.raw.get("name")
-    return f"replaced with {name}" if isinstance(name, str) and name != old.raw["name"] else "replaced"
+    """Tells a rename or a move, which may come from nothing but another default of the provider."""
+    name, zone = (
+        now if isinstance(now := new.raw.get(key), str) and name_of(now) != name_of(old.raw.get(key) or "") else ""
+        for key in ("name", "zone")
+    )
+    return "replaced" + f" with {name}" * bool(name) + f" in {name_of(zone)}" * bool(zone)
 
 
 def is_spared(state: Mapping[str, Any]) -> bool:

@@ -328,16 +328,14 @@ PATIENCE_SECONDS = 30  # Enough for a user that the same apply is changing or de
 _IN_USE = ("resourceInUseByAnotherResource", "RESOURCE_IN_USE_BY_ANOTHER_RESOURCE")
 
 
-async def delete_when_unused(
-    delete: Callable[[], Awaitable[None]], session: Session, *, noun: str, advice: str
-) -> None:
+async def when_unused(write: Callable[[], Awaitable[None]], session: Session, *, noun: str, advice: str) -> None:
     """Tries for a while, then gives Google's refusal, which names the user."""
     refusal: ApiError | None = None
 
-    async def deleted() -> bool | None:
+    async def written() -> bool | None:
         nonlocal refusal
         try:
-            await delete()
+            await write()
         except ApiError as failure:
             if failure.reason not in _IN_USE:
                 raise
@@ -346,7 +344,7 @@ async def delete_when_unused(
         return True
 
     try:
-        await session.compute.within(PATIENCE_SECONDS).poll(deleted, f"the {noun} to be deleted")
+        await session.compute.within(PATIENCE_SECONDS).poll(written, f"the {noun} to be free")
     except DeadlineError:
         if refusal is None:
             raise

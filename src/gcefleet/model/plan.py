@@ -47,7 +47,7 @@ class Planned(NamedTuple):
     diagnostics: list[Diagnostic]
     unless_replaced: Sequence[Diagnostic] = ()
     unless_named: Sequence[Diagnostic] = ()
-    predecessor: Any = None  # The resource that it replaces, where the plans of the whole command show one.
+    predecessor: str = ""  # The id of what it replaces, where the plans of the whole command show that.
 
 
 def plan_resource(

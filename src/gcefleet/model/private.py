@@ -45,6 +45,8 @@ class Private(Record):
     unproven: list[Doubt] = []
     pending_insert: tuple[str, str] | None = None  # The first form of a doubt: a scope and a request id.
 
+    replaces: str = ""  # An id, from the first plan of a replacement to the second.
+
     # From a plan to its apply. A delete gets the old state, but the private state of its successor's plan.
     on_replace: Any = None  # For that delete alone. It is None in a plain destroy.
     keep: Json | None = None  # The private state of a tainted resource, which that delete is to leave alone.

@@ -207,7 +207,7 @@ class Creation(Generic[M]):
             return
         try:
             await self._insert()
-        except (ClientError, DiagnosticError):
+        except (ClientError, DiagnosticError) as failure:
             # Polling failed, or the answer was lost, but Google may have finished all the same.
             if await self._look_for_insert():
                 compute = self._session.compute
@@ -215,8 +215,20 @@ class Creation(Generic[M]):
             elif not self._unanswered and await self._look_for_earlier():
                 return
             else:
+                await self._refuse_own_name(failure)
                 raise
         await self._resource.finish_create(self._session, adopted=False)
+
+    async def _refuse_own_name(self, failure: Exception) -> None:
+        """An import is no remedy for what the state holds already."""
+        if isinstance(failure, ApiError) and is_name_taken(failure):
+            held = await self._session.journal.in_state() or ()
+            if path := next((key for key in self._resource.journal_keys() if key in held), None):
+                detail = (
+                    f"{failure}\n\nThis state holds {path}. A replacement with create_before_destroy needs another "
+                    "name, and so does a second resource."
+                )
+                raise DiagnosticError("The name is still taken", detail, ("name",))
 
     async def _insert(self) -> None:
         """Sets `id` as soon as something may exist, which keeps it in state if the rest fails."""

@@ -130,7 +130,7 @@ class Planner:
             forced = planned if planned.replacing else planned._replace(replacing=[("id",)], diagnostics=[])
             said = [*forced.diagnostics, *self._without_consent(before, planned.unless_named)]
             said = self._reviewed(_of(foreign, change_of(before, config, forced, private)), said)
-            planned = planned._replace(predecessor=before)
+            planned = planned._replace(predecessor=before.id)
         else:
             self._keep(before, private, is_planned=True)
             said = [*planned.diagnostics, *self._obstacles(before, planned, private), *self._caution(before, private)]
@@ -161,12 +161,10 @@ class Planner:
         said = list(after.review_replacement(plan, foreign.replacing))
         return Planned(after.raw, foreign.replacing, said, unless_named=plan.unless_named)
 
-    async def missing(self, planned: Planned, config: Managed, session: Session) -> list[Diagnostic]:
-        """What stands between the delete of its predecessor and its create."""
-        from gcefleet.provider.prerequisites import missing
+    async def obstacles_to_replacing(self, old: str, config: Managed, session: Session) -> list[Diagnostic]:
+        from gcefleet.provider.prerequisites import obstacles
 
-        new = type(config)(planned.state)
-        return await missing(planned.predecessor, new, config, session, self._context, self._so_far.created)
+        return await obstacles(old, config, session, self._context, self._so_far.created)
 
     def destroys(self, resource: Managed) -> bool:
         return (resource.id, _first_key(resource)) in self._destroyed
@@ -193,7 +191,7 @@ class Planner:
                 plan = Plan(old.resource, config, self._defaults, old.private.copy())
                 found = [*new.review_replacement(plan, [("replace_triggered_by",)]), *plan.unless_named]
                 said = [*said, *(each._replace(path=()) for each in found)]
-        return planned._replace(diagnostics=self._reviewed(change, said), predecessor=change.before)
+        return planned._replace(diagnostics=self._reviewed(change, said), predecessor=old.resource.id if old else "")
 
     def _without_consent(self, old: Managed, refusals: Sequence[Diagnostic]) -> Iterator[Diagnostic]:
         """-replace is consent, where we can tell that it names this resource."""

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from gcefleet.client.errors import ClientError
 from gcefleet.compute import images
-from gcefleet.compute.links import relative, segment
+from gcefleet.compute.links import name_of, region_of, relative, segment
 from gcefleet.compute.resource import Collected, Managed
 from gcefleet.compute.session import Session
-from gcefleet.model import NotYetKnownError
+from gcefleet.model import Json, NotYetKnownError
 from gcefleet.model.diff import attribute_at
+from gcefleet.model.plan import plan_resource
 from gcefleet.provider.context import PlanContext
-from gcefleet.terraform.values import Diagnostic, DiagnosticError, error, is_known, warning, without_unknowns
+from gcefleet.terraform.values import Diagnostic, DiagnosticError, Path, error, is_known, warning, without_unknowns
 
 LOOK_SECONDS = 15
 
@@ -40,66 +41,117 @@ _UNCATALOGUED = re.compile(r"/machineTypes/.*custom-|/regions/[^/]+/diskTypes/")
 
 class _Need(NamedTuple):
     field: str  # Of the request.
+    attribute: Path
     collection: str
-    paths: list[str]  # Any one of them will do.
+    paths: list[str]  # The first that exists is used.
+    holder: Json  # The part of the request that names it.
 
 
-async def missing(
-    old: Managed, new: Managed, config: Managed, session: Session, context: PlanContext, created: Container[str]
+async def obstacles(
+    old: str, config: Managed, session: Session, context: PlanContext, created: Container[str]
 ) -> list[Diagnostic]:
-    """`created` holds the paths of what the plan makes so far."""
-    if not isinstance(config, Collected) or config.disposable:
+    """`old` is the id of what it replaces. `created` holds the paths of what the plan makes so far."""
+    if not isinstance(config, Collected) or config.disposable or (sent := _as_sent(config, session)) is None:
         return []
-    needs = [each for each in _needs(new, config, session) if not any(path in created for path in each.paths)]
-    absent = await asyncio.gather(*(_is_absent(each.paths, session) for each in needs))
-    return [_refusal(each, old, context) for each, is_absent in zip(needs, absent, strict=True) if is_absent]
+    needs = list(_needs(sent, session))
+    faults = [(each, why) for each in needs if (why := _out_of_reach(each, sent))]
+    needs = [each for each in needs if each.paths and not any(path in created for path in each.paths)]
+    found = list(zip(needs, await asyncio.gather(*(_look_up(each.paths, session) for each in needs)), strict=True))
+    machine = next((body for need, body in found if body and need.field == "resource.machineType"), {})
+    faults += [(need, why) for need, body in found if body and (why := _unfit(need, body, machine))]
+    return [
+        *(_would_fail(need, old, why) for need, why in faults),
+        *(_missing(need, old, context) for need, body in found if body is None),
+        *_moved(old, sent, config),
+    ]
 
 
-def _needs(new: Managed, config: Collected, session: Session) -> Iterator[_Need]:
-    """From the configuration, since a plan keeps the old image in the place of its family."""
-    place = {field.name: new[field] for field in config.location_defaults(session.defaults)}
-    if not is_known(place):
-        return
+def _as_sent(config: Collected, session: Session) -> Collected | None:
+    """From the configuration, since a plan that has a prior state keeps the old image and the old zone."""
+    planned = plan_resource(None, config, session.defaults, config.private_type()).state
+    place = {field.name: planned[field.name] for field in config.location_defaults(session.defaults)}
     # A link may take its project from a value beside it, so a block counts only if all of it is known.
     known = {name: list(filter(is_known, value)) for name, value in config.raw.items() if isinstance(value, list)}
-    sent = type(config)(without_unknowns(config.raw | known | place))
+    return type(config)(without_unknowns(config.raw | known | place)) if is_known(place) else None
+
+
+def _moved(old: str, sent: Collected, config: Managed) -> Iterator[Diagnostic]:
+    for part in ("project", "region", "zone"):
+        was, now = segment(old, f"{part}s"), name_of(sent.raw.get(part) or "")
+        if was and now not in ("", was) and not config.raw.get(part):
+            detail = f"{old} names no {part}, so its replacement goes to {now}."
+            yield warning(f"The replacement is in another {part}", detail)
+
+
+def _needs(sent: Collected, session: Session) -> Iterator[_Need]:
     with suppress(DiagnosticError, NotYetKnownError):
-        where = sent.place(session.defaults)
-        for field, text in _strings({**sent.insert_body(where), **sent.insert_params(session)}, "resource"):
+        place = sent.place(session.defaults)
+        request = {**sent.insert_body(place), **sent.insert_params(session)}
+        for field, text, holder in _strings(request, "resource", request):
             if field.endswith(".sourceImage"):
-                yield _Need(field, "images", images.candidates(text, where.project))
-            elif (found := _PATH.fullmatch(relative(text))) and not _UNCATALOGUED.search(text):
-                yield _Need(field, found[1], [found[0]])
+                yield _Need(
+                    field, attribute_at(type(sent), field)[:1], "images", images.candidates(text, place.project), holder
+                )
+            elif (link := _PATH.fullmatch(relative(text))) and not _UNCATALOGUED.search(text):
+                yield _Need(field, attribute_at(type(sent), field)[:1], link[1], [link[0]], holder)
 
 
-def _strings(value: Any, field: str) -> Iterator[tuple[str, str]]:
+def _strings(value: Any, field: str, holder: Json) -> Iterator[tuple[str, str, Json]]:
     if isinstance(value, dict):
-        for key in filter(lambda key: key not in _FREE_TEXT, value):
-            yield from _strings(value[key], f"{field}.{key}")
+        for key in (each for each in value if each not in _FREE_TEXT):
+            yield from _strings(value[key], f"{field}.{key}", value)
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            yield from _strings(item, f"{field}[{index}]")
+            yield from _strings(item, f"{field}[{index}]", holder)
     elif isinstance(value, str) and value:
-        yield field, value
+        yield field, value, holder
 
 
-async def _is_absent(paths: list[str], session: Session) -> bool:
-    compute = session.compute.within(LOOK_SECONDS)
+async def _look_up(paths: list[str], session: Session) -> Json | None:
+    """Empty if Google does not say. Using a shared image or network takes no right to read it."""
 
-    async def look() -> bool:
-        with suppress(ClientError):  # Using a shared image or network takes no right to read it.
-            return bool(paths) and not any([await compute.find(path) for path in paths])
-        return False
+    async def look() -> Json | None:
+        try:
+            for path in paths:
+                if (body := await session.compute.within(LOOK_SECONDS).find(path)) is not None:
+                    return body
+        except ClientError:
+            return {}
+        return None
 
-    return await session.shared.remembered(("is absent", *paths), look)
+    return await session.shared.remembered(("needed", *paths), look)
 
 
-def _refusal(need: _Need, old: Managed, context: PlanContext) -> Diagnostic:
-    path = attribute_at(type(old), need.field)[:1]
-    facts = f"The replacement of {old.id} needs {' or '.join(need.paths)}, which does not exist."
-    is_elsewhere = segment(need.paths[0], "projects") != segment(old.id, "projects")
+def _out_of_reach(need: _Need, sent: Collected) -> str:
+    """As when the provider's zone has changed, and a replacement follows it while its disks stay."""
+    if sent.collection != "instances" or not need.field.endswith(("].source", "].subnetwork")):
+        return ""
+    zone, [path] = name_of(sent.raw["zone"]), need.paths
+    is_near = segment(path, "zones") in ("", zone) and segment(path, "regions") in ("", region_of(zone))
+    return "" if is_near else f"would be in {zone}, from where it cannot use {path}."
+
+
+def _unfit(need: _Need, source: Json, machine: Json) -> str:
+    if need.collection not in ("images", "snapshots"):
+        return ""
+    size, least = need.holder.get("diskSizeGb") or need.holder.get("sizeGb"), source.get("diskSizeGb")
+    if size and least and int(size) < int(least):
+        return f"has a disk of {size} GB, and {source['name']} needs {least} GB."
+    is_boot = need.field.startswith("resource.disks[0].") and "architecture" not in need.holder
+    if is_boot and {source.get("architecture"), machine.get("architecture")} == {"X86_64", "ARM64"}:
+        return f"would boot {source['name']}, which is for {source['architecture']}, on {machine['name']}."
+    return ""
+
+
+def _missing(need: _Need, old: str, context: PlanContext) -> Diagnostic:
+    why = f"needs {' or '.join(need.paths)}, which does not exist."
+    is_elsewhere = segment(need.paths[0], "projects") != segment(old, "projects")
     makers = [word for word in (_MAKERS[need.collection], r"project\b" * is_elsewhere) if word]
     if makers and context.may_make("|".join(makers)):
-        detail = f"{facts} Unless this apply makes it, the create fails, and the old one may be deleted by then."
-        return warning("The replacement may fail", detail, path)
-    return error("The replacement would fail", f"{facts} Correct the link, or make that first.", path)
+        why += " Unless this apply makes it, the create fails, and the old one may be deleted by then."
+        return _would_fail(need, old, why)._replace(severity="warning", summary="The replacement may fail")
+    return _would_fail(need, old, f"{why} Correct the link, or make that first.")
+
+
+def _would_fail(need: _Need, old: str, why: str) -> Diagnostic:
+    return error("The replacement would fail", f"The replacement of {old} {why}", need.attribute)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Coroutine, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property, partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -140,6 +139,7 @@ class FleetProvider:
     async def plan(self, type_name: str, prior: Stored, proposed: Object | None, config: Object | None) -> Outcome:
         resource = _served(RESOURCES, type_name)
         private = resource.private_type.read(prior.private)
+        replaced = private.replaces if prior.state is None else ""
         if before := None if prior.state is None else resource(prior.state):
             self._shown(before, private)
             self._meet("plan", before)
@@ -157,12 +157,19 @@ class FleetProvider:
             diagnostics = []  # This plan will be thrown away, and must not stand in the way of the destroy.
         else:
             diagnostics = [*diagnostics, *await self._left_beside(resource(planned.state))]
-            if planned.predecessor:
-                with suppress(DiagnosticError):  # The provider block is not known yet.
-                    session = self._lifecycle(private).session
-                    diagnostics += await self._planner.missing(planned, resource(config), session)
+            if replaced := replaced or planned.predecessor:
+                diagnostics += await self._before_replacing(replaced, resource(config), is_first=bool(before))
+        private.replaces = planned.predecessor if before else ""
         stored = Stored(planned.state, private.write(prior.private), prior.identity if before else None)
         return Outcome(stored, diagnostics, planned.replacing)
+
+    async def _before_replacing(self, old: str, config: Managed, *, is_first: bool) -> list[Diagnostic]:
+        """Only the first plan's warnings are shown, and only the second gets the values that ignore_changes hides."""
+        try:
+            found = await self._planner.obstacles_to_replacing(old, config, self._lifecycle(Private()).session)
+        except DiagnosticError:  # The provider block is not known yet.
+            return []
+        return [each for each in found if not is_first or each.severity == "warning"]
 
     def saw(self, type_name: str, current: Stored) -> None:
         """In the place of a read, for a resource that only the official provider can read."""

@@ -31,7 +31,9 @@ def test_a_disk_that_goes(driver):
     disk = driver.create("disk", name="data", size=10)
     driver.create("instance", **stoppable(attached_disk=[{"source": "data"}]))
     assert not edit(disk, size=20)
-    assert "will recreate 1 disk (data), because the disk is replaced. It is attached to solo" in edit(disk, name="b")
+    assert "will recreate 1 disk (data), because the disk is replaced with b. It is attached to solo" in edit(
+        disk, name="b"
+    )
     assert "will delete 1 disk (data)" in said(destroy_plan(disk))
     disk.edit(deletion_policy="ABANDON")
     assert not said(destroy_plan(disk))

@@ -37,7 +37,7 @@ def test_every_setting_comes_changes_and_goes_in_place(site, cloud):
     if site.regional:
         selections = [{"name": "one", "machine_types": ["n2-standard-4"], "rank": 1}]
         full["instance_flexibility_policy"] = [{"instance_selections": selections}]
-    for config in (bare | full, bare | full | less, bare):
+    for config in (bare | full, bare | full | less, bare | {"deletion_policy": "DELETE"}):
         assert group.apply(config).action == "update"
         assert group.plan().action == "no-op"
     assert cloud.vm_ids() == ids

@@ -292,6 +292,22 @@ def test_replacing_a_group_whose_stateful_disks_go_needs_consent(site):
     assert "Its stateful disks go" in group.plan(edited | {"deletion_policy": "DELETE"}).warnings[0].detail
 
 
+@pytest.mark.parametrize("kept", [[], [{"device_name": "renamed"}]])
+def test_a_disk_stops_being_stateful_only_with_consent(site, kept):
+    group = site.group(target_size=2, stateful_disk=[{"device_name": "boot"}])
+    edited = group.config | {"stateful_disk": kept}
+
+    assert summaries(group.plan(edited, check=False).errors) == ["The change would erase a disk"]
+    assert "may delete 2 disks" in group.plan(edited | {"deletion_policy": "DELETE"}).warnings[0].detail
+    group.edit(target_size=0)
+    assert not group.plan(group.config | {"stateful_disk": kept}).diagnostics
+
+
+def test_a_lower_size_says_that_stateful_disks_go(site):
+    group = site.group(target_size=2, stateful_disk=[{"device_name": "boot", "delete_rule": WITH_MEMBER}])
+    assert "stateful disks go with them" in group.plan(group.config | {"target_size": 1}).warnings[0].detail
+
+
 def test_a_template_that_came_after_the_plan_does_not_reach_a_member_with_its_config(site, cloud):
     site.group()
     member = site.single("a", preserved_state=metadata(k="v"))

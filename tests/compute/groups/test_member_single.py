@@ -94,6 +94,7 @@ def test_an_update_that_times_out_is_not_silent_afterwards(site, emulator):
     emulator.set_capacity(ZONE, "n2", 0)
     (failure,) = member.edit(preserved_state=metadata(k="v"), check=False).errors
     assert "Timed out" in failure.detail
+    assert "Its last attempt failed" in failure.detail
     emulator.settle()
     assert summaries(member.plan().warnings) == ["Per-instance config is not applied yet"]
 

@@ -130,7 +130,7 @@ def test_a_vm_that_was_started_after_the_plan_is_not_stopped(driver, cloud):
 def test_an_unknown_that_may_need_a_stop_only_warns(driver):
     solo = driver.create("instance", **vm())
 
-    assert [each.summary for each in solo.plan(vm(machine_type=UNKNOWN)).warnings] == ["The change needs a stop"]
+    assert [each.summary for each in solo.plan(vm(machine_type=UNKNOWN)).warnings] == ["The change may need a stop"]
 
 
 @pytest.mark.parametrize(("choice", "discard"), [("KEEP", "false"), ("DISCARD", "true")])
@@ -166,7 +166,8 @@ def test_a_start_that_failed_is_owed_by_the_next_apply(driver, emulator):
     solo = driver.create("instance", **stoppable())
     emulator.fail("instances.start", message="No room.", when="operation")
 
-    assert solo.edit(machine_type="n2-standard-8", check=False).state["current_status"] == "TERMINATED"
+    step = solo.edit(machine_type="n2-standard-8", check=False)
+    assert (step.state["current_status"], step.warnings[-1].summary) == ("TERMINATED", "The VM is down")
     assert solo.apply().state["current_status"] == "RUNNING"
     assert solo.plan().action == "no-op"
 

@@ -12,7 +12,7 @@ import msgspec
 from gcefleet.client.errors import ApiError
 from gcefleet.compute.data_source import Lookup
 from gcefleet.compute.links import Link, Name
-from gcefleet.compute.resource import Collected, Managed, TagParams, Zonal, delete_when_unused, usual_ids
+from gcefleet.compute.resource import Collected, Managed, TagParams, Zonal, usual_ids, when_unused
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import Overwrite, Run
 from gcefleet.model import (
@@ -343,7 +343,7 @@ class Reservation(Reserved):
         advice = "Stop or delete the VMs that name it, and apply again."
         if actual := await self.fetch(session):
             self.refuse_namesake(actual)
-        await delete_when_unused(partial(super().delete, session), session, noun="reservation", advice=advice)
+        await when_unused(partial(super().delete, session), session, noun="reservation", advice=advice)
 
     def absorb(self, body: Json, prior: Self | None) -> None:
         super().absorb(body, prior)

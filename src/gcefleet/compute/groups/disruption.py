@@ -39,7 +39,13 @@ def of_group(change: Change[Any]) -> Iterator[Disruption]:
             yield of_it("REPLACE", "delete", None, (), f"{pool.name} is not known yet", (pool.name,), certain=False)
         elif (lost := before[pool] - (after[pool] or 0)) > 0:
             names = _names(change, lost) if lost == count else ()
-            yield of_it("REPLACE", "delete", lost, names, f"{pool.name} is lowered", (pool.name,), whole=lost == count)
+            takes_disks = is_known(after[Group.stateful_disk]) and after.disks_going()
+            cause = f"{pool.name} is lowered" + ". Their stateful disks go with them" * takes_disks
+            yield of_it("REPLACE", "delete", lost, names, cause, (pool.name,), whole=lost == count)
+    if devices := after.no_longer_stateful(before):
+        cause = f"{listed(devices)} is no longer stateful, and is erased when its VM is recreated or repaired"
+        path, disks = (Group.stateful_disk.name,), count * len(devices)
+        yield of_it("REPLACE", "delete", disks, (), cause, path, certain=False, unit="disk", whole=True)
     if _redistributes(after) and not _redistributes(before) and count > 1:
         yield of_it("REPLACE", "recreate", None, (), "the group starts to even out its zones", _POLICY, certain=False)
     if _heals_anew(before, after):

@@ -21,7 +21,7 @@ from gcefleet.model import KEPT, Bool, Effect, Enum, Field, Int, Json, Many, One
 from gcefleet.model.checks import at_least_one
 from gcefleet.model.codec import Wrapped, dig
 from gcefleet.model.private import Private
-from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Path, warning
+from gcefleet.terraform.values import UNKNOWN, Diagnostic, DiagnosticError, Path, error, is_known, warning
 
 SET_NAMED_PORTS = Verb("instanceGroups", "setNamedPorts")
 _PRESERVED = "statefulPolicy.preservedState"
@@ -173,6 +173,20 @@ class Group(Collected):
                         "a group that has named members."
                     )
                     plan.diagnostics.append(warning("Named members are kept", detail, (name,)))
+        if plan.prior and not has_consent(plan.config) and (devices := self.no_longer_stateful(plan.prior)):
+            detail = (
+                f"The disk {some(devices)} of each member of {plan.prior.name} stops being stateful, so the next "
+                'update or repair of that member erases it. To accept that, write deletion_policy = "DELETE" in this '
+                "resource."
+            )
+            plan.unless_replaced.append(error("The change would erase a disk", detail, (Group.stateful_disk.name,)))
+
+    def no_longer_stateful(self, prior: Self) -> list[str]:
+        """The device names that this plan is sure to take out of the stateful policy of a group with members."""
+        if not (prior.total_size() and is_known(self[Group.stateful_disk])):
+            return []
+        kept = {disk.device_name for disk in self.stateful_disk}
+        return sorted(disk.device_name for disk in prior.stateful_disk if disk.device_name not in kept)
 
     def insert_body(self, place: Place) -> Json:
         return {"targetSize": 0} | super().insert_body(place)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
 from gcefleet.client.batching import Batcher, Gate, Run, batches
+from gcefleet.client.compute import LONGEST_POLL_DELAY
 from gcefleet.client.errors import ApiError, ClientError, DeadlineError, OperationError, TransportError
 from gcefleet.client.retry import Retries, is_server_fault
 from gcefleet.compute.groups.private import ConfigsPrivate
@@ -412,16 +413,20 @@ class Members(Roster):
         await self._write((APPLY_UPDATES, minimal, allowed), _urls(members), BatchedWrite(send, unapplied))
 
     async def until_applied(self, names: Collection[str], *, unless_refreshing: Collection[str] = ()) -> None:
-        pending, lenient = list(names), set(unless_refreshing)
+        pending, lenient, failure = list(names), set(unless_refreshing), ""
 
         async def applied() -> bool | None:
+            nonlocal failure
             configs, vms = await asyncio.gather(self.configs(pending), self.instances(lenient.intersection(pending)))
             live = {name for name, vm in vms.items() if vm.get("currentAction") == "REFRESHING" and not last_errors(vm)}
             busy = (name for name, config in configs.items() if config.get("status") in ("APPLYING", "DELETING"))
             pending[:] = [name for name in busy if name not in live]
+            if pending and self.session.compute.seconds_left < 3 * LONGEST_POLL_DELAY:  # For the message of a timeout.
+                errors = (each for vm in (await self.instances(pending)).values() for each in last_errors(vm))
+                failure = next((f". Its last attempt failed: {each.get('message')}" for each in errors), "")
             return None if pending else True
 
-        await self.session.compute.poll(applied, lambda: f"the update of {some(pending)} in {self.path}")
+        await self.session.compute.poll(applied, lambda: f"the update of {some(pending)} in {self.path}{failure}")
 
     async def _write(self, kind: Hashable, parts: Mapping[str, T], write: BatchedWrite[T]) -> None:
         if len(parts) == 1:

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import ClassVar, Self
 
 from gcefleet.client.compute import Params
-from gcefleet.client.errors import ClientError
+from gcefleet.client.errors import ApiError, ClientError
 from gcefleet.compute import images
 from gcefleet.compute.consent import has_consent, needs_consent
 from gcefleet.compute.data_source import BARE_NAME, Lookup
@@ -193,7 +193,13 @@ class Instance(Vm):
         else:
             await self.run_steps(LAST, prior, session)
         if goal in ("RUNNING", "SUSPENDED", "TERMINATED"):
-            await power.bring_to(goal, self, session)
+            try:
+                await power.bring_to(goal, self, session)
+            except ApiError:
+                if needs_stop and goal == before == "RUNNING":
+                    detail = f"{self.name} was stopped and changed, and did not start. The next apply tries again."
+                    session.warn("The VM is down", detail)
+                raise
         power.clear_debt(self, session)
         if goal == "RUNNING":
             await interfaces.add_dynamic(self, prior, session)
@@ -345,11 +351,17 @@ def _review_stop(vm: Vm, prior: Vm) -> Iterator[Diagnostic]:
         return
     if causes and not vm.allow_stopping_for_update and vm.desired_status != "TERMINATED":
         named = certain or causes
-        detail = (
-            f"Changing {', '.join(show(change.path) for change in named)} means stopping {prior.name} and starting it "
-            "again. To allow that, add allow_stopping_for_update = true."
-        )
-        yield (error if certain else warning)("The change needs a stop", detail, named[0].path)
+        paths = ", ".join(show(change.path) for change in named)
+        allow = "To allow that, add allow_stopping_for_update = true."
+        if certain:
+            detail = f"Changing {paths} means stopping {prior.name} and starting it again. {allow}"
+            yield error("The change needs a stop", detail, named[0].path)
+        else:
+            detail = (
+                f"{paths} will be known only during the apply. If that turns out to be a change, it needs a stop of "
+                f"{prior.name}, and the apply fails without touching the VM. {allow}"
+            )
+            yield warning("The change may need a stop", detail, named[0].path)
     if certain and vm.desired_status != "TERMINATED":
         yield from power.review_keys(vm)
     halting = vm.desired_status in ("TERMINATED", "SUSPENDED") and vm.desired_status != prior.current_status

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from gcefleet.client.errors import ClientError
@@ -14,6 +15,7 @@ from gcefleet.compute.instances.fields import BootDisk, InstanceInterface, NewDi
 from gcefleet.compute.labels import set_labels
 from gcefleet.compute.links import relative
 from gcefleet.compute.properties import Metadata, Scheduling, comes_with_gpus, family_of
+from gcefleet.compute.resource import when_unused
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import (
     Run,
@@ -261,7 +263,9 @@ async def _change_attached_disks(vm: Vm, prior: Vm, session: Session) -> None:
             raise changed_since_plan(f"the attachment of {path}", (Vm.attached_disk.name,))
     for disk in wanted.values():
         params = {"forceAttach": True} if disk.force_attach else {}
-        await session.call(ATTACH_DISK, vm.path(), disk.to_api(place), params)
+        # The same apply may be taking it off another VM, in no fixed order.
+        attach = partial(session.call, ATTACH_DISK, vm.path(), disk.to_api(place), params)
+        await when_unused(attach, session, noun="disk", advice="Detach it from that VM, and apply again.")
 
 
 SET_LABELS = Verb("instances", "setLabels")

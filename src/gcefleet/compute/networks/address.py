@@ -6,7 +6,7 @@ from typing import Self
 
 from gcefleet.compute.labels import ATTRIBUTION, Labels, set_labels
 from gcefleet.compute.links import Link, name_of, segment
-from gcefleet.compute.resource import Collected, Insertion, Managed, Regional, delete_when_unused, usual_ids
+from gcefleet.compute.resource import Collected, Insertion, Managed, Regional, usual_ids, when_unused
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import Run
 from gcefleet.model import Enum, Int, Json, Plan, Str, StrList
@@ -107,4 +107,4 @@ class Address(Regional, Collected):
         if actual := await self.fetch(session):
             self.refuse_namesake(actual)
         advice = "Delete that user, or give it another address, and apply again."
-        await delete_when_unused(partial(super().delete, session), session, noun="address", advice=advice)
+        await when_unused(partial(super().delete, session), session, noun="address", advice=advice)

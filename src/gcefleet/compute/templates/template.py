@@ -33,7 +33,7 @@ from gcefleet.compute.properties import (
     one_startup_script,
     with_partner_metadata,
 )
-from gcefleet.compute.resource import Collected, Regional, delete_when_unused, usual_ids
+from gcefleet.compute.resource import Collected, Regional, usual_ids, when_unused
 from gcefleet.compute.session import Session
 from gcefleet.compute.undeclared import overlook_undeclared
 from gcefleet.model import Block, Bool, Defaults, Enum, Int, Json, Many, Map, One, Place, Plan, Str, StrList, StrSet
@@ -377,7 +377,7 @@ class Template(Collected):
         return template
 
     async def delete(self, session: Session) -> None:
-        await delete_when_unused(partial(super().delete, session), session, noun="template", advice=AFTER_REFUSAL)
+        await when_unused(partial(super().delete, session), session, noun="template", advice=AFTER_REFUSAL)
 
     def _references(self) -> Iterator[tuple[Path, str]]:
         for index, disk in enumerate(self.disk):
