@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from gcefleet import SOURCE, __version__
 from gcefleet.cli.main import main
-from gcefleet.commands.doctor import check_credentials
+from gcefleet.commands.doctor.credentials import check_credentials
 from gcefleet.commands.install import mirror
 from gcefleet.terraform import lock_file
 from tests.commands.install.conftest import home  # noqa: F401
@@ -68,7 +68,7 @@ def installed(programs, monkeypatch):
 
 @pytest.fixture
 def no_launch(monkeypatch):
-    monkeypatch.setattr("gcefleet.commands.doctor._handshake_failure", lambda shim: None)
+    monkeypatch.setattr("gcefleet.commands.doctor.plugin._handshake_failure", lambda shim: None)
 
 
 def doctor(*args):
