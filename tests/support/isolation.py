@@ -2,10 +2,11 @@
 
 import os
 import socketserver
-import threading
 from contextlib import contextmanager
 
 import pytest
+
+from tests.support.serving import on_loopback
 
 USERS_OWN = ("GOOGLE_", "GCLOUD_", "CLOUDSDK_", "GCE_", "TF_", "TOFU_", "OPENTOFU_", "TERRAFORM_", "USER_PROJECT_")
 
@@ -14,7 +15,7 @@ USERS_OWN = ("GOOGLE_", "GCLOUD_", "CLOUDSDK_", "GCE_", "TF_", "TOFU_", "OPENTOF
 def isolated(folder):
     """Changes the environment, which the programs that tests start inherit."""
     (folder / "empty.tfrc").touch()
-    with _refusing_server() as address, pytest.MonkeyPatch.context() as patch:
+    with on_loopback(_Refuse) as address, pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if name.startswith(USERS_OWN) or name.lower().endswith("_proxy"):
                 patch.delenv(name)
@@ -43,14 +44,3 @@ class _Refuse(socketserver.StreamRequestHandler):
         while self.rfile.readline().strip():
             pass
         self.wfile.write(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
-
-
-@contextmanager
-def _refusing_server():
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Refuse) as server:
-        server.daemon_threads = True
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        try:
-            yield f"127.0.0.1:{server.server_address[1]}"
-        finally:
-            server.shutdown()

@@ -4,9 +4,8 @@ import datetime
 import ipaddress
 import json
 import ssl
-import threading
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
@@ -14,6 +13,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+from tests.support.serving import on_loopback
 
 ENDPOINT = "https://compute.cloud.invalid/compute/v1/"
 NAMES = ("*.cloud.invalid", "*.googleapis.com")
@@ -109,17 +110,8 @@ class _Handler(BaseHTTPRequestHandler):
         return {name.lower(): value for name, value in self.headers.items()}
 
 
-@contextmanager
 def serving(google, tls, *, secure=False):
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.google, server.tls, server.handle_error = google, tls, lambda *_: None
-        if secure:
-            server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
-        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
-        try:
-            yield f"127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    return on_loopback(_Handler, tls if secure else None, google=google, tls=tls)
 
 
 def make_authority(folder):

@@ -7,7 +7,6 @@ import shutil
 import socket
 import socketserver
 import subprocess
-import threading
 from contextlib import contextmanager
 from http.server import SimpleHTTPRequestHandler
 from urllib.parse import urlsplit
@@ -15,18 +14,7 @@ from urllib.parse import urlsplit
 from dev.dist.release import STEM
 from gcefleet import SOURCE, __version__
 from gcefleet.commands.install.mirror import platforms
-
-
-@contextmanager
-def _serving(handler, tls):
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), handler) as server:
-        server.daemon_threads, server.handle_error = True, lambda *_: None  # Some tests refuse the certificate.
-        server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        try:
-            yield f"127.0.0.1:{server.server_address[1]}"
-        finally:
-            server.shutdown()
+from tests.support.serving import on_loopback
 
 
 @contextmanager
@@ -41,7 +29,7 @@ def tls_in_front_of(endpoint, tls):
                 while data := (ready := select.select(list(others), [], [])[0][0]).recv(1 << 16):
                     others[ready].sendall(data)
 
-    with _serving(Relay, tls) as address:
+    with on_loopback(Relay, tls) as address:
         yield f"https://{address}{plain.path}"
 
 
@@ -54,7 +42,7 @@ class _Files(SimpleHTTPRequestHandler):
 
 
 def serving_files(folder, tls):
-    return _serving(functools.partial(_Files, directory=folder), tls)
+    return on_loopback(functools.partial(_Files, directory=folder), tls)
 
 
 def _write(file, document):
