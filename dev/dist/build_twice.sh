@@ -13,5 +13,5 @@ git -C "$checkout" ls-files -z | tar -C "$checkout" --null -T - -cf - | tar --to
 git init --quiet
 git add --all
 echo 'secret = 1' >src/gcefleet/stray.py
-HOME=$top/home TMPDIR=$top/tmp TZ=Asia/Tokyo LC_ALL=C PYTHONPATH=$PWD/src \
+HOME=$top/home TMPDIR=$top/tmp TZ=Asia/Tokyo LC_ALL=C PIP_REQUIRE_VIRTUALENV=1 PIP_USER=1 PYTHONPATH=$PWD/src \
     "$checkout/.venv/bin/python" -m dev.dist --out "$top/second"

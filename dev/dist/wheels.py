@@ -1,5 +1,6 @@
 """The Python packages that gcefleet needs, at the versions in constraints.txt."""
 
+import os
 import platform
 import re
 import subprocess
@@ -23,7 +24,9 @@ def install(environment: Environment, folder: Path) -> list[Distribution]:
     pip = [*environment.python, "-m", "pip", "--disable-pip-version-check", "install", "--root-user-action=ignore"]
     options = ["--quiet", "--no-compile", "--only-binary=:all:", f"--target={folder}", f"--constraint={constraints}"]
     tags = [f"--platform={tag}_{platform.machine()}" for tag in TAGS]
-    subprocess.run([*pip, *options, *tags, *requirements], check=True)
+    # The user's settings name the index, but those for where packages go have no part in this.
+    settings = os.environ | {"PIP_REQUIRE_VIRTUALENV": "0", "PIP_USER": "0"}
+    subprocess.run([*pip, *options, *tags, *requirements], env=settings, check=True)
     found = sorted((each for each in distributions(path=[str(folder)]) if name_of(each) not in UNUSED), key=name_of)
     require_pinned(found, constraints.read_text())
     return found
