@@ -110,6 +110,13 @@ def test_the_plugin_is_found_when_its_folder_is_not_on_path(monkeypatch, tmp_pat
     assert str(mirror.find_plugin().parent) == os.path.dirname(sys.executable)
 
 
+def test_the_plugin_is_found_in_a_folder_whose_name_has_a_colon(tmp_path, monkeypatch):
+    (own := tmp_path / "12:30").mkdir()
+    (own / mirror.EXECUTABLE).touch(0o755)
+    monkeypatch.setattr("sysconfig.get_path", lambda *_: str(own))
+    assert mirror.find_plugin() == own / mirror.EXECUTABLE
+
+
 def test_installing_again_moves_the_target(tmp_path):
     assert mirror.install(tmp_path, tmp_path / "old") == mirror.install(tmp_path, tmp_path / "new")
     assert (tmp_path / SOURCE / mirror.RECORD).read_text() == f"{tmp_path / 'new'}\n"

@@ -84,7 +84,8 @@ def record_for_user(plugin: Path) -> Path:
 def find_plugin() -> Path:
     """The plugin that was installed with this very package, whether or not its folder is on PATH."""
     folders = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))]
-    found = shutil.which(EXECUTABLE, path=os.pathsep.join([*folders, *os.get_exec_path()]))
+    own = (shutil.which(os.path.join(folder, EXECUTABLE)) for folder in folders)  # Their names may hold a colon.
+    found = next(filter(None, own), None) or shutil.which(EXECUTABLE)
     if not found:
         raise InstallError(f"Cannot find {EXECUTABLE} in {folders[0]} or on PATH. Install gcefleet again.")
     return Path(found).absolute()
