@@ -8,7 +8,7 @@ import pytest
 
 from gcefleet import __version__
 from gcefleet.commands.install.archive import Archive
-from tests.client.credentials.conftest import authority  # noqa: F401
+from tests.client.credentials.conftest import authority, google  # noqa: F401
 from tests.e2e.archive.host import Host
 from tests.e2e.archive.servers import tls_in_front_of
 

@@ -7,7 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from gcefleet import __version__
+from gcefleet.commands.install import mirror
 from gcefleet.terraform import lock_file
+from tests.client.credentials.cases import CASES
+from tests.client.credentials.test_under_terraform import looking_up
 from tests.e2e.archive.host import bare_environment
 from tests.support.tools import ROOT
 
@@ -58,9 +62,34 @@ def test_the_command_works_and_writes_nothing_into_the_archive(unpacked, host, t
     before = lock_file.digests_of(unpacked)
     (tmp_path / "gcefleet.py").write_text("raise SystemExit('the wrong gcefleet')")
     host.env |= {"PYTHONPATH": str(tmp_path), "PYTHONHOME": str(tmp_path), "PYTHONOPTIMIZE": "1"}
+    host.env |= dict.fromkeys(("PYTHONEXECUTABLE", "__PYVENV_LAUNCHER__", "_PYTHON_SYSCONFIGDATA_NAME"), "another")
     host.gcefleet(unpacked, "run", "--emulator", "--", host.cli, "init")
     done = host.gcefleet(unpacked, "run", "--emulator", "--", host.cli, "apply", "-auto-approve", "-no-color")
     assert "2 added" in done.stdout
     host.gcefleet(unpacked, "install")
     assert "completes the handshake" in host.gcefleet(unpacked, "doctor", "--offline").stdout
     assert lock_file.digests_of(unpacked) == before
+
+
+def test_the_command_starts_through_links(unpacked, tmp_path):
+    (tmp_path / "folder").symlink_to(unpacked / "bin")
+    (tmp_path / "gcefleet").symlink_to("folder/gcefleet")
+    for command in (tmp_path / "gcefleet", tmp_path / "folder/gcefleet", "folder/gcefleet"):
+        said = subprocess.check_output([command, "--version"], cwd=tmp_path, env={"CDPATH": tmp_path}, text=True)
+        assert __version__ in said
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_way_to_sign_in(name, unpacked, google, tmp_path, monkeypatch):
+    """google-auth imports much only when a kind of credentials needs it."""
+    CASES[name].prepare(tmp_path, monkeypatch)
+    workspace = looking_up(tmp_path, "gcefleet", CASES[name].arguments or {})
+    mirror.install(workspace.path / ".mirror", unpacked / mirror.EXECUTABLE)
+    workspace.plan()
+    CASES[name].check(google)
+
+
+@pytest.mark.parametrize("cli", ["terraform"])
+def test_the_demo(unpacked, host):
+    """It draws tables, and the archive leaves out some of what rich depends on."""
+    assert "No VM is left." in host.gcefleet(unpacked, "demo").stdout
