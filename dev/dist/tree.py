@@ -1,6 +1,7 @@
 """The content of the archive.
 
-    terraform-provider-gcefleet_vVERSION    what Terraform starts, since it is the only file with such a name
+    terraform-provider-gcefleet_vVERSION    the plugin, under the name that registries ask for
+    terraform-provider-gcefleet             the same, under the name that `gcefleet install` gives its script
     bin/gcefleet                            the command
     python/                                 the interpreter, and in bin/ the plugin as `gcefleet run` looks for it
     lib/                                    shared libraries, the standard library and the packages
@@ -8,6 +9,9 @@
 
 Modules are there as bytecode alone. Python then compares no times and has nothing to compile, so it never writes into
 the folder, which the CLIs hash again at each command.
+
+`init` unpacks over whatever it has of that version, and writes the checksum of the result into the lock file. With the
+second name the archive replaces that script, so the checksum is the archive's own.
 """
 
 import os
@@ -48,6 +52,7 @@ def lay_out(tree: Path, environment: Environment, distributions: list[Distributi
     _write(tree / site, dict(own_files(CHECKOUT)))
     for name, module in {
         f"{EXECUTABLE}_v{__version__}": "gcefleet.provider.main",
+        EXECUTABLE: "gcefleet.provider.main",
         f"python/bin/{EXECUTABLE}": "gcefleet.provider.main",
         "bin/gcefleet": "gcefleet.cli.main",
     }.items():

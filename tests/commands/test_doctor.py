@@ -210,6 +210,27 @@ def test_a_lock_file_that_pins_an_archive(programs, no_launch, version):
     assert not doctor()[0]
 
 
+@pytest.mark.parametrize("pinned", ["0.0.1", __version__])
+def test_a_team_mirror_that_lacks_the_pinned_version(programs, tmp_path, pinned):
+    for version in ("9.9.0", "9.10.0"):
+        packed(tmp_path / "team", version, f"echo I am {version}")
+    lock("h1:x", pinned)
+    faults, output = doctor("--dir", tmp_path / "team")
+    assert "has only 9.9.0 and 9.10.0" in faults
+    assert "I am 9.10.0" in faults
+    assert "gcefleet install" not in output
+
+
+def test_a_sound_mirror_does_not_excuse_an_altered_copy(programs, no_launch, tmp_path):
+    lock(packed(mirror.default_directory())[1])
+    folder = unpack(packed(tmp_path)[0], Path(".terraform/providers"))
+    assert not doctor()[0]
+    (folder / "added").touch()
+    faults, output = doctor()
+    assert f"is that of {folder.absolute()}" in faults
+    assert f"Delete {folder.absolute().parents[1]}," in output
+
+
 def test_an_archive_that_is_broken(programs):
     file, checksum = packed(mirror.default_directory())
     lock(checksum)

@@ -11,7 +11,7 @@ import pytest
 from dev.dist import release
 from dev.dist.release import STEM
 from gcefleet import __version__
-from gcefleet.commands.install.mirror import platforms
+from gcefleet.commands.install.mirror import EXECUTABLE, platforms
 from tests.support.tools import ROOT
 
 pytestmark = pytest.mark.archive
@@ -37,8 +37,8 @@ def test_it_names_neither_this_machine_nor_a_package_index(content, builds):
     assert [name for name, data in content.items() if unwanted.search(data)] == []
 
 
-def test_the_clis_find_one_executable_and_python_no_source(content):
-    assert [name for name in content if "/" not in name] == [f"terraform-provider-gcefleet_v{__version__}"]
+def test_the_clis_find_only_the_plugin_and_python_no_source(content):
+    assert [name for name in content if "/" not in name] == [EXECUTABLE, f"{EXECUTABLE}_v{__version__}"]
     assert [
         name for name in content if re.search(r"\.py$|__pycache__|readline|curses|tkinter|/pip|/tests?/", name)
     ] == []

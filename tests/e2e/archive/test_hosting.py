@@ -115,6 +115,56 @@ def test_gcefleet_install_hides_the_archive_and_doctor_says_so(host, archive, un
     host.run("init")
 
 
+def installed_and_initialised(host, *, cached):
+    """Returns the command that has installed the plugin."""
+    if cached:
+        (host.root / "cache").mkdir()
+        host.env["TF_PLUGIN_CACHE_DIR"] = str(host.root / "cache")
+    host.start(command := Path(sys.executable).with_name("gcefleet"), "install")
+    host.run("init")
+    return command
+
+
+@pytest.mark.parametrize("cached", [False, True])
+def test_the_move_from_gcefleet_install_and_back(host, archive, unpacked, cloud, cached):
+    installed_and_initialised(host, cached=cached)
+    host.run("apply", "-auto-approve")
+    lock = host.folder / lock_file.NAME
+    before = lock.read_text(), lock_file.digests_of(host.home), cloud.vm_ids()
+
+    def start_over():
+        lock.unlink()
+        for folder in (host.folder / ".terraform/providers", *[host.root / "cache"] * cached):
+            shutil.rmtree(folder / "terraform.local")
+        host.run("init")
+        host.run("plan", "-detailed-exitcode")
+
+    use_packed_mirror(host, archive)
+    assert "in your plugin cache" in doctor(host, unpacked, check=False)
+    start_over()
+    assert "matches the archive" in doctor(host, unpacked)
+    del host.env["TF_CLI_CONFIG_FILE"]
+    start_over()
+    assert (lock.read_text(), lock_file.digests_of(host.home), cloud.vm_ids()) == before
+
+
+def test_an_archive_unpacked_over_gcefleet_install_keeps_its_checksum(host, archive, unpacked):
+    """init follows its link into the user's mirror. The lock file, which colleagues get, must still be right."""
+    command = installed_and_initialised(host, cached=False)
+    lock = host.folder / lock_file.NAME
+    of_another_folder = lock.read_text()
+    lock.unlink()
+    use_packed_mirror(host, archive)
+    host.run("init")
+    assert lock_file.pins(host.folder)[SOURCE].hashes == [lock_file.checksum(lock_file.digests_of(unpacked))]
+
+    del host.env["TF_CLI_CONFIG_FILE"]
+    lock.write_text(of_another_folder)
+    shutil.rmtree(re.search(r"Delete (.*), and run `gcefleet install` again", doctor(host, unpacked, check=False))[1])
+    host.start(command, "install")
+    host.run("validate")
+
+
 def test_through_a_plugin_cache_with_another_python_in_the_way(host, archive, authority, cloud):
     """It signs in with a helper program, which must get the user's variables as they were."""
     use_packed_mirror(host, archive)

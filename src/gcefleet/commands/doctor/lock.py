@@ -46,17 +46,30 @@ def _check_pin(pin: lock_file.Pin, mirrors: Sequence[Path]) -> Finding:
     """Against the first mirror that has the version, since init looks no further."""
     name, version = lock_file.NAME, pin.version
     relock = f"Delete the block for {SOURCE} from it, and run init."  # `init -upgrade` would move the others too.
-    archives = {each: found for each in mirrors if (found := archive.in_mirror(each).get(version))}
+    held = {each: archive.in_mirror(each) for each in mirrors}
+    archives = {each: found[version] for each, found in held.items() if version in found}
     first = next((each for each in mirrors if each in archives or has_shim(each, version)), None)
+    if not first and (team := next(filter(held.get, mirrors), None)):
+        text = f"{name} pins gcefleet {version}, and {team} has only {' and '.join(held[team])}."
+        return Finding("fault", _LOCK, text, f"{relock} Or put that version there.")
     packed = first and archive_in(first, version)
     if not packed and version != __version__:
         text = f"{name} pins gcefleet {version}, and this is {__version__}."
         return Finding("warning" if first else "fault", _LOCK, text, f"{relock} Or install that version.")
-    shim = {mirror.EXECUTABLE: hashlib.sha256(mirror.shim()).hexdigest()}
-    if packed.is_admitted(pin) if packed else pin.admits(shim):
-        return Finding("ok", _LOCK, f"{name} matches {'the archive of ' if packed else ''}gcefleet {version}")
+
+    is_for_shim = pin.admits({mirror.EXECUTABLE: hashlib.sha256(mirror.shim()).hexdigest()})
+    if packed.is_admitted(pin) if packed else is_for_shim:
+        text = f"{name} matches {'the archive of ' if packed else ''}gcefleet {version}"
+        return _altered_copy(pin) or Finding("ok", _LOCK, text)
+    relock = f"{_delete_copies(pin)}\n{relock}"
+    if packed and is_for_shim:
+        text = f"{name} pins what `gcefleet install` writes, but init first finds the archive {packed.path}."
+        remedy = f"To move to the archive:\n{relock}"
+        if packed.path.is_dir() and (packed.path.parents[1] / mirror.RECORD).exists():  # init wrote through its link.
+            remedy = f"Delete {packed.path}, and run `gcefleet install` again. {remedy}"
+        return Finding("fault", _LOCK, text, remedy)
     if packed:
-        remedy = f"Get the archive that it pins. If you trust this one, or move from `gcefleet install`:\n{relock}"
+        remedy = f"Get the archive that it pins. If you trust this one:\n{relock}"
         return Finding("fault", _LOCK, f"No checksum in {name} is that of {packed.path}.", remedy)
     if hidden := next((each for each in archives.values() if each.is_admitted(pin)), None):
         text = f"{name} pins {hidden.path}, but init first finds what `gcefleet install` put in {first}."
@@ -73,11 +86,25 @@ def _check_fetched(pin: lock_file.Pin) -> Finding:
     name, fetched = lock_file.NAME, _fetched(pin)
     if not fetched:
         return Finding("ok", _LOCK, f"{name} pins {pin.source} {pin.version}, which init has yet to fetch")
-    if not fetched.is_admitted(pin):
-        return Finding("fault", _LOCK, f"No checksum in {name} is that of {fetched.path}.", "Run init again.")
-    return Finding("ok", _LOCK, f"{name} matches {fetched.path}")
+    return _altered_copy(pin) or Finding("ok", _LOCK, f"{name} matches {fetched.path}")
+
+
+def _altered_copy(pin: lock_file.Pin) -> Finding | None:
+    if (fetched := _fetched(pin)) and not fetched.is_admitted(pin):
+        text = f"No checksum in {lock_file.NAME} is that of {fetched.path}."
+        return Finding("fault", _LOCK, text, f"{_delete_copies(pin)} Then run init.")
+    return None
+
+
+def _delete_copies(pin: lock_file.Pin) -> str:
+    """init unpacks an archive over the copy that it has, even through a link, and leaves the other files there."""
+    return f"Delete {_copies(pin)}, and {pin.source} in your plugin cache if you have one."
+
+
+def _copies(pin: lock_file.Pin) -> Path:
+    return WorkingDirectory().data / "providers" / pin.source
 
 
 def _fetched(pin: lock_file.Pin) -> Archive | None:
-    folder = WorkingDirectory().data / "providers" / pin.source / pin.version / mirror.platforms()[0]
+    folder = _copies(pin) / pin.version / mirror.platforms()[0]
     return Archive(folder, pin.version) if os.path.isdir(folder) else None

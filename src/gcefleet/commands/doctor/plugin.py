@@ -21,15 +21,20 @@ from gcefleet.terraform.plugin import handshake, key_pair
 
 
 def has_shim(directory: Path, version: str) -> bool:
-    return os.path.lexists(directory / SOURCE / version / mirror.platforms()[0] / mirror.EXECUTABLE)
+    """An unpacked archive has a file of the same name."""
+    shim = directory / SOURCE / version / mirror.platforms()[0] / mirror.EXECUTABLE
+    return os.path.lexists(shim) and not os.path.lexists(f"{shim}_v{version}")
 
 
 def archive_in(directory: Path, version: str | None) -> Archive | None:
-    """The one that init takes, which it does only if `gcefleet install` has not put that version there too."""
-    if has_shim(directory, version or __version__):
-        return None
+    """That of the pinned version, or else of this one, or else the newest. What `gcefleet install` wrote hides it."""
     archives = archive.in_mirror(directory)
-    return archives.get(version or __version__) or (None if version else next(reversed(archives.values()), None))
+    for each in (version or __version__, __version__, *reversed(archives)):
+        if has_shim(directory, each):
+            return None
+        if each in archives:
+            return archives[each]
+    return None
 
 
 def check_archive(packed: Archive) -> Iterator[Finding]:

@@ -1,6 +1,7 @@
 """The plugin as the archive of `make dist`, which holds its own Python. A mirror may have it packed or unpacked."""
 
 import hashlib
+import re
 import tempfile
 import zipfile
 import zlib
@@ -50,8 +51,10 @@ class Archive(NamedTuple):
 
 
 def in_mirror(directory: Path) -> dict[str, Archive]:
-    """Those for this machine, by version. As in Terraform, an unpacked one wins."""
+    """Those for this machine, by version, the newest last. As in Terraform, an unpacked one wins."""
     root, platform = directory / SOURCE, platforms()[0]
     packed = {each.name.split("_")[1]: each for each in root.glob(f"{EXECUTABLE}_*_{platform}.zip")}
     unpacked = {each.parts[-3]: each.parent for each in root.glob(f"*/{platform}/{EXECUTABLE}_v*")}
-    return {version: Archive(path, version) for version, path in sorted((packed | unpacked).items())}
+    found = packed | unpacked
+    versions = sorted(found, key=lambda version: [int(number) for number in re.findall(r"[0-9]+", version)])
+    return {version: Archive(found[version], version) for version in versions}

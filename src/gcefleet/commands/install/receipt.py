@@ -66,7 +66,8 @@ def install(directory: Path) -> Iterator[tuple[bool, str]]:
     packed = archive.in_mirror(directory).get(__version__)
     if packed:  # Terraform would take the shim in its place, whose checksum is another.
         raise mirror.InstallError(
-            f"This version is already there as {packed.path}. Installing would hide it from the lock files that pin it."
+            f"This version is already there as {packed.path}. "
+            "Installing would hide it from the lock files that pin it. If none does, delete it."
         )
     files, plugin = mirror.files(directory), mirror.find_plugin()
     absent = [each for file in (*files, mirror.user_record()) for each in file.parents if not os.path.lexists(each)]
