@@ -129,10 +129,12 @@ def _configure(command: Command, environment: dict[str, str], run_folder: Path, 
             if found := _official_binary(source, pins, command, config):
                 plugin = [*launch, *map(str, found)]
                 overrides[source] = _stand_in(private, run_folder, source, plugin, command.directory.path)
-        if mirror.exists() and (SOURCE in pins or _names_own_source(command)):
+        # An archive follows the run's variables by itself, so the CLI starts the one that the lock file pins.
+        runs_archive = mirror.exists() and _has_archive(command, pins)
+        if mirror.exists() and not runs_archive and (SOURCE in pins or _names_own_source(command)):
             overrides[SOURCE] = run_folder / "plugins" / SOURCE
         # A wrapper may also visit folders that have nothing to do with Google.
-        if not overrides and is_direct and command.name in _NEED_PROVIDERS:
+        if not (overrides or runs_archive) and is_direct and command.name in _NEED_PROVIDERS:
             raise RunError(_why_no_provider(command, pins))
     config.use(private / "cli.tfrc", overrides, environment)
     return not overrides.keys().isdisjoint(OFFICIAL_SOURCES)
@@ -173,13 +175,20 @@ def _stand_in(private: Path, run_folder: Path, source: str, plugin: list[str], f
     return private / source
 
 
+def _has_archive(command: Command, pins: dict[str, lock_file.Pin]) -> bool:
+    if not (pin := lock_file.own(pins)):
+        return False
+    release = command.directory.data / "providers" / pin.source / pin.version
+    return any(release.glob(f"*/{executable_name(SOURCE)}_v*"))
+
+
 def _names_own_source(command: Command) -> bool:
     return any(SOURCE in text for text in module_files(command.directory.path).values())
 
 
 def _why_no_provider(command: Command, pins: dict[str, lock_file.Pin]) -> str:
-    if SOURCE in pins:
-        return f"{command.directory.path} names {SOURCE} itself, so it needs no `gcefleet run`."
+    if own := lock_file.own(pins):
+        return f"{command.directory.path} names {own.source} itself, so it needs no `gcefleet run`."
     if pins or command.directory.data.exists():
         lock = command.directory.path / lock_file.NAME
         return f"Neither hashicorp/google nor hashicorp/google-beta is in {lock}. If you use one, run `init` again."

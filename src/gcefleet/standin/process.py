@@ -18,8 +18,8 @@ _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, sign
 
 
 def python(module: str, *arguments: object) -> list[str]:
-    """-P keeps modules in the current folder from being imported."""
-    return [sys.executable, "-P", "-m", module, *map(str, arguments)]
+    """-P keeps modules in the current folder from being imported. The archive's -I also shuts PYTHON* out."""
+    return [sys.executable, "-I" if sys.flags.isolated else "-P", "-m", module, *map(str, arguments)]
 
 
 def exec_line(command: list[str]) -> str:

@@ -37,6 +37,11 @@ def pins(folder: Path) -> dict[str, Pin]:
     }
 
 
+def own(pinned: Mapping[str, Pin]) -> Pin | None:
+    """A registry serves the archive under an address of its own, which ends like ours."""
+    return next((pin for pin in pinned.values() if pin.source.endswith("/gcefleet")), None)
+
+
 def digests_of(package: Path) -> dict[str, str]:
     found = {}
     for path in (Path(root, name) for root, _, files in os.walk(package) for name in files):

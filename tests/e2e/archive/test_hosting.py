@@ -36,6 +36,10 @@ def doctor(host, unpacked, check=True):
     return host.gcefleet(unpacked, "doctor", "--offline", check=check).stdout
 
 
+def rehearsal(host, unpacked, check=True):
+    return host.gcefleet(unpacked, "run", "--emulator", "--", host.cli, "apply", "-auto-approve", check=check)
+
+
 def test_a_fleet_lives_and_dies_from_a_packed_mirror(host, archive, unpacked, cloud):
     use_packed_mirror(host, archive)
     host.run("init")
@@ -79,6 +83,8 @@ def test_a_registry_with_an_address_of_its_own(host, archive, unpacked, authorit
         assert re.search("signature|unknown issuer", words(host.run("init", check=False)))
         sums.write_text(signed)
         assert "signed, key ID" in words(host.run("init"))
+    assert "2 added" in rehearsal(host, unpacked).stdout
+    assert not cloud.vms()
     host.run("apply", "-auto-approve")
     assert len(cloud.vms()) == 2
     assert "hcl matches" in doctor(host, unpacked)
@@ -94,6 +100,7 @@ def test_the_lock_file_pins_the_code(host, archive, unpacked):
     (module,) = host.folder.glob(".terraform/providers/**/gcefleet/compute/catalog.pyc")
     module.write_bytes(module.read_bytes() + b"\0")
     assert "does not match any of the checksums" in words(host.run("validate", check=False))
+    assert "checksums" in words(rehearsal(host, unpacked, check=False))  # It runs what is pinned, not its own plugin.
 
     shutil.rmtree(host.folder / ".terraform")
     with zipfile.ZipFile(archive) as old, zipfile.ZipFile(host.root / "mirror" / SOURCE / archive.name, "w") as new:

@@ -61,7 +61,7 @@ def test_the_command_works_and_writes_nothing_into_the_archive(unpacked, host, t
     """`run` and `doctor` start Python again, without the start script."""
     before = lock_file.digests_of(unpacked)
     (tmp_path / "gcefleet.py").write_text("raise SystemExit('the wrong gcefleet')")
-    host.env |= {"PYTHONPATH": str(tmp_path), "PYTHONHOME": str(tmp_path), "PYTHONOPTIMIZE": "1"}
+    host.env |= {"PYTHONPATH": str(tmp_path), "PYTHONHOME": str(tmp_path), "PYTHONOPTIMIZE": "1", "PYTHON_GIL": "0"}
     host.env |= dict.fromkeys(("PYTHONEXECUTABLE", "__PYVENV_LAUNCHER__", "_PYTHON_SYSCONFIGDATA_NAME"), "another")
     host.gcefleet(unpacked, "run", "--emulator", "--", host.cli, "init")
     done = host.gcefleet(unpacked, "run", "--emulator", "--", host.cli, "apply", "-auto-approve", "-no-color")

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 from gcefleet.client import urls
@@ -12,6 +11,7 @@ from gcefleet.client.errors import ClientError
 from gcefleet.client.settings import Settings
 from gcefleet.commands.doctor.finding import Finding
 from gcefleet.provider.config import ProviderConfig, client_settings, with_environment
+from gcefleet.standin.process import python
 from gcefleet.terraform.values import DiagnosticError
 
 _VARIABLES = ("GOOGLE_OAUTH_ACCESS_TOKEN", "GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON")
@@ -62,7 +62,7 @@ def _source() -> tuple[str, str]:
 
 def _trial(step: str, seconds: int) -> str:
     """In a process of its own, since google-auth's retries and helper programs heed no deadline."""
-    command = [sys.executable, "-P", "-m", __package__, step]
+    command = python("gcefleet.commands.doctor", step)
     try:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=seconds)
     except subprocess.TimeoutExpired:

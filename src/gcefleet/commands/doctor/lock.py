@@ -19,12 +19,10 @@ _LOCK = "Lock file"
 
 
 def own_pin() -> lock_file.Pin | None:
-    """A registry serves the archive under an address of its own, which ends like ours."""
     if not os.path.lexists(lock_file.NAME):
         return None
     require_file(Path(lock_file.NAME))
-    pins = lock_file.pins(Path())
-    return pins.get(SOURCE) or next((pin for pin in pins.values() if pin.source.endswith("/gcefleet")), None)
+    return lock_file.own(lock_file.pins(Path()))
 
 
 def check_lock_file(routes: Sequence[Sequence[Path]]) -> Iterator[Finding]:
