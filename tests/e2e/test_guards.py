@@ -81,7 +81,7 @@ def test_an_inherited_create_before_destroy_is_foretold_to_fail(workspace):
     workspace.write(fleet(holder, "id", "pd-ssd"))
     workspace.apply()
     workspace.write(fleet(holder, "id", "pd-balanced", 'deletion_policy = "DELETE"'))
-    assert "The name is still taken" in [each.summary for each in workspace.plan().warnings]
+    assert summaries(workspace.plan(check=False)) == [WOULD_FAIL]
 
 
 def test_an_unknown_template_that_a_data_source_may_supply_replaces_no_vm(workspace, cloud):
@@ -168,6 +168,7 @@ def test_a_name_that_this_state_holds_is_not_offered_for_import(workspace):
     workspace.apply()
     workspace.write(from_image("debian-cloud/debian-12", "b", "create_before_destroy = true"))
     assert summaries(workspace.apply(check=False)) == ["The name is still taken"]
+    assert summaries(workspace.plan(check=False)) == [WOULD_FAIL]  # Now the state shows that setting.
 
 
 def test_a_disk_passes_from_one_vm_to_another_in_one_apply(workspace, cloud):

@@ -63,6 +63,7 @@ async def obstacles(
         *(_would_fail(need, old, why) for need, why in faults),
         *(_missing(need, old, context) for need, body in found if body is None),
         *_moved(old, sent, config),
+        *_name_taken(old, sent, context),
     ]
 
 
@@ -81,6 +82,16 @@ def _moved(old: str, sent: Collected, config: Managed) -> Iterator[Diagnostic]:
         if was and now not in ("", was) and not config.raw.get(part):
             detail = f"{old} names no {part}, so its replacement goes to {now}."
             yield warning(f"The replacement is in another {part}", detail)
+
+
+def _name_taken(old: str, sent: Collected, context: PlanContext) -> Iterator[Diagnostic]:
+    """Its own create would lose nothing, but what is replaced along with it is deleted meanwhile."""
+    if sent.name and sent.path() == old and context.creates_first(sent) and not context.never_creates_first():
+        detail = (
+            f"{old} has create_before_destroy, of its own or from a resource that refers to it, so its replacement "
+            "needs another name. If you have just removed that setting, apply its removal by itself first."
+        )
+        yield error("The replacement would fail", detail, (Collected.name.name,))
 
 
 def _needs(sent: Collected, session: Session) -> Iterator[_Need]:

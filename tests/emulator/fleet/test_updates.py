@@ -173,5 +173,5 @@ def test_groups_with_one_base_name_draw_other_names(api, emulator, monkeypatch):
     template = api.template()
     groups = [ManagedGroup.create(api, template=template, name=name, targetSize=8) for name in "gh"]
     emulator.set_capacity("us-central1-a", "n2", 16)
-    emulator.control("advance", by="1h")
+    emulator.advance(3600)
     assert [group.get()["status"]["isStable"] for group in groups] == [True, True]

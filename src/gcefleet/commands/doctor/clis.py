@@ -77,7 +77,8 @@ def check_configuration(name: str) -> Generator[Finding, None, list[Path] | None
         advice = mirror.cli_configuration(wanted)
         if file:
             text = f"The provider_installation block in {file} hides {wanted}."
-            yield Finding("fault", subject, text, f"Add this filesystem_mirror and this exclude to it:\n{advice}")
+            exclude = ", and the exclude to its direct block" if hcl.blocks(methods, "direct") else " alone"
+            yield Finding("fault", subject, text, f"Add this filesystem_mirror to it{exclude}:\n{advice}")
         else:
             remedy = f"If you pass -plugin-dir, give doctor --dir. Or put this in the CLI configuration:\n{advice}"
             yield Finding("fault", subject, f"{name} does not look in {wanted}.", remedy)

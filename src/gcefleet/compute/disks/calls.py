@@ -21,7 +21,7 @@ UPDATE_KMS_KEY = Verb("disks", "updateKmsKey")
 def refuse_shrinking(old: Any, new: Any, attribute: Path) -> Iterator[Diagnostic]:
     if isinstance(old, int) and isinstance(new, int) and 0 < new < old:
         detail = (
-            f"The disk has {old} GB and cannot shrink to {new}. "
+            f"The disk has {old} GB and cannot shrink to {new}. If it was grown by hand, write {old} here. "
             "To start again with an empty, smaller one, taint the resource or give it a new name."
         )
         yield error("A disk cannot shrink", detail, attribute)
