@@ -8,6 +8,7 @@ from dev.histories.announcements import checked, in_report
 from tests.e2e.test_interruption import POLICY
 from tests.e2e.test_replacing_disks import GROUP, HOLDERS, OWN_BOOT, VM, fleet
 from tests.support.cloud import IN_ZONE
+from tests.support.terraform import PROJECT
 
 pytestmark = pytest.mark.long
 
@@ -194,3 +195,39 @@ resource "google_compute_instance" "db" {{
         workspace.write(held_by(holder))
         workspace.apply()
         assert [link.rpartition("/")[2] for link in cloud.get(DATA)["users"]] == [f"db-{holder}"]
+
+
+BY_NAME = {
+    "boot disk": BOOTS.replace("LINK", '"data"'),
+    "member's disk": DOOMED.replace("LINK", f'"projects/{PROJECT}/{DATA}"'),
+}
+
+
+@pytest.mark.parametrize("holder", BY_NAME)
+@pytest.mark.parametrize("way", ["abandon", "removed"])
+def test_a_disk_that_leaves_the_state_first_outlives_its_vm(workspace, cloud, holder, way):
+    """With no reference to it, Terraform lets go of the disk at once."""
+    policy = 'deletion_policy = "ABANDON"' * (way == "abandon")
+    for holding in ("", BY_NAME[holder]):
+        workspace.write(fleet(holding, "id", "pd-ssd", policy))
+        workspace.apply()
+    workspace.write(
+        "removed {\n from = google_compute_disk.data\n lifecycle { destroy = false }\n}" * (way == "removed")
+    )
+
+    workspace.apply()
+
+    assert (cloud.vms(), bool(cloud.get(DATA))) == ({}, True)
+
+
+def test_a_boot_disk_that_is_no_resource_is_said_to_go(workspace, cloud):
+    for holding in ("", BY_NAME["boot disk"]):
+        workspace.write(fleet(holding, "id", "pd-ssd"))
+        workspace.apply()
+
+    def is_said():
+        return any("Its boot disk goes with it" in each.detail for each in workspace.plan("-destroy").warnings)
+
+    assert not is_said()
+    workspace.run("state", "rm", "google_compute_disk.data")
+    assert is_said()

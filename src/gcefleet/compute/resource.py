@@ -179,6 +179,10 @@ class Managed(Located):
         """The paths of the disks and addresses that Google deletes with it."""
         return ()
 
+    def gives_up(self, after: Self | None) -> Iterable[str]:
+        """The paths of the VMs that it deletes one by one, in an update or, with None, as it goes."""
+        return ()
+
     def may_take_along(self, private: Private, in_state: Iterable["Managed"]) -> Iterable[str]:
         """The same for one that we have not read, with all that its state does not rule out."""
         return self.takes_along(private)

@@ -1,7 +1,7 @@
 """What a resource works with during one read or apply."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections import ChainMap, Counter
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -46,6 +46,11 @@ class Session:
 
     def warn(self, summary: str, detail: str, path: Path = ()) -> None:
         self.diagnostics.append(warning(summary, detail, path))
+
+    async def guarded(self) -> Container[str] | None:
+        """The paths that a delete must spare, as each answers for itself. None if the state cannot be read."""
+        held = await self.journal.in_state()
+        return None if held is None else ChainMap(dict.fromkeys(self.private.spared), held)  # type: ignore[arg-type]
 
     async def find(self, path: str, params: Params | None = None) -> Json | None:
         """None only when a read of that very resource says so."""

@@ -184,14 +184,16 @@ class Planner:
                 self._so_far.collections.add(new.collection)
             with suppress(NotYetKnownError):
                 self._so_far.created.add(new.path())
-        said = planned.diagnostics
+        said, private = planned.diagnostics, change.private
         if old := self._take_predecessor(new):
             change = replace(change, action="replace", before=old.resource, private=old.private)
             if old.is_planned and self._context.is_triggered(old.resource):  # It is a side effect of another edit.
                 plan = Plan(old.resource, config, self._defaults, old.private.copy())
                 found = [*new.review_replacement(plan, [("replace_triggered_by",)]), *plan.unless_named]
                 said = [*said, *(each._replace(path=()) for each in found)]
-        return planned._replace(diagnostics=self._reviewed(change, said), predecessor=old.resource.id if old else "")
+        said = self._reviewed(change, said)
+        private.spared = change.private.spared  # The delete gets the private state of this plan.
+        return planned._replace(diagnostics=said, predecessor=old.resource.id if old else "")
 
     def _without_consent(self, old: Managed, refusals: Sequence[Diagnostic]) -> Iterator[Diagnostic]:
         """-replace is consent, where we can tell that it names this resource."""
@@ -264,6 +266,8 @@ class Planner:
                     *self._in_use.abandoned(old.holding(change.private)),
                 ]
             else:
+                at_risk = old.may_take_along(change.private, self._context.resources())
+                change.private.spared = sorted(set(filter(self._context.resource_at, at_risk)))
                 so_far = [*so_far, *old.review_destroy(change.private, change.after), *self._remove(old, change.after)]
                 so_far += self._unguarded(old, change) if change.is_saved else ()
         # The repeated plan no longer sees the old template, so it would only blur what the first one said.
@@ -305,6 +309,8 @@ class Planner:
 
     def _fates_of(self, change: Change[Managed]) -> Iterator[tuple[str, str]]:
         old, new = change.before, change.after
+        if old and change.action != "none":
+            yield from ((path, "destroyed") for path in old.gives_up(new if change.prior else None))
         if not isinstance(change.resource, Collected):
             members = old.takes_along(change.private) if old and not change.prior else ()
             yield from ((path, "goes along") for path in members)

@@ -145,7 +145,7 @@ class FleetProvider:
             self._meet("plan", before)
             self._resumption.drop(before)
         else:  # The second plan of a replacement has no prior state, but still the old resource's private state.
-            private = resource.private_type(on_replace=private.on_replace)
+            private = resource.private_type(on_replace=private.on_replace, spared=private.spared)
         if proposed is None or config is None:
             return await self._plan_destroy(before, private, prior.private) if before else Outcome(prior)
         if before is None and resource.looks_before_create:
@@ -186,7 +186,7 @@ class FleetProvider:
         if before:
             self._meet("plan", before)
         if config is not None:
-            private = private if before else resource.private_type(on_replace=private.on_replace)
+            private = private if before else resource.private_type(on_replace=private.on_replace, spared=private.spared)
             said = self._planner.plan(before, resource(config), private, foreign).diagnostics
             said = [] if self._state.command.destroys else said
         else:
@@ -240,7 +240,7 @@ class FleetProvider:
         if keep is not None and planned.state is None:
             self._resumption.keep(resource(prior), private.from_json(keep))
             return Outcome(Stored(None))
-        kept = None
+        kept, private.spared = None, private.spared if planned.state is None else []
         if prior is not None:
             self._shown(resource(prior), private)
         elif planned.state is not None and (kept := self._resumption.take(resource(planned.state))):

@@ -100,3 +100,8 @@ def test_only_a_collection_that_the_state_does_not_use_may_be_left_out(live, cop
     assert "Left out projects/p/aggregated/futureReservations" in capsys.readouterr().err
     with pytest.raises(RunError, match=r"futureReservations\.aggregatedList"):
         copy(live, copied, entry("future_reservation", id=f"projects/p/{ZONE}/futureReservations/f"))
+
+
+def test_a_source_without_any_of_the_state_s_resources_is_pointed_out(live, copied, capsys):
+    copy(live, copied, entry("instance", id=VM))
+    assert "none of the state's resources" in capsys.readouterr().err

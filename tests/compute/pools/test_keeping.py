@@ -3,8 +3,10 @@
 import pytest
 
 from gcefleet.terraform.values import UNKNOWN, is_known
+from tests.support import vm_site
 from tests.support.group_site import summaries
 from tests.support.pool_site import EAST, A, B, column, flex, names, sources, spot, template
+from tests.support.terraform import PROJECT
 
 
 def options(*templates):
@@ -305,6 +307,20 @@ def test_a_copy_with_a_member_s_labels_does_not_join(site, cloud):
     pool.destroy()
 
     assert list(cloud.vms()) == names(99)
+
+
+def test_a_member_that_another_resource_holds_is_not_deleted(site, driver):
+    pool, kept = site.pool(), driver.resource("instance")
+    kept.import_(f"{PROJECT}/{A}/train-0004")
+    driver.configure()
+    kept.plan(
+        vm_site.vm(name="train-0004", machine_type=kept["machine_type"], boot_disk=[{"source": "train-0004"}]),
+        check=False,
+    )
+
+    errors = pool.plan(pool.config | {"size": 3}, check=False).errors
+
+    assert summaries(errors) == ["A resource that is kept would be destroyed"]
 
 
 def test_a_member_that_loses_its_labels_stays_one(site, cloud):

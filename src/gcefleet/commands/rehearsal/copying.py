@@ -4,7 +4,7 @@ import asyncio
 import sys
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gcefleet.client.settings import Settings
@@ -43,7 +43,7 @@ def copy_live(
         raise RunError(f"The source holds a resource of a form that cannot be copied: {failure!r:.200}") from failure
     finally:
         progress.clear()
-    notes = [*_gaps(snapshot, made_up), *reader.left_out.values()]
+    notes = [*_absent(wanted, snapshot), *_gaps(snapshot, made_up), *reader.left_out.values()]
     for note in notes[:MOST_NOTES]:
         progress.say(note)
     if len(notes) > MOST_NOTES:
@@ -53,6 +53,12 @@ def copy_live(
         f"(VMs: {kinds['instances']:,}, managed groups: {kinds['instanceGroupManagers']:,})."
     )
     return set(snapshot.whole)
+
+
+def _absent(wanted: Wanted, snapshot: Snapshot) -> Iterator[str]:
+    """A rehearsal on the wrong source would show nothing lost."""
+    if wanted.read and wanted.read.isdisjoint(snapshot.resources):
+        yield "The source has none of the state's resources. Check the credentials, and any custom endpoint."
 
 
 async def _read(settings: Settings, wanted: Wanted, progress: "_Progress") -> Reader:

@@ -92,7 +92,7 @@ async def spare(members: Members, going: Mapping[str, Json], links: Collection[s
     going = {name: member for name, member in going.items() if not is_leaving(member)}
     states = (member.get(f"preservedStateFrom{kind}", {}) for member in going.values() for kind in ("Config", "Policy"))
     at_risk = {_link(kind, entry) for state in states for (kind, _), entry in _doomed(state, {ANY_LINK}).items()}
-    held = await members.session.journal.in_state() if at_risk else ()
+    held = await members.session.guarded() if at_risk else ()
     if held is None:
         detail = f"The state cannot be read, and may hold {some(at_risk)}. Delete them if they are unused."
         members.session.warn("Disks and addresses were kept", detail)

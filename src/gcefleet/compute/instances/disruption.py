@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from gcefleet.compute.change import Change
+from gcefleet.compute.change import Change, Reference
 from gcefleet.compute.disruption import Disruption, replaced
-from gcefleet.compute.instances.fields import PersistentDisk, Vm, VmPrivate
-from gcefleet.compute.links import name_of
+from gcefleet.compute.instances.fields import PersistentDisk, Vm
+from gcefleet.compute.links import name_of, relative
 from gcefleet.compute.wording import listed, some
 from gcefleet.model import Defaults, Effect
 from gcefleet.model.diff import Difference, differences
 from gcefleet.model.effects import effect
-from gcefleet.model.private import Private
 from gcefleet.terraform.values import UNKNOWN, Path, is_known, show
 
 # A suspended VM still has its memory to lose, and an apply waits for a queued one to run before it stops it.
@@ -44,7 +43,7 @@ def disruptions(change: Change[Vm]) -> Iterator[Disruption]:
     of_it = partial(Disruption, count=1, names=(before.name,), scope=scope)
     if after is None or change.action == "replace":
         verb, fate = ("recreate", replaced(before, after)) if after else ("delete", "destroyed")
-        state, loss = _IDLE.get(before.current_status, ""), _data_lost(before, change.private)
+        state, loss = _IDLE.get(before.current_status, ""), _data_lost(before, change)
         yield of_it("REPLACE", verb, cause=f"the {state}instance is {fate}{loss}", running=not state)
         return
     if halt := None if before.current_status in _DOWN else _halt(change, before, after):
@@ -61,13 +60,24 @@ def disruptions(change: Change[Vm]) -> Iterator[Disruption]:
     yield from () if halt else _addresses_detached(change, before, after)
 
 
-def _data_lost(vm: Vm, private: Private) -> str:
-    """A boot disk with a resource of its own speaks for itself, and is told apart by not having the VM's name."""
-    boot, told = vm.boot_disk, VmPrivate.of(private).on_replace
-    made_its_disk = (
-        boot and boot.auto_delete and name_of(boot.source) == vm.name and not (told and vm.name in told.named)
-    )
-    return ". Its boot disk goes with it" * bool(made_its_disk) + ". Its Local SSD data is lost" * bool(vm.scratch_disk)
+def _data_lost(vm: Vm, change: Change[Vm]) -> str:
+    boot_disk = ". Its boot disk goes with it" * _loses_boot_disk(vm, change)
+    return boot_disk + ". Its Local SSD data is lost" * bool(vm.scratch_disk)
+
+
+def _loses_boot_disk(vm: Vm, change: Change[Vm]) -> bool:
+    """gcefleet spares one that is a resource of its own, or that the replacement names."""
+    if not ((boot := vm.boot_disk) and boot.auto_delete):
+        return False
+    if change.is_saved and change.is_official:
+        return True
+    after, fleet = change.after, change.fleet if change.is_saved else None
+    named = [
+        disk.raw["source"] for field in (Vm.boot_disk, Vm.attached_disk) if after for disk in field.items(after[field])
+    ]
+    is_named = any(each is UNKNOWN or name_of(each or "") == name_of(boot.source) for each in named)
+    is_resource = fleet and fleet.once_at(change, Reference((), boot.source, "disks"))
+    return not (is_named or is_resource or relative(boot.source) in change.private.spared)
 
 
 def _halt(change: Change[Vm], before: Vm, after: Vm) -> tuple[str, str, Path, bool] | None:

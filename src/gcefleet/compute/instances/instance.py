@@ -448,7 +448,7 @@ async def _spare_disks(vm: Vm, actual: Json, told: ReplacedVm | None, own_data: 
         else:
             is_unplanned = kind in told.kinds or (kind == "attached" and not own_data)
         # One that is a resource of its own may be guarded, or have a snapshot to take.
-        held = await session.journal.in_state()
+        held = await session.guarded()
         is_named = name in (told.named if told else ()) or relative(disk["source"]) in (held or ())
         if held is None and not (is_named or is_unplanned):  # The state cannot be read, so any older disk may be one.
             found = await session.compute.find(relative(disk["source"])) or {}

@@ -62,8 +62,10 @@ class InstancePool(PoolFields):
         if protected := PoolPrivate.of(private).protected:
             yield refusal_for_protection(protected)
 
-    def takes_along(self, private: Private) -> Iterable[str]:
-        return [relative(each.self_link) for each in self.vms()]
+    def gives_up(self, after: Self | None) -> Iterable[str]:
+        retired = after[PoolFields.retired] if after else [each.name for each in self.vms()]
+        going = set(retired) if isinstance(retired, list) and (after or self).on_destroy != "ABANDON" else ()
+        return [relative(each.self_link) for each in self.vms() if each.name in going]
 
     async def create(self, session: Session) -> None:
         """Terraform taints what comes back with an error. So a failure leaves no state, and the labels remember."""
