@@ -61,6 +61,14 @@ def test_nor_in_a_zone_to_which_only_the_provider_has_moved(driver):
     assert "The replacement is in another zone" in summaries(planned.warnings)
 
 
+def test_nor_in_another_project_unless_it_names_that(driver):
+    solo = driver.create("instance", **vm())
+    driver.configure(project="other")
+
+    assert summaries(solo.plan(solo.config | REBUILD, check=False).errors) == ["The replacement is in another project"]
+    assert solo.plan(solo.config | {"project": "other"}).action == "replace"
+
+
 @pytest.mark.usefixtures("configured")
 def test_nor_is_a_disk(driver):
     disk = driver.create("disk", name="data", size=10)

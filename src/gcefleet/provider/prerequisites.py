@@ -81,7 +81,10 @@ def _moved(old: str, sent: Collected, config: Managed) -> Iterator[Diagnostic]:
         was, now = segment(old, f"{part}s"), name_of(sent.raw.get(part) or "")
         if was and now not in ("", was) and not config.raw.get(part):
             detail = f"{old} names no {part}, so its replacement goes to {now}."
-            yield warning(f"The replacement is in another {part}", detail)
+            if part == "project":  # As with another GOOGLE_PROJECT in the shell, which changes no other plan.
+                yield error("The replacement is in another project", f"{detail} If you mean that, set project here.")
+            else:
+                yield warning(f"The replacement is in another {part}", detail)
 
 
 def _name_taken(old: str, sent: Collected, context: PlanContext) -> Iterator[Diagnostic]:

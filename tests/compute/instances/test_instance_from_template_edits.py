@@ -1,5 +1,8 @@
 """Edits of a VM from a template, which keeps whatever its configuration leaves out."""
 
+import pytest
+
+from gcefleet.terraform.values import UNKNOWN
 from tests.e2e.official.samples import template
 from tests.support.vm_site import SOLO
 
@@ -26,3 +29,17 @@ def test_consent_to_discard_local_ssd_ends_with_its_line(driver):
     step = solo.plan(solo.config | {"machine_type": "n2-standard-8", "local_ssd_on_stop": None}, check=False)
 
     assert [each.path for each in step.errors] == [("local_ssd_on_stop",)]
+
+
+@pytest.mark.parametrize(
+    ("data_disks", "errors"), [([], []), ([{"disk_size_gb": 10}], ["The change would erase a disk"])]
+)
+def test_an_edit_of_its_template_is_no_consent_to_lose_data_disks(driver, data_disks, errors):
+    made = driver.create("instance_template", **template() | {"disk": template()["disk"] + data_disks})
+    solo = driver.create("instance_from_template", name="solo", source_instance_template=made["self_link"])
+    driver.configure()
+    made.plan(made.config | {"labels": {"a": "b"}})
+    edited = solo.config | {"source_instance_template": UNKNOWN}
+
+    assert [each.summary for each in solo.plan(edited, check=False).errors] == errors
+    assert solo.plan(edited | {"deletion_policy": "DELETE"}).action == "replace"

@@ -373,8 +373,9 @@ def _review_stop(vm: Vm, prior: Vm) -> Iterator[Diagnostic]:
         yield error("The stop needs a choice for Local SSD", detail, (Vm.local_ssd_on_stop.name,))
 
 
+_TEMPLATE = "source_instance_template"
 # Users change these to get a new VM with a new boot disk.
-_REBUILDS = ("name", "image", "snapshot", "source", "source_instance_template", "metadata_startup_script")
+_REBUILDS = ("name", "image", "snapshot", "source", _TEMPLATE, "metadata_startup_script")
 
 
 def tell_the_delete(vm: Vm, plan: Plan[Vm]) -> None:
@@ -393,7 +394,10 @@ def ask_consent(plan: Plan[Vm], causes: Sequence[Path], data_disks: Sequence[str
     """`data_disks` are those that the replacement would delete."""
     prior = plan.prior
     assert prior
-    if has_consent(plan.config) or any(path[-1] in _REBUILDS for path in causes):
+    # A template is replaced for any edit of it, even of a label, and that is no word about this VM's data.
+    is_side_effect = data_disks and plan.config.raw.get(_TEMPLATE) is UNKNOWN
+    asked = [path for path in causes if path[-1] in _REBUILDS and not (is_side_effect and path == (_TEMPLATE,))]
+    if has_consent(plan.config) or asked:
         return
     of_the_disk = [path for path in causes if path[0] == Vm.boot_disk.name]
     is_named = any(disk[BootDisk.source] for disk in Vm.boot_disk.items(plan.config[Vm.boot_disk]))
