@@ -37,9 +37,11 @@ def test_consent_to_discard_local_ssd_ends_with_its_line(driver):
 def test_an_edit_of_its_template_is_no_consent_to_lose_data_disks(driver, data_disks, errors):
     made = driver.create("instance_template", **template() | {"disk": template()["disk"] + data_disks})
     solo = driver.create("instance_from_template", name="solo", source_instance_template=made["self_link"])
-    driver.configure()
-    made.plan(made.config | {"labels": {"a": "b"}})
-    edited = solo.config | {"source_instance_template": UNKNOWN}
 
-    assert [each.summary for each in solo.plan(edited, check=False).errors] == errors
-    assert solo.plan(edited | {"deletion_policy": "DELETE"}).action == "replace"
+    def plan(**more):
+        driver.configure()
+        made.plan(made.config | {"labels": {"a": "b"}})
+        return solo.plan(solo.config | {"source_instance_template": UNKNOWN} | more, check=False)
+
+    assert [each.summary for each in plan().errors] == errors
+    assert (plan(deletion_policy="DELETE").action, plan(deletion_policy="DELETE").errors) == ("replace", [])
