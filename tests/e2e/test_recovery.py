@@ -113,6 +113,25 @@ def test_a_checkout_elsewhere_recovers_for_a_remote_state(make_workspace, cli, e
     assert (made(cloud), second.plan().actions) == (before, {})
 
 
+def test_a_saved_plan_goes_by_its_own_backend(make_workspace, cli, emulator, cloud, http_backend):
+    """Terraform applies it there even from a folder that has none."""
+    first, second = make_workspace(cli), make_workspace(cli)
+    first.write(http_backend)
+    (first.path / "provider.tf").unlink()
+    first.run("init")
+    kill_a_create(first, emulator, cloud, http_backend + FLEET)
+    before = made(cloud)
+    first.write(http_backend)
+    (first.path / "provider.tf").unlink()
+    first.run("init")
+    first.write(http_backend + FLEET)
+    first.plan(f"-out={second.path / 'saved'}")
+
+    second.run("apply", "saved")
+
+    assert (made(cloud), first.plan().actions) == (before, {})
+
+
 def test_another_local_state_takes_nothing_up(make_workspace, cli, emulator, cloud):
     first, second = make_workspace(cli), make_workspace(cli)
     kill_a_create(first, emulator, cloud)

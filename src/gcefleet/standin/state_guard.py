@@ -182,5 +182,5 @@ def throw_away_lineage(plan: Path) -> str | None:
 
 
 def is_for_remote_state(plan: Path) -> bool:
-    changes = archive.part(plan, archive.CHANGES)
-    return bool(changes) and b"\n\x05local\x12" not in changes  # The backend's type, in protobuf.
+    backend = archive.backend(plan)
+    return backend.type != "local" if backend else bool(archive.part(plan, archive.CHANGES))

@@ -15,6 +15,7 @@ import msgspec
 from gcefleet.terraform import UnreadableError
 from gcefleet.terraform.command import Command
 from gcefleet.terraform.directory import Backend
+from gcefleet.terraform.plans import archive
 
 PULL_SECONDS = 60
 READS_OF_A_CHANGING_FILE = 50
@@ -61,9 +62,19 @@ class StoredState:
 
     @cached_property
     def backend(self) -> Backend:
+        return self._other_backend or self._own_backend
+
+    @cached_property
+    def _own_backend(self) -> Backend:
         with suppress(UnreadableError):
             return self._command.directory.backend
         return Backend()
+
+    @cached_property
+    def _other_backend(self) -> Backend | None:
+        """That of a saved plan, if the folder is initialised for another or for none."""
+        planned = archive.backend(plan) if (plan := self._command.plan_file) else None
+        return planned if planned and _place(planned) != _place(self._own_backend) else None
 
     @cached_property
     def file(self) -> Path | None:
@@ -109,6 +120,8 @@ class StoredState:
         return None
 
     def _pull(self) -> Document | None:
+        if self._other_backend and (plan := self._command.plan_file):  # `state pull` would give the folder's.
+            return _document(archive.part(plan, archive.STATE))
         if self._command.name not in _USE_STATE or self._command.value("state"):
             return None
         try:
@@ -134,12 +147,21 @@ def pull(command: Command, environment: Mapping[str, str], seconds: float) -> by
 
 
 def resources_in(state: bytes) -> list[msgspec.Raw] | None:
+    return stored.resources if (stored := _document(state)) else None
+
+
+def _document(state: bytes) -> Document | None:
     with suppress(msgspec.DecodeError):
-        return msgspec.json.decode(state, type=Document).resources
+        return msgspec.json.decode(state, type=Document)
     return None
 
 
 def _parsed(file: Path | None) -> Document | None:
-    with suppress(OSError, msgspec.DecodeError):
-        return msgspec.json.decode(file.read_bytes(), type=Document) if file else None
+    with suppress(OSError):
+        return _document(file.read_bytes()) if file else None
     return None
+
+
+def _place(backend: Backend) -> list[object]:
+    names = _LOCATIONS.get(backend.type, ("path", "workspace_dir"))
+    return [backend.type, *(backend.settings.get(name) or None for name in names)]

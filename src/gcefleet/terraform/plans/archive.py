@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
+from gcefleet.terraform.directory import Backend
 from gcefleet.text import decode
 
 Edits: TypeAlias = dict[str, Callable[[bytes], bytes]]  # By the name of a part.
@@ -37,6 +38,19 @@ def configuration(plan: Path) -> dict[Path, str] | None:
             with zipfile.ZipFile(plan) as archive:
                 names = (name for name in archive.namelist() if name.startswith(_CONFIGURATION))
                 return {Path(name): decode(archive.read(name)) for name in names}
+    return None
+
+
+def backend(plan: Path) -> Backend | None:
+    """The one for which it was made. Terraform applies it there, whatever `init` has recorded since."""
+    import msgspec  # Not above, since `gcefleet run` imports this module before every command.
+    from google.protobuf.message import DecodeError
+
+    from gcefleet.terraform.plugin import protocol_pb2 as pb
+
+    with suppress(DecodeError, msgspec.DecodeError):
+        if (found := pb.SavedPlan.FromString(part(plan, CHANGES)).backend).type:
+            return Backend(found.type, msgspec.msgpack.decode(found.config.msgpack, type=dict), is_declared=True)
     return None
 
 

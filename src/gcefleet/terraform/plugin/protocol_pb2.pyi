@@ -455,7 +455,7 @@ class ListEvent(_message.Message):
     def __init__(self, state: _Optional[_Union[DynamicValue, _Mapping]] = ...) -> None: ...
 
 class SavedPlan(_message.Message):
-    __slots__ = ("changes", "relevant")
+    __slots__ = ("changes", "backend", "relevant")
     class Action(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         NOOP: _ClassVar[SavedPlan.Action]
@@ -495,11 +495,20 @@ class SavedPlan(_message.Message):
         address: str
         path: Path
         def __init__(self, address: _Optional[str] = ..., path: _Optional[_Union[Path, _Mapping]] = ...) -> None: ...
+    class Backend(_message.Message):
+        __slots__ = ("type", "config")
+        TYPE_FIELD_NUMBER: _ClassVar[int]
+        CONFIG_FIELD_NUMBER: _ClassVar[int]
+        type: str
+        config: DynamicValue
+        def __init__(self, type: _Optional[str] = ..., config: _Optional[_Union[DynamicValue, _Mapping]] = ...) -> None: ...
     CHANGES_FIELD_NUMBER: _ClassVar[int]
+    BACKEND_FIELD_NUMBER: _ClassVar[int]
     RELEVANT_FIELD_NUMBER: _ClassVar[int]
     changes: _containers.RepeatedCompositeFieldContainer[SavedPlan.Resource]
+    backend: SavedPlan.Backend
     relevant: _containers.RepeatedCompositeFieldContainer[SavedPlan.Relevant]
-    def __init__(self, changes: _Optional[_Iterable[_Union[SavedPlan.Resource, _Mapping]]] = ..., relevant: _Optional[_Iterable[_Union[SavedPlan.Relevant, _Mapping]]] = ...) -> None: ...
+    def __init__(self, changes: _Optional[_Iterable[_Union[SavedPlan.Resource, _Mapping]]] = ..., backend: _Optional[_Union[SavedPlan.Backend, _Mapping]] = ..., relevant: _Optional[_Iterable[_Union[SavedPlan.Relevant, _Mapping]]] = ...) -> None: ...
 
 class Output(_message.Message):
     __slots__ = ("data",)
