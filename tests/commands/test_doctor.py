@@ -111,6 +111,12 @@ def test_a_plugin_that_is_missing_changed_stale_or_broken(installed, tmp_path):
     assert "another gcefleet" in output
 
 
+def test_of_several_empty_mirrors_the_usual_one_is_advised(programs, tmp_path, monkeypatch):
+    monkeypatch.setenv("TF_CLI_CONFIG_FILE", str(tmp_path / "cli.tfrc"))
+    configure(tmp_path / "cli.tfrc", block('filesystem_mirror { path = "/other" }\n' + MIRROR))
+    assert "Run: gcefleet install\n" in doctor()[1]
+
+
 def test_a_mirror_elsewhere_needs_configuration_or_dir(programs, no_launch, tmp_path):
     CliRunner().invoke(main, ["install", "--dir", str(tmp_path / "mirror")])
     assert "does not look in" in doctor()[0]

@@ -94,7 +94,8 @@ def check_configuration(name: str) -> Generator[Finding, None, list[Path] | None
             yield Finding("warning", subject, f"{text}, and does not look in {installed}.", remedy)
         else:
             yield Finding("ok", subject, f"{text}; whether that has gcefleet was not tried")
-    return None if is_remote else used or (searched[:1] if file and not installed else [])
+    usual = [each for each in searched if each.resolve() == mirror.default_directory().resolve()]
+    return None if is_remote else used or ((usual or searched)[:1] if file and not installed else [])
 
 
 def _has_provider(directory: Path) -> bool:
