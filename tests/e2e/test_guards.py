@@ -6,14 +6,13 @@ import pytest
 
 from dev.histories.announcements import checked, in_report
 from tests.e2e.test_interruption import POLICY
-from tests.e2e.test_replacing_disks import GROUP, HOLDERS, OWN_BOOT, VM, fleet
+from tests.e2e.test_replacing_disks import GROUP, HOLDERS, IN_GROUP, OWN_BOOT, VM, fleet
 from tests.support.cloud import IN_ZONE
 from tests.support.terraform import PROJECT
 
 pytestmark = pytest.mark.long
 
 DATA = f"{IN_ZONE}/disks/data"
-WOULD_FAIL = "The replacement would fail"
 BOOTS = VM % "boot_disk { source = LINK }"
 DOOMED = HOLDERS["bulk"].replace("source = LINK", 'source = LINK\n delete_rule = "ON_PERMANENT_INSTANCE_DELETION"')
 
@@ -82,7 +81,7 @@ def test_an_inherited_create_before_destroy_is_foretold_to_fail(workspace):
     workspace.write(fleet(holder, "id", "pd-ssd"))
     workspace.apply()
     workspace.write(fleet(holder, "id", "pd-balanced", 'deletion_policy = "DELETE"'))
-    assert summaries(workspace.plan(check=False)) == [WOULD_FAIL]
+    assert summaries(workspace.plan(check=False)) == ["The replacement would fail"]
 
 
 def test_an_unknown_template_that_a_data_source_may_supply_replaces_no_vm(workspace, cloud):
@@ -131,47 +130,6 @@ def test_a_removal_goes_by_what_the_refresh_found(workspace, cloud):
     assert (list(cloud.vms()), cloud.get(DATA)) == (["db"], None)
 
 
-def from_image(image, script, lifecycle=""):
-    return f"""
-resource "google_compute_instance" "db" {{
-  name                    = "db"
-  machine_type            = "n2-standard-2"
-  metadata_startup_script = "{script}"
-  boot_disk {{
-    initialize_params {{ image = "{image}" }}
-  }}
-  network_interface {{ network = "default" }}
-  lifecycle {{ {lifecycle} }}
-}}
-"""
-
-
-def test_a_vm_is_replaced_only_if_the_image_that_it_would_get_exists(workspace, cloud):
-    source, ignoring = "projects/debian-cloud/global/images/family/debian-12", "ignore_changes = [boot_disk]"
-    cloud.write("POST", "global/images", {"name": "golden", "sourceImage": source})
-    workspace.write(from_image("golden", "a"))
-    workspace.apply()
-    cloud.write("DELETE", "global/images/golden")
-    ids = cloud.vm_ids()
-
-    assert summaries(workspace.apply("-replace=google_compute_instance.db", check=False)) == [WOULD_FAIL]
-    for lifecycle in ("", ignoring):
-        workspace.write(from_image("debian-cloud/debain-12", "b", lifecycle))
-        assert summaries(workspace.apply(check=False)) == [WOULD_FAIL]
-    assert cloud.vm_ids() == ids
-
-    workspace.write(from_image(source, "b", ignoring))
-    assert workspace.apply().actions == {"google_compute_instance.db": "replace"}
-
-
-def test_a_name_that_this_state_holds_is_not_offered_for_import(workspace):
-    workspace.write(from_image("debian-cloud/debian-12", "a"))
-    workspace.apply()
-    workspace.write(from_image("debian-cloud/debian-12", "b", "create_before_destroy = true"))
-    assert summaries(workspace.apply(check=False)) == ["The name is still taken"]
-    assert summaries(workspace.plan(check=False)) == [WOULD_FAIL]  # Now the state shows that setting.
-
-
 def test_a_disk_passes_from_one_vm_to_another_in_one_apply(workspace, cloud):
     def held_by(holder):
         return f"""
@@ -211,9 +169,7 @@ def test_a_disk_that_leaves_the_state_first_outlives_its_vm(workspace, cloud, ho
     for holding in ("", BY_NAME[holder]):
         workspace.write(fleet(holding, "id", "pd-ssd", policy))
         workspace.apply()
-    workspace.write(
-        "removed {\n from = google_compute_disk.data\n lifecycle { destroy = false }\n}" * (way == "removed")
-    )
+    workspace.write(forgotten("google_compute_disk.data") * (way == "removed"))
 
     workspace.apply()
 
@@ -231,3 +187,72 @@ def test_a_boot_disk_that_is_no_resource_is_said_to_go(workspace, cloud):
     assert not is_said()
     workspace.run("state", "rm", "google_compute_disk.data")
     assert is_said()
+
+
+def forgotten(address):
+    return f"removed {{\n from = {address}\n lifecycle {{ destroy = false }}\n}}\n"
+
+
+def members(*names):
+    """Each has a disk that is deleted with it."""
+    disks = (f'resource "google_compute_disk" "{name}" {{\n name = "{name}-data"\n size = 10\n}}\n' for name in names)
+    blocks = (
+        f"""instances {{
+          name = "{name}"
+          preserved_state {{
+            disk {{
+              device_name = "data"
+              source      = google_compute_disk.{name}.id
+              delete_rule = "ON_PERMANENT_INSTANCE_DELETION"
+            }}
+          }}
+        }}
+        """
+        for name in names
+    )
+    bulk = f'resource "google_compute_bulk_per_instance_config" "db" {{\n{IN_GROUP}{"".join(blocks)}}}\n'
+    return "".join([*disks, GROUP, bulk])
+
+
+def test_so_does_that_of_a_member_that_an_update_drops(workspace, cloud):
+    workspace.write(members("a", "b"))
+    workspace.apply()
+    workspace.write(members("a") + forgotten("google_compute_disk.b"))
+
+    workspace.apply()
+
+    assert (list(cloud.vms()), bool(cloud.get(f"{IN_ZONE}/disks/b-data"))) == (["a"], True)
+
+
+STATEFUL = GROUP.replace(
+    'base_instance_name = "db"',
+    """base_instance_name = "db"
+    target_size        = 1
+    wait_for_instances = true
+    stateful_disk {
+      device_name = "persistent-disk-0"
+      delete_rule = "ON_PERMANENT_INSTANCE_DELETION"
+    }""",
+)
+POOL = f"""{GROUP}
+resource "google_compute_instance_pool" "db" {{
+  name  = "db"
+  size  = 1
+  zones = ["us-central1-a"]
+  option {{ instance_template = google_compute_instance_template.db.id }}
+}}
+"""
+
+
+@pytest.mark.parametrize("holder", [STATEFUL, POOL], ids=["group", "pool"])
+def test_and_an_imported_disk_of_a_group_or_a_pool(workspace, cloud, holder):
+    workspace.write(holder)
+    workspace.apply()
+    [name] = cloud.vms()
+    workspace.write(f'{holder}resource "google_compute_disk" "data" {{ name = "{name}" }}')
+    workspace.import_("google_compute_disk.data", name)
+    workspace.write(forgotten("google_compute_disk.data"))
+
+    workspace.apply()
+
+    assert (cloud.vms(), bool(cloud.get(f"{IN_ZONE}/disks/{name}"))) == ({}, True)

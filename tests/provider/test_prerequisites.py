@@ -138,6 +138,12 @@ def test_a_guard_stops_the_replacement_with_which_it_is_written(driver, guard):
     assert solo.plan(solo.config | guard).action == "update"
 
 
+def test_a_boot_disk_is_not_lost_in_the_edit_that_is_to_keep_it(driver):
+    solo = driver.create("instance", **vm())
+    edited = vm(name="other", boot_disk=[boot()[0] | {"auto_delete": False}])
+    assert summaries(solo.plan(edited, check=False).errors) == ["The change would erase a disk"]
+
+
 def test_a_rename_is_told_from_a_rebuild(driver):
     solo = driver.create("instance", **vm())
     assert any("is replaced with other" in each.detail for each in solo.plan(vm(name="other")).warnings)

@@ -51,7 +51,7 @@ class Private(Record):
     on_replace: Any = None  # For that delete alone. It is None in a plain destroy.
     keep: Json | None = None  # The private state of a tainted resource, which that delete is to leave alone.
     drift: Json = {}  # The attributes that the plan of a destroy found changed.
-    # Of what Google would delete with it, the resources of their own. The apply may have taken them out of state first.
+    # Of what Google would delete with its VMs, the resources of their own. The apply may take them out of state first.
     spared: list[str] = []
 
     @classmethod

@@ -25,6 +25,9 @@ class PlanContext:
         """Whether a plan with no refresh before it must be the one that Terraform repeats during an apply."""
         return self._command.name == "apply" and (self._command.refreshes or bool(self._command.operands))
 
+    def skips_refresh(self) -> bool:
+        return not self._command.refreshes
+
     def replaces(self, resource: Managed) -> bool:
         """Whether -replace is sure to name it. Only the state tells which resource an address means."""
         named = (self._by_address.get(address) for address in self._addresses(resource))

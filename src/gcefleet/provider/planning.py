@@ -106,6 +106,9 @@ class Planner:
     def refreshed(self, resource: Managed, private: Private) -> None:
         """Terraform refreshes a resource just before it plans it, even one that it then plans as new."""
         self._refreshed_types.add(resource.terraform)
+        # An update of members deletes VMs too, and it gets the private state of the refresh, not that of its plan.
+        if not isinstance(resource, Collected) or any(resource.gives_up(None)):
+            private.spared = self._own_resources(resource, private)
         self._keep(resource, private, is_planned=False)
 
     def plan(
@@ -164,7 +167,7 @@ class Planner:
     async def obstacles_to_replacing(self, old: str, config: Managed, session: Session) -> list[Diagnostic]:
         from gcefleet.provider.prerequisites import obstacles
 
-        return await obstacles(old, config, session, self._context, self._so_far.created)
+        return await obstacles(old, config, session, self._context, self._so_far)
 
     def destroys(self, resource: Managed) -> bool:
         return (resource.id, _first_key(resource)) in self._destroyed
@@ -193,7 +196,16 @@ class Planner:
                 said = [*said, *(each._replace(path=()) for each in found)]
         said = self._reviewed(change, said)
         private.spared = change.private.spared  # The delete gets the private state of this plan.
-        return planned._replace(diagnostics=said, predecessor=old.resource.id if old else "")
+        return planned._replace(diagnostics=said, predecessor=old.resource.id if old else self._tainted_twin(new))
+
+    def _tainted_twin(self, new: Managed) -> str:
+        """For one that is renamed, or was not refreshed. A wrong guess only checks a create as a replacement."""
+        may_have = new.terraform in self._refreshed_types or self._context.skips_refresh()
+        if not may_have or self._is_repeating():
+            return ""
+        alike = [each for each in self._context.tainted if type(each) is type(new)]
+        ids = [each.id for each in alike if each.raw.get("project") == new.raw.get("project")]
+        return _future_id(new) if _future_id(new) in ids else next(iter(ids), "")
 
     def _without_consent(self, old: Managed, refusals: Sequence[Diagnostic]) -> Iterator[Diagnostic]:
         """-replace is consent, where we can tell that it names this resource."""
@@ -257,7 +269,7 @@ class Planner:
             policy = old.on_destroy
             if policy == "PREVENT":
                 so_far = [*so_far, _prevented(old, change.action)]
-            elif policy != "ABANDON" and change.after and (guard := _new_guard(old, change.after)):
+            elif policy != "ABANDON" and change.after and (guard := _new_guard(old, change.after, self._context)):
                 so_far = [*so_far, guard]
             elif policy == "ABANDON":
                 so_far = [
@@ -266,14 +278,16 @@ class Planner:
                     *self._in_use.abandoned(old.holding(change.private)),
                 ]
             else:
-                at_risk = old.may_take_along(change.private, self._context.resources())
-                change.private.spared = sorted(set(filter(self._context.resource_at, at_risk)))
+                change.private.spared = self._own_resources(old, change.private)
                 so_far = [*so_far, *old.review_destroy(change.private, change.after), *self._remove(old, change.after)]
                 so_far += self._unguarded(old, change) if change.is_saved else ()
         # The repeated plan no longer sees the old template, so it would only blur what the first one said.
         is_announced = change.resource.rolls_out and change.before is not None and self._is_repeating()
         found = [*so_far, *self._clashes(change), *self._name_clashes(change)]
         return self._review.of(change, found, is_announced=is_announced)
+
+    def _own_resources(self, holder: Managed, private: Private) -> list[str]:
+        return sorted(set(filter(self._context.resource_at, holder.may_take_along(private, self._context.resources()))))
 
     def _unguarded(self, old: Managed, change: Change[Managed]) -> Iterator[Diagnostic]:
         """Under a provider block with which we make no calls, the guards of a delete cannot act, so they refuse."""
@@ -407,10 +421,12 @@ def _prevented(old: Managed, action: str) -> Diagnostic:
     return error("Destroy is not allowed", detail, (Managed.deletion_policy.name,))
 
 
-def _new_guard(old: Managed, new: Managed) -> Diagnostic | None:
+def _new_guard(old: Managed, new: Managed, context: PlanContext) -> Diagnostic | None:
     """A delete is given the old state, so it would not see a setting that is written to stop this very plan."""
     for name, value, written in _GUARDS:
-        if new.raw.get(name) == value != old.raw.get(name):
+        is_added = new.raw.get(name) == value != old.raw.get(name)
+        # One that the state had before the refresh was lifted by hand, and is no edit.
+        if is_added and (context.resource_at(old.id) or old).raw.get(name) != value:
             detail = (
                 f"This plan would delete {old.id} to replace it, and the same edit gives it {name} = {written}. "
                 "To keep it, apply that setting by itself. To replace it, add the setting afterwards."

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from gcefleet.compute import images
 from gcefleet.compute.links import name_of, region_of, relative, segment
 from gcefleet.compute.resource import Collected, Managed
 from gcefleet.compute.session import Session
-from gcefleet.model import Json, NotYetKnownError
+from gcefleet.model import Json, NotYetKnownError, SoFar
 from gcefleet.model.diff import attribute_at
 from gcefleet.model.plan import plan_resource
 from gcefleet.provider.context import PlanContext
@@ -48,15 +48,19 @@ class _Need(NamedTuple):
 
 
 async def obstacles(
-    old: str, config: Managed, session: Session, context: PlanContext, created: Container[str]
+    old: str, config: Managed, session: Session, context: PlanContext, so_far: SoFar
 ) -> list[Diagnostic]:
-    """`old` is the id of what it replaces. `created` holds the paths of what the plan makes so far."""
+    """`old` is the id of what it replaces."""
     if not isinstance(config, Collected) or config.disposable or (sent := _as_sent(config, session)) is None:
         return []
     needs = list(_needs(sent, session))
     faults = [(each, why) for each in needs if (why := _out_of_reach(each, sent))]
-    needs = [each for each in needs if each.paths and not any(path in created for path in each.paths)]
+    needs = [each for each in needs if each.paths and not any(path in so_far.created for path in each.paths)]
     found = list(zip(needs, await asyncio.gather(*(_look_up(each.paths, session) for each in needs)), strict=True))
+    inner = [each for need, body in found if body for each in _of_template(need, body, config)]
+    found += zip(inner, await asyncio.gather(*(_look_up(each.paths, session) for each in inner)), strict=True)
+    going = [each for each in needs if each.paths[0] in so_far.removed and each.paths[0] not in so_far.replaced]
+    faults += [(each, f"needs {each.paths[0]}, which this plan destroys.") for each in going]
     machine = next((body for need, body in found if body and need.field == "resource.machineType"), {})
     faults += [(need, why) for need, body in found if body and (why := _unfit(need, body, machine))]
     return [
@@ -108,6 +112,15 @@ def _needs(sent: Collected, session: Session) -> Iterator[_Need]:
                 )
             elif (link := _PATH.fullmatch(relative(text))) and not _UNCATALOGUED.search(text):
                 yield _Need(field, attribute_at(type(sent), field)[:1], link[1], [link[0]], holder)
+
+
+def _of_template(need: _Need, template: Json, config: Managed) -> Iterator[_Need]:
+    """A template outlives its images."""
+    for disk in template.get("properties", {}).get("disks", ()) if need.collection == "instanceTemplates" else ():
+        image = disk.get("initializeParams", {}).get("sourceImage", "")
+        is_overridden = config.raw.get("boot_disk" if disk.get("boot") else "attached_disk")
+        if not is_overridden and (paths := images.candidates(image, segment(need.paths[0], "projects"))):
+            yield _Need(need.field, need.attribute, "images", paths, {})
 
 
 def _strings(value: Any, field: str, holder: Json) -> Iterator[tuple[str, str, Json]]:

@@ -38,6 +38,7 @@ from gcefleet.terraform.values import (
     Object,
     ProviderSchema,
     Schema,
+    error,
 )
 
 R = TypeVar("R", bound=Resource)
@@ -64,6 +65,7 @@ class FleetProvider:
         self._block: Object | None = None  # As far as validation knows it.
         self._orphans = Orphans(self._state, lambda: self._lifecycle(Private()).session)
         self._met: set[tuple[str, ...]] = set()  # Since the present plan began.
+        self._warned: dict[str, list[Diagnostic]] = {}  # By id: what the first plan of its replacement said.
         self._running: set[asyncio.Task[Any]] = set()
 
     def schema(self) -> ProviderSchema:
@@ -169,7 +171,15 @@ class FleetProvider:
             found = await self._planner.obstacles_to_replacing(old, config, self._lifecycle(Private()).session)
         except DiagnosticError:  # The provider block is not known yet.
             return []
-        return [each for each in found if not is_first or each.severity == "warning"]
+        if is_first:
+            found = self._warned[old] = [each for each in found if each.severity == "warning"]
+            return found
+        shown = self._warned.pop(old, found)  # A warning that nobody would see has to be an error.
+        advice = " ignore_changes hides this link, so make that first."
+        return [
+            each if each in shown or each.severity == "error" else error(each.summary, each.detail + advice, each.path)
+            for each in found
+        ]
 
     def saw(self, type_name: str, current: Stored) -> None:
         """In the place of a read, for a resource that only the official provider can read."""
@@ -240,7 +250,7 @@ class FleetProvider:
         if keep is not None and planned.state is None:
             self._resumption.keep(resource(prior), private.from_json(keep))
             return Outcome(Stored(None))
-        kept, private.spared = None, private.spared if planned.state is None else []
+        kept, private.spared = None, [] if prior is None else private.spared
         if prior is not None:
             self._shown(resource(prior), private)
         elif planned.state is not None and (kept := self._resumption.take(resource(planned.state))):

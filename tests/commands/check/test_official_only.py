@@ -73,6 +73,9 @@ def test_a_count_that_shifts_is_found(make_workspace):
     assert fired(shown(workspace), MOVES) == {"google_compute_disk.d[1]"}
     workspace.write(shifting("a", "d"))
     assert rules_broken(shown(workspace, "-replace=google_compute_disk.d[0]")) == []
+    zones = '["us-central1-a", "us-central1-b"]'
+    workspace.write(f'resource "google_compute_region_disk" "r" {{\n name = "a"\n replica_zones = {zones}\n}}')
+    assert rules_broken(shown(workspace)) == []
 
 
 SCRATCH = {"scratch_disk": [{"interface": "NVME"}]}

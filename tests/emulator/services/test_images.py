@@ -82,6 +82,7 @@ def test_nothing_is_invented_outside_a_rehearsal_or_in_a_copied_project(plain):
 
 def test_every_way_to_an_unknown_image_invents_the_same_one(api):
     image = api.get(path("vendor/family/appliance"))
+    assert "architecture" not in image  # So it boots on any machine.
     assert api.get(relative(image["selfLink"])) == image
     assert api.get(f"projects/vendor/{ZONE}/imageFamilyViews/appliance")["image"] == image
     boot = {"boot": True, "initializeParams": {"sourceImage": path("vendor/family/appliance")}}

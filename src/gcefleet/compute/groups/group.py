@@ -176,8 +176,8 @@ class Group(Collected):
         if plan.prior and not has_consent(plan.config) and (devices := self.no_longer_stateful(plan.prior)):
             detail = (
                 f"The disk {some(devices)} of each member of {plan.prior.name} stops being stateful, so the next "
-                'update or repair of that member erases it. To accept that, write deletion_policy = "DELETE" in this '
-                "resource."
+                "update or repair of that member erases it, unless a per-instance config preserves it. To go ahead, "
+                'write deletion_policy = "DELETE" in this resource.'
             )
             plan.unless_replaced.append(error("The change would erase a disk", detail, (Group.stateful_disk.name,)))
 
@@ -238,8 +238,11 @@ class Group(Collected):
     def may_take_along(self, private: Private, in_state: Iterable[Managed]) -> Iterable[str]:
         from gcefleet.compute.groups.configs import Configs
 
+        in_state = list(in_state)
         own = (each for each in in_state if isinstance(each, Configs) and each.group_path() == self.path())
-        return [link for each in own for link in each.going_with_members()]
+        disks = (each for each in in_state if each.collection == "disks" and self.disks_going())
+        of_members = (each.id for each in disks if f"/instances/{self.base_instance_name}-" in str(each.raw["users"]))
+        return [*(link for each in own for link in each.going_with_members()), *of_members]
 
     async def before_foreign_delete(self, session: Session) -> None:
         await self._prepare_delete(session)

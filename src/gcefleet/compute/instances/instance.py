@@ -394,6 +394,12 @@ def ask_consent(plan: Plan[Vm], causes: Sequence[Path], data_disks: Sequence[str
     """`data_disks` are those that the replacement would delete."""
     prior = plan.prior
     assert prior
+    [boot] = Vm.boot_disk.items(plan.config[Vm.boot_disk]) or [BootDisk()]
+    is_kept_too_late = boot[BootDisk.auto_delete] is False and not boot[BootDisk.source]
+    if is_kept_too_late and prior.boot_disk and prior.boot_disk.auto_delete and not has_consent(plan.config):
+        loss = f"replaces {prior.name}, and deletes its boot disk before auto_delete = false is applied"
+        plan.unless_named.append(needs_consent(causes[0], loss, " To keep it, apply that setting by itself."))
+        return
     # A template is replaced for any edit of it, even of a label, and that is no word about this VM's data.
     is_side_effect = data_disks and plan.config.raw.get(_TEMPLATE) is UNKNOWN
     asked = [path for path in causes if path[-1] in _REBUILDS and not (is_side_effect and path == (_TEMPLATE,))]

@@ -56,7 +56,7 @@ async def _record(vms: Sequence[Member], refusals: dict[Member, ApiError], roste
 async def _set_auto_delete(vms: Iterable[Json], roster: Roster, *, with_disks: bool) -> list[str]:
     """A VM takes along only the disks that were made with it. Returns the names of the others that it would have."""
     session = roster.session
-    held = await session.journal.in_state() or ()
+    held = await session.guarded() or session.private.spared
     changes = []
     for vm in vms:
         for disk in (each for each in vm.get("disks", ()) if "source" in each):

@@ -82,6 +82,8 @@ class TopUp:
         has = pool.current_size
         facts = f"{pool.name} got {max(has, self._most) if self._is_first else has} of {amount(pool.size, 'VM')}"
         facts += f"{' in one zone' * pool.single_zone}, and min_size is {pool.min_size}."
+        if not has and not self._is_first and (home := pool.home_zone()):
+            facts += f" It stays in {home} while it has members there. To let it move, name them in exclude."
         if refused:
             facts = f"{refused.failure}\n\nThat is no shortage, so nothing further was tried.\n\n{facts}"
         # A create that fails cannot return the VMs without having them tainted.
@@ -94,7 +96,7 @@ class TopUp:
             await self._attempts.give_back()
             facts += " What this apply made has been deleted." * any(each.got for each in self._attempts.answers)
         elif pool.vms() and not self._is_create:
-            facts += " It keeps them, and the next plan shows a top-up."
+            facts += " It keeps its members, and the next plan shows a top-up."
         summary = "Google refused a request for VMs" if refused else "Not enough capacity"
         raise DiagnosticError(summary, f"{facts}\n\n{answers}", refused.path if refused else ())
 

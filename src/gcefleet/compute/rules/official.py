@@ -56,7 +56,8 @@ def name_moves_to_another_address(change: Change[Collected]) -> Iterator[Fault]:
     if not (change.is_saved and fleet) or change.prior:
         return
     old = fleet.once_at(change, Reference((), new.name, new.collection))
-    if old and old is not change and not old.prior and old.before and old.before.on_destroy != "ABANDON":
+    is_alike = old and ("zone" in old.resource.raw) == ("zone" in new.raw)  # A regional disk has a path of its own.
+    if old and is_alike and old is not change and not old.prior and old.before and old.before.on_destroy != "ABANDON":
         advice = f"{old.address} holds {new.name} now. If it only has a new address, add a `moved` block."
         yield Fault((Collected.name.name,), advice)
 

@@ -247,7 +247,8 @@ def invented(project: str, name: str, is_family: bool) -> Json:
     """A family's image has the family in its name, or the official provider would plan to replace its disks."""
     own = dated(name) if is_family and len(dated(name)) <= 63 else name
     image = public_image(project, name, ImageFamily(own, name, 10, _architecture(name)), RELEASED)
-    image = omit(image, "licenses", *() if is_family else ("family",)) | {"description": "Invented by the emulator"}
+    image = omit(image, "licenses", "architecture", *() if is_family else ("family",))  # So any machine boots it.
+    image |= {"description": "Invented by the emulator"}
     return unstored(global_scope(project) / "images" / own, image)
 
 
