@@ -144,6 +144,12 @@ def test_a_boot_disk_is_not_lost_in_the_edit_that_is_to_keep_it(driver):
     assert summaries(solo.plan(edited, check=False).errors) == ["The change would erase a disk"]
 
 
+@pytest.mark.parametrize(("kind", "goes"), [("attached_disk", True), ("boot_disk", False)])
+def test_only_an_unknown_boot_disk_may_be_the_old_one(driver, kind, goes):
+    planned = driver.create("instance", **vm()).plan(vm(name="other", **{kind: [{"source": UNKNOWN}]}))
+    assert any("Its boot disk goes with it" in each.detail for each in planned.warnings) == goes
+
+
 def test_a_rename_is_told_from_a_rebuild(driver):
     solo = driver.create("instance", **vm())
     assert any("is replaced with other" in each.detail for each in solo.plan(vm(name="other")).warnings)

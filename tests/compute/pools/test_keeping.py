@@ -28,7 +28,7 @@ def test_a_failed_top_up_keeps_all_that_it_got(site, cloud):
     pool = site.pool(size=2)
     site.room("standard", 3, 1)
     (failure,) = pool.edit(size=6, check=False).errors
-    assert "It keeps them" in failure.detail
+    assert "It keeps its members" in failure.detail
     assert (column(pool, "name"), sorted(cloud.vms()), pool.tainted) == (names(1, 2, 3, 4), names(1, 2, 3, 4), False)
     assert pool.plan().action == "update"
 
