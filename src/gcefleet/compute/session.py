@@ -1,6 +1,6 @@
 """What a resource works with during one read or apply."""
 
-from collections import ChainMap, Counter
+from collections import Counter
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -49,8 +49,11 @@ class Session:
 
     async def guarded(self) -> Container[str] | None:
         """The paths that a delete must spare, as each answers for itself. None if the state cannot be read."""
-        held = await self.journal.in_state()
-        return None if held is None else ChainMap(dict.fromkeys(self.private.spared), held)  # type: ignore[arg-type]
+        if (held := await self.journal.in_state()) is None:
+            return None
+        # One that has left the state since the plan was either let go or deleted.
+        let_go = [path for path in self.private.spared if path not in held and await self.compute.find(path)]
+        return {*held, *let_go} if let_go else held
 
     async def find(self, path: str, params: Params | None = None) -> Json | None:
         """None only when a read of that very resource says so."""
