@@ -175,9 +175,9 @@ class Group(Collected):
                     plan.diagnostics.append(warning("Named members are kept", detail, (name,)))
         if plan.prior and not has_consent(plan.config) and (devices := self.no_longer_stateful(plan.prior)):
             detail = (
-                f"The disk {some(devices)} of each member of {plan.prior.name} stops being stateful, so the next "
-                "update or repair of that member erases it, unless a per-instance config preserves it. To go ahead, "
-                'write deletion_policy = "DELETE" in this resource.'
+                f"This edit takes {some(devices)} out of the stateful disks of {plan.prior.name}. The next update or "
+                "repair of a member erases such a disk, unless a per-instance config preserves it. To go ahead, write "
+                'deletion_policy = "DELETE" in this resource.'
             )
             plan.unless_replaced.append(error("The change would erase a disk", detail, (Group.stateful_disk.name,)))
 
