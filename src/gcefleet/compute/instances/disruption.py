@@ -6,7 +6,7 @@ from typing import Any
 
 from gcefleet.compute.change import Change, Reference
 from gcefleet.compute.disruption import Disruption, replaced
-from gcefleet.compute.instances.fields import PersistentDisk, Vm, VmPrivate
+from gcefleet.compute.instances.fields import PersistentDisk, ReplacedVm, Vm, VmPrivate
 from gcefleet.compute.links import name_of, relative
 from gcefleet.compute.wording import listed, some
 from gcefleet.model import Defaults, Effect
@@ -71,13 +71,10 @@ def _loses_boot_disk(vm: Vm, change: Change[Vm]) -> bool:
         return False
     if change.is_saved and change.is_official:
         return True
-    after, told = change.after, VmPrivate.of(change.private).on_replace
-    booting, attached = (
-        [disk.raw["source"] for disk in field.items(after[field])] if after else []
-        for field in (Vm.boot_disk, Vm.attached_disk)
-    )
-    named = [name_of(each) for each in (*booting, *attached) if isinstance(each, str)]
-    if UNKNOWN in booting or name_of(boot.source) in (*named, *(told.named if told else ())):
+    told, needed = VmPrivate.of(change.private).on_replace, ReplacedVm()
+    if change.after:
+        needed.add(change.after)
+    if "boot" in needed.kinds or name_of(boot.source) in (*needed.named, *(told.named if told else ())):
         return False
     in_saved_plan = (
         change.is_saved and change.fleet and change.fleet.once_at(change, Reference((), boot.source, "disks"))

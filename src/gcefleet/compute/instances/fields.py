@@ -398,6 +398,13 @@ class ReplacedVm(Record):
     named: list[str] = msgspec.field(default_factory=list)
     kinds: list[str] = msgspec.field(default_factory=list)  # "boot" or "attached", where their names are unknown.
 
+    def add(self, new: "Vm") -> None:
+        for kind, field in (("boot", Vm.boot_disk), ("attached", Vm.attached_disk)):
+            sources = [disk[PersistentDisk.source] for disk in field.items(new[field])]
+            self.named.extend(name_of(each) for each in sources if each and each is not UNKNOWN)
+            if UNKNOWN in (new[field], *sources):
+                self.kinds.append(kind)
+
 
 class VmPrivate(ImagePrivate):
     declares_gpus: bool = False

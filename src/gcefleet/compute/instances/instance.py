@@ -382,12 +382,8 @@ def tell_the_delete(vm: Vm, plan: Plan[Vm]) -> None:
     """Which disks the new VM needs."""
     if plan.prior is None:
         private = VmPrivate.of(plan.private)
-        told = private.on_replace = private.on_replace or ReplacedVm()
-        for kind, field in (("boot", Vm.boot_disk), ("attached", Vm.attached_disk)):
-            sources = [disk[PersistentDisk.source] for disk in field.items(plan.config[field])]
-            told.named.extend(name_of(each) for each in sources if each and each is not UNKNOWN)
-            if UNKNOWN in (plan.config[field], *sources):
-                told.kinds.append(kind)
+        private.on_replace = private.on_replace or ReplacedVm()
+        private.on_replace.add(plan.config)
 
 
 def ask_consent(plan: Plan[Vm], causes: Sequence[Path], data_disks: Sequence[str]) -> None:
@@ -451,14 +447,15 @@ def _refuse_unplanned_boot_loss(vm: Vm, actual: Json) -> None:
 
 async def _spare_disks(vm: Vm, actual: Json, told: ReplacedVm | None, own_data: bool, session: Session) -> None:
     """Keeps from going with the VM each disk whose loss no plan has shown. `told` is set in a replacement."""
-    for disk in (each for each in actual.get("disks", []) if each.get("autoDelete") and "source" in each):
+    going = [each for each in actual.get("disks", []) if each.get("autoDelete") and "source" in each]
+    # One that is a resource of its own may be guarded, or have a snapshot to take.
+    held = await session.guarded() if going else ()
+    for disk in going:
         name, kind = name_of(disk["source"]), kind_of(disk)
         if told is None:
             is_unplanned = kind == "attached" and name not in VmPrivate.of(session.private).auto_deleted
         else:
             is_unplanned = kind in told.kinds or (kind == "attached" and not own_data)
-        # One that is a resource of its own may be guarded, or have a snapshot to take.
-        held = await session.guarded()
         is_named = name in (told.named if told else ()) or relative(disk["source"]) in (held or ())
         if held is None and not (is_named or is_unplanned):  # The state cannot be read, so any older disk may be one.
             found = await session.compute.find(relative(disk["source"])) or {}
