@@ -242,9 +242,10 @@ resource "google_compute_instance_pool" "db" {{
   option {{ instance_template = google_compute_instance_template.db.id }}
 }}
 """
+NUMBERED = STATEFUL.replace('base_instance_name = "db"', 'base_instance_name = "db-###"')
 
 
-@pytest.mark.parametrize("holder", [STATEFUL, POOL], ids=["group", "pool"])
+@pytest.mark.parametrize("holder", [STATEFUL, NUMBERED, POOL], ids=["group", "numbered group", "pool"])
 def test_and_an_imported_disk_of_a_group_or_a_pool(workspace, cloud, holder):
     workspace.write(holder)
     workspace.apply()

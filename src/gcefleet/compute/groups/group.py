@@ -13,8 +13,8 @@ from gcefleet.compute.groups.flexibility import FlexibilityPolicy
 from gcefleet.compute.groups.members import GROUPS, Members, is_in_force, member_keys, some
 from gcefleet.compute.groups.private import GroupPrivate, ReplacedGroup
 from gcefleet.compute.groups.waiting import wait_for_members
-from gcefleet.compute.links import Link, Url
-from gcefleet.compute.resource import Collected, Managed, Regional, TagParams, Zonal, usual_ids
+from gcefleet.compute.links import Link, Url, name_of
+from gcefleet.compute.resource import Collected, Managed, Regional, TagParams, Zonal, disks_in_use, usual_ids
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import Patch, Run, changed_since_plan, merged_list
 from gcefleet.model import KEPT, Bool, Effect, Enum, Field, Int, Json, Many, One, Place, Plan, SetOf, Str, StrSet
@@ -239,9 +239,11 @@ class Group(Collected):
         from gcefleet.compute.groups.configs import Configs
 
         in_state = list(in_state)
-        own = (each for each in in_state if isinstance(each, Configs) and each.group_path() == self.path())
-        disks = (each for each in in_state if each.collection == "disks" and self.disks_going())
-        of_members = (each.id for each in disks if f"/instances/{self.base_instance_name}-" in str(each.raw["users"]))
+        own = [each for each in in_state if isinstance(each, Configs) and each.group_path() == self.path()]
+        named = {name for each in own for name in each.member_names()}
+        start = self.base_instance_name.partition("-#")[0] + "-"  # Hashes stand for a number.
+        in_use = disks_in_use(in_state) if self.disks_going() else ()
+        of_members = (disk for disk, vm in in_use if name_of(vm) in named or name_of(vm).startswith(start))
         return [*(link for each in own for link in each.going_with_members()), *of_members]
 
     async def before_foreign_delete(self, session: Session) -> None:
