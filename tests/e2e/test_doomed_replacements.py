@@ -50,7 +50,18 @@ def test_a_name_that_this_state_holds_is_not_offered_for_import(workspace):
     workspace.apply()
     workspace.write(from_image("debian-cloud/debian-12", "b", "create_before_destroy = true"))
     assert summaries(workspace.apply(check=False)) == ["The name is still taken"]
-    assert summaries(workspace.plan(check=False)) == [WOULD_FAIL]  # Now the state shows that setting.
+    refused = workspace.plan(check=False)  # Now the state shows that setting.
+    assert summaries(refused) == [WOULD_FAIL]
+    assert not any("create_before_destroy" in each.detail for each in refused.warnings)
+
+
+def test_removing_create_before_destroy_mends_that_though_another_resource_keeps_it(workspace):
+    first = "create_before_destroy = true"
+    other = f'resource "google_compute_address" "a" {{\n name = "a"\n lifecycle {{ {first} }}\n}}\n'
+    workspace.write(from_image(DEBIAN, "a", first) + other)
+    workspace.apply()
+    workspace.write(from_image(DEBIAN, "b") + other)
+    assert workspace.apply().actions == {DB: "replace"}
 
 
 def test_a_warning_that_terraform_would_drop_is_an_error(workspace):

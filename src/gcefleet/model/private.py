@@ -31,6 +31,13 @@ class Doubt(msgspec.Struct):
     keys: list[str]
 
 
+class FirstPlan(msgspec.Struct):
+    """What the first plan of a replacement tells the second, which has no prior state."""
+
+    old: str  # An id.
+    warned: list[str] = []
+
+
 class Private(Record):
     """What any resource may keep. A type that keeps more names a subclass as its `private_type`."""
 
@@ -45,7 +52,7 @@ class Private(Record):
     unproven: list[Doubt] = []
     pending_insert: tuple[str, str] | None = None  # The first form of a doubt: a scope and a request id.
 
-    replaces: str = ""  # An id, from the first plan of a replacement to the second.
+    first_plan: FirstPlan | None = None
 
     # From a plan to its apply. A delete gets the old state, but the private state of its successor's plan.
     on_replace: Any = None  # For that delete alone. It is None in a plain destroy.
@@ -83,6 +90,10 @@ class Private(Record):
 
     def copy(self) -> Self:
         return self.from_json(self.to_json())
+
+    def for_successor(self) -> Self:
+        """The second plan of a replacement is given the old resource's private state."""
+        return type(self)(first_plan=self.first_plan, on_replace=self.on_replace, spared=self.spared)
 
     def restore(self, earlier: Self) -> None:
         for name in self.__struct_fields__:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from gcefleet.compute.catalog import RESOURCES
 from gcefleet.compute.resource import Managed
 from gcefleet.provider.state import Holder, State
 from gcefleet.terraform import UnreadableError, hcl
@@ -51,16 +52,24 @@ class PlanContext:
         return bool(self._sources) and self._blocks_with("create_before_destroy") == []
 
     def creates_first(self, resource: Managed) -> bool:
-        """As the state has it."""
-        return bool((holder := self._holder(resource)) and holder.creates_first)
+        """As the state has it, unless the configuration has since lost each block from which that may come."""
+        if not ((holder := self._holder(resource)) and holder.creates_first):
+            return False
+        if not self._sources or (blocks := self._blocks_with("create_before_destroy")) is None:
+            return True
+        own = _without_keys(holder.address)
+        users = (_without_keys(each.address) for each in self._by_address.values() if own in each.needs)
+        causes = {tuple(address.split(".")[-2:]) for address in (own, *users)}
+        # We hold no other types, and so cannot tell what they refer to.
+        return any(keys in causes or keys[0] not in RESOURCES for block in blocks if (keys := block.keys[1:]))
 
     def hands_over(self, old: Managed, users: Iterable[str]) -> bool:
-        return self.creates_first(old) and not self.never_creates_first() and all(map(self.resource_at, users))
+        return self.creates_first(old) and all(map(self.resource_at, users))
 
     def destroys_before(self, gone: Managed, kept: Managed) -> bool:
         """Whether Terraform is sure to destroy the one before it updates the other, which referred to it."""
         old, user = self._holder(gone), self._holder(kept)
-        return bool(old and user and not old.creates_first and re.sub(r"\[.*?\]", "", old.address) in user.needs)
+        return bool(old and user and not old.creates_first and _without_keys(old.address) in user.needs)
 
     def _holder(self, resource: Managed) -> Holder | None:
         return (self._state.held or {}).get(next(iter(resource.journal_keys()), ""))
@@ -159,3 +168,7 @@ class PlanContext:
         with suppress(OSError, UnreadableError):
             return self._command.directory.sources() if self._command.name else {}
         return {}
+
+
+def _without_keys(address: str) -> str:
+    return re.sub(r"\[.*?\]", "", address)

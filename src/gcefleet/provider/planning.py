@@ -13,7 +13,7 @@ from gcefleet.compute.session import Session
 from gcefleet.model import Defaults, Json, NotYetKnownError, Plan, SoFar
 from gcefleet.model.diff import differences
 from gcefleet.model.plan import Planned, plan_resource
-from gcefleet.model.private import Private
+from gcefleet.model.private import FirstPlan, Private
 from gcefleet.provider.context import PlanContext
 from gcefleet.provider.in_use import InUse
 from gcefleet.provider.review import Review, change_of
@@ -114,6 +114,7 @@ class Planner:
     def plan(
         self, before: Managed | None, config: Managed, private: Private, foreign: Foreign | None = None
     ) -> Planned:
+        first, private.first_plan = private.first_plan, None
         if before and not self._is_repeating():
             replaced = self._context.replaced_by_other_blocks()
             self._so_far.removed.update(replaced)
@@ -124,7 +125,7 @@ class Planner:
         else:
             planned = plan_resource(before, config, self._defaults, private, self._so_far)
         if before is None:
-            return self._plan_new(_of(foreign, change_of(None, config, planned, private)), config, planned)
+            return self._plan_new(_of(foreign, change_of(None, config, planned, private)), config, planned, first)
         if planned.replacing and self._is_repeating():
             said = [_changed_since_the_plan(before, planned)]
         elif planned.replacing or self._context.replaces(before):
@@ -133,7 +134,7 @@ class Planner:
             forced = planned if planned.replacing else planned._replace(replacing=[("id",)], diagnostics=[])
             said = [*forced.diagnostics, *self._without_consent(before, planned.unless_named)]
             said = self._reviewed(_of(foreign, change_of(before, config, forced, private)), said)
-            planned = planned._replace(predecessor=before.id)
+            planned, private.first_plan = planned._replace(predecessor=before.id), FirstPlan(before.id)
         else:
             self._keep(before, private, is_planned=True)
             said = [*planned.diagnostics, *self._obstacles(before, planned, private), *self._caution(before, private)]
@@ -180,7 +181,7 @@ class Planner:
         self._destroyed.add((before.id, _first_key(before)))
         return self._reviewed(_of(foreign, Change("delete", before, None, private)), [])
 
-    def _plan_new(self, change: Change[Managed], config: Managed, planned: Planned) -> Planned:
+    def _plan_new(self, change: Change[Managed], config: Managed, planned: Planned, first: FirstPlan | None) -> Planned:
         new = type(config)(planned.state)
         if isinstance(new, Collected):
             if not self._context.looks_up(new.terraform):  # Or an unknown link may well come from that, unchanged.
@@ -196,7 +197,17 @@ class Planner:
                 said = [*said, *(each._replace(path=()) for each in found)]
         said = self._reviewed(change, said)
         private.spared = change.private.spared  # The delete gets the private state of this plan.
-        return planned._replace(diagnostics=said, predecessor=old.resource.id if old else self._tainted_twin(new))
+        predecessor = first.old if first else old.resource.id if old else self._tainted_twin(new)
+        return planned._replace(diagnostics=[*said, *self._name_taken(predecessor, new)], predecessor=predecessor)
+
+    def _name_taken(self, old: str, new: Managed) -> Iterator[Diagnostic]:
+        """Its own create would lose nothing, but what is replaced along with it is deleted meanwhile."""
+        if old and isinstance(new, Collected) and _future_id(new) == old and self._context.creates_first(new):
+            detail = (
+                f"{old} has create_before_destroy, of its own or from a resource that refers to it, so its replacement "
+                "needs another name. If you have just removed that setting, apply its removal by itself first."
+            )
+            yield error("The replacement would fail", detail, (Collected.name.name,))
 
     def _tainted_twin(self, new: Managed) -> str:
         """For one that is renamed, or was not refreshed. A wrong guess only checks a create as a replacement."""
@@ -306,15 +317,6 @@ class Planner:
 
     def _name_clashes(self, change: Change[Managed]) -> Iterator[Diagnostic]:
         """Google refuses a name while the old resource has it, and a delete does not ask who else has taken it up."""
-        old, new = change.before, change.after
-        if old and new and isinstance(old, Collected) and change.action == "replace":
-            may_create_first = _may_take_its_place(old, new) and not self._context.never_creates_first()
-            if may_create_first and self._context.creates_first(old):
-                detail = (
-                    f"The apply fails unless the replacement of {old.id} gets another name, since it has "
-                    "create_before_destroy, of its own or from a resource that refers to it."
-                )
-                yield warning("The name is still taken", detail)
         for path, fate in self._fates_of(change):
             self._fates[path].add(fate)
             for pair, summary, detail in _CLASHES:

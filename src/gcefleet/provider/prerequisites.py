@@ -13,7 +13,6 @@ from gcefleet.compute.resource import Collected, Managed
 from gcefleet.compute.session import Session
 from gcefleet.model import Json, NotYetKnownError, SoFar
 from gcefleet.model.diff import attribute_at
-from gcefleet.model.plan import plan_resource
 from gcefleet.provider.context import PlanContext
 from gcefleet.terraform.values import Diagnostic, DiagnosticError, Path, error, is_known, warning, without_unknowns
 
@@ -67,14 +66,14 @@ async def obstacles(
         *(_would_fail(need, old, why) for need, why in faults),
         *(_missing(need, old, context) for need, body in found if body is None),
         *_moved(old, sent, config),
-        *_name_taken(old, sent, context),
     ]
 
 
 def _as_sent(config: Collected, session: Session) -> Collected | None:
     """From the configuration, since a plan that has a prior state keeps the old image and the old zone."""
-    planned = plan_resource(None, config, session.defaults, config.private_type()).state
-    place = {field.name: planned[field.name] for field in config.location_defaults(session.defaults)}
+    located = type(config)(dict(config.raw))
+    located.locate(config, session.defaults)
+    place = {field.name: located[field] for field in config.location_defaults(session.defaults)}
     # A link may take its project from a value beside it, so a block counts only if all of it is known.
     known = {name: list(filter(is_known, value)) for name, value in config.raw.items() if isinstance(value, list)}
     return type(config)(without_unknowns(config.raw | known | place)) if is_known(place) else None
@@ -89,16 +88,6 @@ def _moved(old: str, sent: Collected, config: Managed) -> Iterator[Diagnostic]:
                 yield error("The replacement is in another project", f"{detail} If you mean that, set project here.")
             else:
                 yield warning(f"The replacement is in another {part}", detail)
-
-
-def _name_taken(old: str, sent: Collected, context: PlanContext) -> Iterator[Diagnostic]:
-    """Its own create would lose nothing, but what is replaced along with it is deleted meanwhile."""
-    if sent.name and sent.path() == old and context.creates_first(sent) and not context.never_creates_first():
-        detail = (
-            f"{old} has create_before_destroy, of its own or from a resource that refers to it, so its replacement "
-            "needs another name. If you have just removed that setting, apply its removal by itself first."
-        )
-        yield error("The replacement would fail", detail, (Collected.name.name,))
 
 
 def _needs(sent: Collected, session: Session) -> Iterator[_Need]:

@@ -13,7 +13,7 @@ from gcefleet.compute.journal import Journal
 from gcefleet.compute.resource import Managed
 from gcefleet.compute.session import Session
 from gcefleet.model import Defaults, Resource
-from gcefleet.model.private import Private
+from gcefleet.model.private import FirstPlan, Private
 from gcefleet.model.resource import identity_of, parse_import_id, validate_timeouts
 from gcefleet.model.schema import identity_schema, resource_schema, upgrade
 from gcefleet.model.validation import validate
@@ -65,7 +65,6 @@ class FleetProvider:
         self._block: Object | None = None  # As far as validation knows it.
         self._orphans = Orphans(self._state, lambda: self._lifecycle(Private()).session)
         self._met: set[tuple[str, ...]] = set()  # Since the present plan began.
-        self._warned: dict[str, list[Diagnostic]] = {}  # By id: what the first plan of its replacement said.
         self._running: set[asyncio.Task[Any]] = set()
 
     def schema(self) -> ProviderSchema:
@@ -141,17 +140,17 @@ class FleetProvider:
     async def plan(self, type_name: str, prior: Stored, proposed: Object | None, config: Object | None) -> Outcome:
         resource = _served(RESOURCES, type_name)
         private = resource.private_type.read(prior.private)
-        replaced = private.replaces if prior.state is None else ""
         if before := None if prior.state is None else resource(prior.state):
             self._shown(before, private)
             self._meet("plan", before)
             self._resumption.drop(before)
-        else:  # The second plan of a replacement has no prior state, but still the old resource's private state.
-            private = resource.private_type(on_replace=private.on_replace, spared=private.spared)
+        else:
+            private = private.for_successor()
         if proposed is None or config is None:
             return await self._plan_destroy(before, private, prior.private) if before else Outcome(prior)
         if before is None and resource.looks_before_create:
             await self._run(lifecycle := self._lifecycle(private), lifecycle.look_before_create(resource(config)))
+        first = private.first_plan  # The planner takes it.
         planned = None if before else await self._resumption.plan(resource(config), private)
         planned = planned or self._planner.plan(before, resource(config), private)
         diagnostics = planned.diagnostics
@@ -159,27 +158,26 @@ class FleetProvider:
             diagnostics = []  # This plan will be thrown away, and must not stand in the way of the destroy.
         else:
             diagnostics = [*diagnostics, *await self._left_beside(resource(planned.state))]
-            if replaced := replaced or planned.predecessor:
-                diagnostics += await self._before_replacing(replaced, resource(config), is_first=bool(before))
-        private.replaces = planned.predecessor if before else ""
+            if planned.predecessor:
+                diagnostics += await self._before_replacing(planned.predecessor, resource(config), private, first)
         stored = Stored(planned.state, private.write(prior.private), prior.identity if before else None)
         return Outcome(stored, diagnostics, planned.replacing)
 
-    async def _before_replacing(self, old: str, config: Managed, *, is_first: bool) -> list[Diagnostic]:
+    async def _before_replacing(
+        self, old: str, config: Managed, private: Private, first: FirstPlan | None
+    ) -> list[Diagnostic]:
         """Only the first plan's warnings are shown, and only the second gets the values that ignore_changes hides."""
         try:
             found = await self._planner.obstacles_to_replacing(old, config, self._lifecycle(Private()).session)
         except DiagnosticError:  # The provider block is not known yet.
             return []
-        if is_first:
-            found = self._warned[old] = [each for each in found if each.severity == "warning"]
-            return found
-        shown = self._warned.pop(old, found)  # A warning that nobody would see has to be an error.
+        warnings = [each for each in found if each.severity == "warning"]
+        if private.first_plan:
+            private.first_plan.warned = [each.detail for each in warnings]
+            return warnings
+        unseen = [each for each in warnings if first and each.detail not in first.warned]
         advice = " ignore_changes hides this link, so make that first."
-        return [
-            each if each in shown or each.severity == "error" else error(each.summary, each.detail + advice, each.path)
-            for each in found
-        ]
+        return [error(each.summary, each.detail + advice, each.path) if each in unseen else each for each in found]
 
     def saw(self, type_name: str, current: Stored) -> None:
         """In the place of a read, for a resource that only the official provider can read."""
@@ -196,7 +194,7 @@ class FleetProvider:
         if before:
             self._meet("plan", before)
         if config is not None:
-            private = private if before else resource.private_type(on_replace=private.on_replace, spared=private.spared)
+            private = private if before else private.for_successor()
             said = self._planner.plan(before, resource(config), private, foreign).diagnostics
             said = [] if self._state.command.destroys else said
         else:
