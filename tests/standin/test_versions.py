@@ -139,6 +139,24 @@ def test_a_forwarded_resource_keeps_our_rules_preview_and_guards(project, cloud)
     ]
 
 
+def test_a_forwarded_vm_is_replaced_only_with_one_that_can_be_made(project, cloud):
+    def red(more="", image="debian-12"):
+        return vm("a", f'colour = "red"\n{more}').replace("debian-12", image)
+
+    first = "lifecycle { create_before_destroy = true }"
+    project.pin(mode="invented").write(red(first))
+    project.apply()
+    ids = cloud.vm_ids()
+
+    for doomed in (red(image="debain-12"), red(first, "debian-11")):
+        project.write(doomed)
+        assert summaries(project.apply(ok=False).errors) == ["The replacement would fail"]
+    assert cloud.vm_ids() == ids
+
+    project.write(red(image="debian-11"))
+    assert project.apply().actions == {"google_compute_instance.a": "replace"}
+
+
 def test_a_forwarded_vm_does_not_take_a_disk_resource_with_it(project, cloud):
     project.pin(mode="invented")
     boot = disk("boot", 'image = "debian-cloud/debian-12"')

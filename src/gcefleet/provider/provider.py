@@ -158,8 +158,7 @@ class FleetProvider:
             diagnostics = []  # This plan will be thrown away, and must not stand in the way of the destroy.
         else:
             diagnostics = [*diagnostics, *await self._left_beside(resource(planned.state))]
-            if planned.predecessor:
-                diagnostics += await self._before_replacing(planned.predecessor, resource(config), private, first)
+            diagnostics += await self._before_replacing(planned.predecessor, resource(config), private, first)
         stored = Stored(planned.state, private.write(prior.private), prior.identity if before else None)
         return Outcome(stored, diagnostics, planned.replacing)
 
@@ -167,6 +166,8 @@ class FleetProvider:
         self, old: str, config: Managed, private: Private, first: FirstPlan | None
     ) -> list[Diagnostic]:
         """Only the first plan's warnings are shown, and only the second gets the values that ignore_changes hides."""
+        if not old:
+            return []
         try:
             found = await self._planner.obstacles_to_replacing(old, config, self._lifecycle(Private()).session)
         except DiagnosticError:  # The provider block is not known yet.
@@ -184,7 +185,7 @@ class FleetProvider:
         resource = _served(RESOURCES, type_name)(current.state)
         self._planner.refreshed(resource, resource.private_type.read(current.private))
 
-    def review(self, type_name: str, prior: Stored, config: Object | None, foreign: Foreign) -> Outcome:
+    async def review(self, type_name: str, prior: Stored, config: Object | None, foreign: Foreign) -> Outcome:
         """Holds the official provider's plan against our rules and guards. The outcome has only private state."""
         resource = _served(RESOURCES, type_name)
         before, private = (
@@ -195,8 +196,11 @@ class FleetProvider:
             self._meet("plan", before)
         if config is not None:
             private = private if before else private.for_successor()
-            said = self._planner.plan(before, resource(config), private, foreign).diagnostics
-            said = [] if self._state.command.destroys else said
+            first = private.first_plan
+            planned = self._planner.plan(before, resource(config), private, foreign)
+            said = [] if self._state.command.destroys else planned.diagnostics
+            if foreign.is_informed and not self._state.command.destroys:
+                said = [*said, *await self._before_replacing(planned.predecessor, resource(config), private, first)]
         else:
             said = self._planner.plan_destroy(before, private, foreign) if before else []
         return Outcome(Stored(None, private.write(prior.private)), said)

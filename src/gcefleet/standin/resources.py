@@ -154,7 +154,7 @@ class Resources:
         replacing = [path for path in map(messages.steps, response.requires_replace) if path != ("id",)]
         if response.requires_replace and not replacing:
             replacing = [("id",)]
-        said, blob = self._review(route, private, prior, config, planned, replacing)
+        said, blob = await self._review(route, private, prior, config, planned, replacing)
         private = private.after(blob, response.private)
         is_sure = not causes or any(each.is_sure for each in causes)
         note = Note(
@@ -211,7 +211,7 @@ class Resources:
             self._records.refuse_blind_destroy(route, prior)
         before = route.fit.to_ours(copy(prior), private.record.additions)
         if self.not_honoured:
-            said, blob = self._review(route, private, prior, None, None, [])
+            said, blob = await self._review(route, private, prior, None, None, [])
             response = _telling(pb.PlanResponse(state=pack(None), private=blob), said)
         else:
             response = await self._serve(
@@ -223,7 +223,7 @@ class Resources:
         )
         return _with(_identified(response, route, None), private=private.after(response.private).noted(note))
 
-    def _review(
+    async def _review(
         self, route: Route, private: Private, prior: Maybe, config: Maybe, planned: Maybe, replacing: list[Any]
     ) -> tuple[Sequence[Diagnostic], bytes]:
         fit, kept = route.fit, private.record.additions
@@ -235,7 +235,8 @@ class Resources:
             is_informed=not self.not_honoured,
         )
         wanted = self._decoded(route, fit.config_to_ours(copy(config), before))
-        outcome = self._provider.review(route.name, Stored(self._decoded(route, before), private.blob), wanted, foreign)
+        stored = Stored(self._decoded(route, before), private.blob)
+        outcome = await self._provider.review(route.name, stored, wanted, foreign)
         return outcome.diagnostics, outcome.stored.private
 
     async def apply(self, route: Route, request: pb.ApplyRequest) -> pb.ApplyResponse:
