@@ -33,6 +33,7 @@ class Change(Generic[R]):
     is_saved: bool = False  # From a saved plan, where having no private state does not mean that all is as usual.
     is_stale: bool = False  # Left out of the plan, as by -target, and so not refreshed.
     guessed: set[Path] = field(default_factory=set)  # Unknown links whose target rests on a computed index.
+    spared: set[str] = field(default_factory=set)  # Of what Google would delete with it, the resources of their own.
     # What another provider's plan holds beyond our declaration, before and after, by attribute.
     undeclared: tuple[Json, Json] = field(default_factory=lambda: ({}, {}))
 

@@ -11,7 +11,7 @@ import os
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -235,6 +235,11 @@ class Origin(Protocol):
     async def holders(self) -> Mapping[str, Any] | None:
         """What the state holds, by key, each with its `resource`. None if it cannot be read."""
 
+    def let_go(self, keys: Iterable[str]) -> None: ...
+
+    def former(self) -> Collection[str] | None:
+        """It has each disk and address that this apply may have let go of. None if we cannot tell."""
+
 
 @dataclass
 class Write:
@@ -270,6 +275,12 @@ class Journal:
 
     async def in_state(self) -> Mapping[str, Any] | None:
         return await self._origin.holders()
+
+    def let_go(self, keys: Iterable[str]) -> None:
+        self._origin.let_go(keys)
+
+    def once_in_state(self) -> Collection[str] | None:
+        return self._origin.former()
 
     def request_id(self, purpose: Purpose, keys: Iterable[str], settings: str = "") -> str:
         return Mark(self._origin.marks[0], purpose, operations.subject(keys, settings)).request_id()

@@ -1,7 +1,7 @@
 """What every Compute Engine resource has: a place, and the usual insert, get and delete."""
 
 import re
-from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable, Sequence
 from textwrap import indent
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -9,7 +9,7 @@ from gcefleet.client.compute import Params
 from gcefleet.client.errors import ApiError, DeadlineError
 from gcefleet.compute import operations
 from gcefleet.compute.labels import Labels
-from gcefleet.compute.links import RESOURCE_NAME, Name, Url, name_of, region_of, relative
+from gcefleet.compute.links import RESOURCE_NAME, Name, Url, name_of, region_of
 from gcefleet.compute.session import Session
 from gcefleet.compute.updates import UpdateStep
 from gcefleet.model import Block, Defaults, Enum, Field, Json, Map, Place, Plan, Resource, Str
@@ -357,9 +357,3 @@ async def when_unused(write: Callable[[], Awaitable[None]], session: Session, *,
 
 class TagParams(Block):
     resource_manager_tags = Map("Resource Manager tags to bind, as tagKeys/ID = tagValues/ID.")
-
-
-def disks_in_use(in_state: Iterable[Managed]) -> Iterator[tuple[str, str]]:
-    """The path of each disk, with that of each VM that has it."""
-    disks = (each for each in in_state if each.collection == "disks")
-    return ((disk.id, relative(vm)) for disk in disks for vm in disk.raw["users"] or ())

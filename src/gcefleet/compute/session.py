@@ -1,7 +1,7 @@
 """What a resource works with during one read or apply."""
 
 from collections import Counter
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -22,6 +22,11 @@ class Verb(NamedTuple):
     name: str
     method: str = "POST"
     takes_request_id: bool = True
+
+
+class Guarded(NamedTuple):
+    links: set[str]
+    is_complete: bool  # Not if the state cannot be read.
 
 
 @dataclass(frozen=True)
@@ -47,13 +52,16 @@ class Session:
     def warn(self, summary: str, detail: str, path: Path = ()) -> None:
         self.diagnostics.append(warning(summary, detail, path))
 
-    async def guarded(self) -> Container[str] | None:
-        """The paths that a delete must spare, as each answers for itself. None if the state cannot be read."""
-        if (held := await self.journal.in_state()) is None:
-            return None
+    async def guarded(self, links: Collection[str]) -> Guarded:
+        """Those that a delete must spare, as each is a resource that answers for itself."""
+        if not links:
+            return Guarded(set(), is_complete=True)
+        held, former = await self.journal.in_state(), self.journal.once_in_state()
+        found = {link for link in links if link in (held or ())}
         # One that has left the state since the plan was either let go or deleted.
-        let_go = [path for path in self.private.spared if path not in held and await self.compute.find(path)]
-        return {*held, *let_go} if let_go else held
+        left = [link for link in links if link not in found and link in (former or ())]
+        found.update([link for link in left if await self.compute.find(link)])
+        return Guarded(found, is_complete=held is not None and former is not None)
 
     async def find(self, path: str, params: Params | None = None) -> Json | None:
         """None only when a read of that very resource says so."""

@@ -58,8 +58,6 @@ class Private(Record):
     on_replace: Any = None  # For that delete alone. It is None in a plain destroy.
     keep: Json | None = None  # The private state of a tainted resource, which that delete is to leave alone.
     drift: Json = {}  # The attributes that the plan of a destroy found changed.
-    # Of what Google would delete with its VMs, the resources of their own. The apply may take them out of state first.
-    spared: list[str] = []
 
     @classmethod
     def of(cls, private: "Private") -> Self:
@@ -93,7 +91,7 @@ class Private(Record):
 
     def for_successor(self) -> Self:
         """The second plan of a replacement is given the old resource's private state."""
-        return type(self)(first_plan=self.first_plan, on_replace=self.on_replace, spared=self.spared)
+        return type(self)(first_plan=self.first_plan, on_replace=self.on_replace)
 
     def restore(self, earlier: Self) -> None:
         for name in self.__struct_fields__:

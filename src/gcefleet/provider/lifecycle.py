@@ -146,6 +146,7 @@ class Lifecycle(Request):
         return await self.current(stored)
 
     async def _abandon(self, resource: M) -> None:
+        self.session.journal.let_go([resource.id])
         try:
             await resource.abandon(self.session)
         except ClientError as failure:

@@ -106,9 +106,6 @@ class Planner:
     def refreshed(self, resource: Managed, private: Private) -> None:
         """Terraform refreshes a resource just before it plans it, even one that it then plans as new."""
         self._refreshed_types.add(resource.terraform)
-        # An update of members deletes VMs too, and it gets the private state of the refresh, not that of its plan.
-        if not isinstance(resource, Collected) or any(resource.gives_up(None)):
-            private.spared = self._own_resources(resource, private)
         self._keep(resource, private, is_planned=False)
 
     def plan(
@@ -188,7 +185,7 @@ class Planner:
                 self._so_far.collections.add(new.collection)
             with suppress(NotYetKnownError):
                 self._so_far.created.add(new.path())
-        said, private = planned.diagnostics, change.private
+        said = planned.diagnostics
         if old := self._take_predecessor(new):
             change = replace(change, action="replace", before=old.resource, private=old.private)
             if old.is_planned and self._context.is_triggered(old.resource):  # It is a side effect of another edit.
@@ -196,7 +193,6 @@ class Planner:
                 found = [*new.review_replacement(plan, [("replace_triggered_by",)]), *plan.unless_named]
                 said = [*said, *(each._replace(path=()) for each in found)]
         said = self._reviewed(change, said)
-        private.spared = change.private.spared  # The delete gets the private state of this plan.
         predecessor = first.old if first else old.resource.id if old else self._tainted_twin(new)
         return planned._replace(diagnostics=[*said, *self._name_taken(predecessor, new)], predecessor=predecessor)
 
@@ -289,16 +285,13 @@ class Planner:
                     *self._in_use.abandoned(old.holding(change.private)),
                 ]
             else:
-                change.private.spared = self._own_resources(old, change.private)
+                change.spared = set(filter(self._context.resource_at, old.takes_along(change.private)))
                 so_far = [*so_far, *old.review_destroy(change.private, change.after), *self._remove(old, change.after)]
                 so_far += self._unguarded(old, change) if change.is_saved else ()
         # The repeated plan no longer sees the old template, so it would only blur what the first one said.
         is_announced = change.resource.rolls_out and change.before is not None and self._is_repeating()
         found = [*so_far, *self._clashes(change), *self._name_clashes(change)]
         return self._review.of(change, found, is_announced=is_announced)
-
-    def _own_resources(self, holder: Managed, private: Private) -> list[str]:
-        return sorted(set(filter(self._context.resource_at, holder.may_take_along(private, self._context.resources()))))
 
     def _unguarded(self, old: Managed, change: Change[Managed]) -> Iterator[Diagnostic]:
         """Under a provider block with which we make no calls, the guards of a delete cannot act, so they refuse."""

@@ -106,6 +106,7 @@ class FleetProvider:
         endpoint = self._config[provider_config.ProviderConfig.compute_custom_endpoint] or ""
         self._is_configured, self._journal = True, Journal(journal_path(str(endpoint)), self._state)
         self._shared.forget_answers()
+        self._state.before_planning()
         ignored = self._config[provider_config.ProviderConfig.ignore_rules]
         context = PlanContext(self._state)
         review = Review(ignored, partial(targets_of, context), real_time=not endpoint, standing_in=self._standing_in)
@@ -252,7 +253,7 @@ class FleetProvider:
         if keep is not None and planned.state is None:
             self._resumption.keep(resource(prior), private.from_json(keep))
             return Outcome(Stored(None))
-        kept, private.spared = None, [] if prior is None else private.spared
+        kept = None
         if prior is not None:
             self._shown(resource(prior), private)
         elif planned.state is not None and (kept := self._resumption.take(resource(planned.state))):

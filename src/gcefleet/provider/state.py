@@ -6,7 +6,9 @@ import hashlib
 import json
 import logging
 import os
+import re
 import socket
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -22,13 +24,18 @@ from gcefleet.compute.resource import Managed
 from gcefleet.model import Json
 from gcefleet.model.private import Private
 from gcefleet.model.schema import upgrade
+from gcefleet.terraform import UnreadableError
 from gcefleet.terraform.command import Command, command_of
 from gcefleet.terraform.directory import WorkingDirectory
-from gcefleet.terraform.state import StoredState
+from gcefleet.terraform.plans import archive
+from gcefleet.terraform.state import StoredState, resources_in
 from gcefleet.terraform.values import DiagnosticError
 from gcefleet.text import decode
 
 _JOURNAL_NAMES = ("bucket", "prefix", "key", "path", "container_name", "organization", "workspaces", "secret_suffix")
+_FORMER = "former"
+_FORGETS = re.compile(r'\bremoved"?\s*[{:]|\bdestroy"?\s*[=:]\s*false')
+_GOES_WITH_A_VM = re.compile(r"/(disks|addresses)/")
 
 log = logging.getLogger(__name__)
 
@@ -91,6 +98,33 @@ class State:
         self._reading = self._reading or asyncio.create_task(asyncio.to_thread(lambda: self.held))
         return await asyncio.shield(self._reading)
 
+    def before_planning(self) -> None:
+        """The plugin that applies starts later, when a `removed` block may have taken its effect."""
+        is_direct = self.command.name in ("apply", "destroy") and not self.command.plan_file
+        if is_direct and not self.posted(_FORMER) and self._may_forget():
+            self.let_go(self.held or ())
+
+    def let_go(self, keys: Iterable[str]) -> None:
+        if paths := list(filter(_GOES_WITH_A_VM.search, keys)):
+            self.post(_FORMER, " ".join(paths))
+
+    def former(self) -> set[str] | None:
+        planned = self._in_saved_plan
+        return None if planned is None else planned.union(*map(str.split, self.posted(_FORMER)))
+
+    @cached_property
+    def _in_saved_plan(self) -> set[str] | None:
+        if not (plan := self.command.plan_file):
+            return set()
+        if (held := _holders(resources_in(archive.part(plan, archive.STATE)))) is not None:
+            return set(held)
+        return None if self._may_forget() else set()  # OpenTofu has encrypted it.
+
+    def _may_forget(self) -> bool:
+        with suppress(OSError, UnreadableError):
+            return any(map(_FORGETS.search, self.command.directory.sources().values()))
+        return True
+
     def is_first_to(self, task: str) -> bool:
         """Whether no other plugin process of this command has asked the same."""
         is_first = task not in self.posted("done")
@@ -101,14 +135,14 @@ class State:
     def post(self, topic: str, line: str) -> None:
         """For the other plugin processes of this command. Each provider block has one of its own."""
         with suppress(OSError):
-            file = journal_path("").with_name(topic)
+            file = _board(topic)
             file.parent.mkdir(parents=True, exist_ok=True)
             with file.open("a" if self.posted(topic) else "w") as board:
                 board.write(f"{self.run} {line}\n")
 
     def posted(self, topic: str) -> list[str]:
         with suppress(OSError):
-            lines = decode(journal_path("").with_name(topic).read_bytes()).splitlines()
+            lines = decode(_board(topic).read_bytes()).splitlines()
             return [line for run, _, line in (each.partition(" ") for each in lines) if run == self.run]
         return []
 
@@ -136,14 +170,7 @@ class State:
     @cached_property
     def held(self) -> dict[str, Holder] | None:
         """By key, as they were when this was first asked. None if the state cannot be read."""
-        if self._is_in_memory:
-            return {}
-        resources = self._stored.resources()
-        try:
-            return None if resources is None else _by_key(resources)
-        except (ValueError, LookupError, TypeError, DiagnosticError) as failure:
-            log.warning("The state cannot be read: %s", type(failure).__name__)
-            return None
+        return {} if self._is_in_memory else _holders(self._stored.resources())
 
 
 def journal_path(endpoint: str) -> Path:
@@ -156,6 +183,18 @@ def journal_path(endpoint: str) -> Path:
 def journal_paths() -> list[Path]:
     """For every endpoint."""
     return sorted(journal_path("").parent.glob("journal-*.jsonl"))
+
+
+def _board(topic: str) -> Path:
+    return journal_path("").with_suffix(f".{topic}")  # Commands in other workspaces may run meanwhile.
+
+
+def _holders(resources: list[msgspec.Raw] | None) -> dict[str, Holder] | None:
+    try:
+        return None if resources is None else _by_key(resources)
+    except (ValueError, LookupError, TypeError, DiagnosticError) as failure:
+        log.warning("The state cannot be read: %s", type(failure).__name__)
+        return None
 
 
 def _by_key(resources: list[msgspec.Raw]) -> dict[str, Holder]:

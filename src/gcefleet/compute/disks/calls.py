@@ -10,12 +10,19 @@ from gcefleet.terraform.values import Diagnostic, Path, error
 
 ATTACH_DISK = Verb("instances", "attachDisk")
 DETACH_DISK = Verb("instances", "detachDisk")
+SET_AUTO_DELETE = Verb("instances", "setDiskAutoDelete")
 RESIZE = Verb("disks", "resize")
 SET_LABELS = Verb("disks", "setLabels")
 ADD_POLICIES = Verb("disks", "addResourcePolicies")
 REMOVE_POLICIES = Verb("disks", "removeResourcePolicies")
 UPDATE = Verb("disks", "", "PATCH")
 UPDATE_KMS_KEY = Verb("disks", "updateKmsKey")
+
+
+def is_named_after(vm: str, disk: str) -> bool:
+    """As Google names the disks that it makes from a template."""
+    head, _, number = name_of(disk).rpartition("-")
+    return name_of(vm) == name_of(disk) or (name_of(vm) == head and number.isdecimal())
 
 
 def refuse_shrinking(old: Any, new: Any, attribute: Path) -> Iterator[Diagnostic]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from gcefleet.client.errors import ApiError, DeadlineError, OperationError
 from gcefleet.compute.consent import has_consent, needs_consent
 from gcefleet.compute.data_source import BARE_NAME, Lookup
-from gcefleet.compute.groups import fields, inventory, preserved, size
+from gcefleet.compute.groups import auto_delete, fields, inventory, preserved, size
 from gcefleet.compute.groups.actions import rollout_of
 from gcefleet.compute.groups.fields import RegionUpdatePolicy, StatefulDisk, StatefulIp, Status
 from gcefleet.compute.groups.flexibility import FlexibilityPolicy
@@ -14,7 +14,7 @@ from gcefleet.compute.groups.members import GROUPS, Members, is_in_force, member
 from gcefleet.compute.groups.private import GroupPrivate, ReplacedGroup
 from gcefleet.compute.groups.waiting import wait_for_members
 from gcefleet.compute.links import Link, Url, name_of
-from gcefleet.compute.resource import Collected, Managed, Regional, TagParams, Zonal, disks_in_use, usual_ids
+from gcefleet.compute.resource import Collected, Managed, Regional, TagParams, Zonal, usual_ids
 from gcefleet.compute.session import Session, Verb
 from gcefleet.compute.updates import Patch, Run, changed_since_plan, merged_list
 from gcefleet.model import KEPT, Bool, Effect, Enum, Field, Int, Json, Many, One, Place, Plan, SetOf, Str, StrSet
@@ -242,8 +242,17 @@ class Group(Collected):
         own = [each for each in in_state if isinstance(each, Configs) and each.group_path() == self.path()]
         named = {name for each in own for name in each.member_names()}
         start = self.base_instance_name.partition("-#")[0] + "-"  # Hashes stand for a number.
-        in_use = disks_in_use(in_state) if self.disks_going() else ()
-        of_members = (disk for disk, vm in in_use if name_of(vm) in named or name_of(vm).startswith(start))
+        templates = (each for each in in_state if each.collection == "instanceTemplates")
+        attached = {
+            name_of(disk["source"] or "") for each in templates for disk in each.raw["disk"] if disk["auto_delete"]
+        }
+        disks = (each for each in in_state if each.collection == "disks")
+        of_members = [
+            disk.id
+            for disk in disks
+            if self.disks_going() or name_of(disk.id) in attached
+            if any(vm in named or vm.startswith(start) for vm in map(name_of, disk.raw["users"] or ()))
+        ]
         return [*(link for each in own for link in each.going_with_members()), *of_members]
 
     async def before_foreign_delete(self, session: Session) -> None:
@@ -258,23 +267,26 @@ class Group(Collected):
         await size.refuse_newcomers(members, group, self.total_size(), named)
         if _member_count(group) and dig(group, ("status", "stateful", "hasStatefulConfig")):
             await _heed_guards(members)
+        elif _member_count(group):
+            await members.keep_disk_resources()
         return group
 
     async def update(self, prior: Self, session: Session) -> None:
         members = self.members(session)
         if any(field.effect is Effect.ROLLOUT and field.differs(prior, self) for field in self.fields):
-            await self._refuse_unplanned_rollout(prior, members)
+            await self._prepare_rollout(prior, members)
         members.changes.has_new_version |= Group.version.differs(prior, self)
         await super().update(prior, session)
         await self._wait_if_asked(session)
 
-    async def _refuse_unplanned_rollout(self, prior: Self, members: Members) -> None:
+    async def _prepare_rollout(self, prior: Self, members: Members) -> None:
         group = await members.group()
         seen, planned, actual = (rollout_of(each.update_policy) for each in (prior, self, self.from_api(group, prior)))
         if actual and actual not in (seen, planned):
             raise changed_since_plan(f"the update policy of {self.name}", (Group.update_policy.name,))
         if planned:
             await size.refuse_newcomers(members, group, prior.total_size(), None)
+            await auto_delete.before_recreate((await members.instances()).values(), members.session)
 
     def total_size(self, otherwise: "Group | None" = None) -> int:
         """Its members, be they running, queued, stopped or suspended. `otherwise` stands in for an unknown size."""

@@ -85,18 +85,26 @@ _LINKS = {"disks": ("source",), "internalIPs": ("ipAddress", "address"), "extern
 
 
 async def spare(members: Members, going: Mapping[str, Json], links: Collection[str]) -> None:
-    """Google goes by the state that a VM has, so the new rule is applied first. That may do anything to these VMs.
-
-    Besides the `links`, whatever is a resource of its own is spared: its own delete heeds its guards.
-    """
+    """Besides the `links`, whatever is a resource of its own is spared: its own delete heeds its guards."""
     going = {name: member for name, member in going.items() if not is_leaving(member)}
-    states = (member.get(f"preservedStateFrom{kind}", {}) for member in going.values() for kind in ("Config", "Policy"))
-    at_risk = {_link(kind, entry) for state in states for (kind, _), entry in _doomed(state, {ANY_LINK}).items()}
-    held = await members.session.guarded() if at_risk else ()
-    if held is None:
+    await _spare_preserved(members, going, links)
+    await members.keep_disk_resources(going)  # Last, since an update may undo it.
+
+
+def going_with(member: Json) -> set[str]:
+    """The preserved disks and addresses that are deleted with it."""
+    states = (member.get(f"preservedStateFrom{kind}", {}) for kind in ("Config", "Policy"))
+    return {_link(kind, entry) for state in states for (kind, _), entry in _doomed(state, {ANY_LINK}).items()}
+
+
+async def _spare_preserved(members: Members, going: Mapping[str, Json], links: Collection[str]) -> None:
+    """Google goes by the state that a VM has, so the new rule is applied first. That may do anything to these VMs."""
+    at_risk = {link for member in going.values() for link in going_with(member)}
+    guarded = await members.session.guarded(at_risk)
+    if not guarded.is_complete:
         detail = f"The state cannot be read, and may hold {some(at_risk)}. Delete them if they are unused."
         members.session.warn("Disks and addresses were kept", detail)
-    if not (links := {*links, *(link for link in at_risk if held is None or link in held)}):
+    if not (links := {*links, *(guarded.links if guarded.is_complete else at_risk)}):
         return
     stored, configs = await members.configs(going), {}
     for name, member in going.items():

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
+from gcefleet.compute.groups import preserved
 from gcefleet.compute.groups.members import (
     GROUPS,
     PAGE,
@@ -96,7 +97,7 @@ def lacks_unnamed(private: GroupPrivate, group: Json, named: Counter[str]) -> bo
 
 class Changes(NamedTuple):
     sizes: dict[str, int]  # To ask Google for.
-    surplus: dict[str, Json]  # Members to delete. A lower size lets Google take any, so beside named ones we choose.
+    surplus: dict[str, Json]  # Members to delete. A lower size lets Google take any, so we choose where that matters.
     held_at: dict[str, int]  # Sizes that named members keep above the planned one.
 
 
@@ -106,6 +107,7 @@ async def prepare(members: Members, moves: list[Move]) -> Changes:
     unnamed: dict[str, Json] = {}
     if any(move.after < move.before for move in moves):
         named, unnamed = _told_apart(group, await members.configs(), await members.instances())
+    guarded = await _with_guarded_state(members, unnamed)
     changes = Changes({}, {}, {})
     for pool, before, after in moves:
         current: int = group.get(pool.key, 0)
@@ -114,12 +116,13 @@ async def prepare(members: Members, moves: list[Move]) -> Changes:
         # Members may have come, gone or got a config since the plan. No more go than it showed.
         excess = max(current - after, len(spare) - _or(counts.unnamed_members, after), 0)
         fewer = min(excess, before - after)
-        if fewer > 0 and named:
-            spare.sort(key=lambda name: unnamed[name].get("instanceStatus") == "RUNNING")
+        if fewer > 0 and (named or guarded):
+            spare.sort(key=lambda name: (name in guarded, unnamed[name].get("instanceStatus") == "RUNNING"))
             changes.surplus.update((name, unnamed[name]) for name in spare[:fewer])
             if (left := current - len(spare[:fewer])) > after:
                 changes.held_at[pool.attribute] = left
         elif fewer > 0:
+            await members.keep_disk_resources({name: unnamed[name] for name in spare})
             changes.sizes[pool.key] = max(current - fewer, 0)
         # Named members that left since the plan are not made up for with others.
         elif (size := min(after, _or(counts.configured_size, after))) > current:
@@ -127,8 +130,16 @@ async def prepare(members: Members, moves: list[Move]) -> Changes:
     return changes
 
 
+async def _with_guarded_state(members: Members, present: dict[str, Json]) -> set[str]:
+    """Those that may take a resource of the state with them."""
+    going = {name: preserved.going_with(member) for name, member in present.items()}
+    guarded = await members.session.guarded(set().union(*going.values()))
+    return {name for name, links in going.items() if (links & guarded.links if guarded.is_complete else links)}
+
+
 async def resize(members: Members, moves: list[Move]) -> None:
     sizes, surplus, held_at = await prepare(members, moves)
+    await preserved.spare(members, surplus, ())
     await members.delete(surplus)
     for attribute, size in held_at.items():
         detail = f"{attribute} stays at {size}, because the group has more named members than the plan saw."

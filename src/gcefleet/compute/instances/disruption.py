@@ -79,7 +79,7 @@ def _loses_boot_disk(vm: Vm, change: Change[Vm]) -> bool:
     in_saved_plan = (
         change.is_saved and change.fleet and change.fleet.once_at(change, Reference((), boot.source, "disks"))
     )
-    return not (in_saved_plan or relative(boot.source) in change.private.spared)
+    return not (in_saved_plan or relative(boot.source) in change.spared)
 
 
 def _halt(change: Change[Vm], before: Vm, after: Vm) -> tuple[str, str, Path, bool] | None:

@@ -12,7 +12,7 @@ from gcefleet.client.errors import ApiError, ClientError
 from gcefleet.compute import images
 from gcefleet.compute.consent import has_consent, needs_consent
 from gcefleet.compute.data_source import BARE_NAME, Lookup
-from gcefleet.compute.disks.calls import refuse_shrinking
+from gcefleet.compute.disks.calls import SET_AUTO_DELETE, refuse_shrinking
 from gcefleet.compute.instances import boot_disk, interface_plan, interfaces, power
 from gcefleet.compute.instances.fields import (
     BootDisk,
@@ -26,7 +26,6 @@ from gcefleet.compute.instances.fields import (
 )
 from gcefleet.compute.instances.updates import (
     LAST,
-    SET_AUTO_DELETE,
     WHILE_RUNNING,
     WHILE_STOPPED,
     refuse_conflicts,
@@ -449,15 +448,15 @@ async def _spare_disks(vm: Vm, actual: Json, told: ReplacedVm | None, own_data: 
     """Keeps from going with the VM each disk whose loss no plan has shown. `told` is set in a replacement."""
     going = [each for each in actual.get("disks", []) if each.get("autoDelete") and "source" in each]
     # One that is a resource of its own may be guarded, or have a snapshot to take.
-    held = await session.guarded() if going else ()
+    guarded = await session.guarded([relative(disk["source"]) for disk in going])
     for disk in going:
         name, kind = name_of(disk["source"]), kind_of(disk)
         if told is None:
             is_unplanned = kind == "attached" and name not in VmPrivate.of(session.private).auto_deleted
         else:
             is_unplanned = kind in told.kinds or (kind == "attached" and not own_data)
-        is_named = name in (told.named if told else ()) or relative(disk["source"]) in (held or ())
-        if held is None and not (is_named or is_unplanned):  # The state cannot be read, so any older disk may be one.
+        is_named = name in (told.named if told else ()) or relative(disk["source"]) in guarded.links
+        if not (guarded.is_complete or is_named or is_unplanned):  # Any older disk may be such a resource.
             found = await session.compute.find(relative(disk["source"])) or {}
             is_unplanned = is_later(actual.get("creationTimestamp"), found.get("creationTimestamp"))
         if is_named or is_unplanned:

@@ -9,7 +9,7 @@ from typing import Any
 from gcefleet.client.errors import ClientError
 from gcefleet.compute.consent import to_attach_again
 from gcefleet.compute.disks import calls
-from gcefleet.compute.disks.calls import ATTACH_DISK, DETACH_DISK
+from gcefleet.compute.disks.calls import ATTACH_DISK, DETACH_DISK, SET_AUTO_DELETE
 from gcefleet.compute.instances import boot_disk, interfaces
 from gcefleet.compute.instances.fields import BootDisk, InstanceInterface, NewDisk, Params, PersistentDisk, Vm, kind_of
 from gcefleet.compute.labels import set_labels
@@ -171,9 +171,6 @@ def _policies(vm: Vm, session: Session) -> list[str]:
 
 def _domain(vm: Vm) -> Json:
     return {_DOMAIN: domain} if (domain := vm.scheduling and vm.scheduling.availability_domain) else {}
-
-
-SET_AUTO_DELETE = Verb("instances", "setDiskAutoDelete")
 
 
 async def _swap_boot_disk(vm: Vm, prior: Vm, session: Session) -> None:

@@ -14,7 +14,7 @@ from gcefleet.compute.pools.private import PoolPrivate
 from gcefleet.compute.pools.recovery import unrecorded_applies
 from gcefleet.compute.pools.roster import Roster
 from gcefleet.compute.pools.top_up import TopUp
-from gcefleet.compute.resource import Managed, disks_in_use, import_block
+from gcefleet.compute.resource import import_block
 from gcefleet.compute.session import Session
 from gcefleet.compute.updates import UpdateStep
 from gcefleet.compute.wording import amount, some
@@ -61,10 +61,6 @@ class InstancePool(PoolFields):
     def review_destroy(self, private: Private, successor: Self | None) -> Iterator[Diagnostic]:
         if protected := PoolPrivate.of(private).protected:
             yield refusal_for_protection(protected)
-
-    def may_take_along(self, private: Private, in_state: Iterable[Managed]) -> Iterable[str]:
-        vms = {relative(each.self_link) for each in self.vms()}
-        return [disk for disk, vm in disks_in_use(in_state) if vm in vms]
 
     def gives_up(self, after: Self | None) -> Iterable[str]:
         retired = after[PoolFields.retired] if after else [each.name for each in self.vms()]

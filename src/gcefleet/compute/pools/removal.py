@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from gcefleet.client.batching import in_parallel
 from gcefleet.client.errors import ApiError
-from gcefleet.compute.instances.updates import SET_AUTO_DELETE, SET_LABELS
+from gcefleet.compute.disks.calls import SET_AUTO_DELETE, is_named_after
+from gcefleet.compute.instances.updates import SET_LABELS
 from gcefleet.compute.labels import set_labels
 from gcefleet.compute.links import name_of, relative
 from gcefleet.compute.pools.fields import APPLY_LABEL, OPTION_LABEL, POOL_LABEL, TEMPLATE_LABEL, Member
@@ -56,14 +57,14 @@ async def _record(vms: Sequence[Member], refusals: dict[Member, ApiError], roste
 async def _set_auto_delete(vms: Iterable[Json], roster: Roster, *, with_disks: bool) -> list[str]:
     """A VM takes along only the disks that were made with it. Returns the names of the others that it would have."""
     session = roster.session
-    held = await session.guarded() or session.private.spared
+    attached = [(vm, disk) for vm in vms for disk in vm.get("disks", ()) if "source" in disk]
+    guarded = await session.guarded([relative(disk["source"]) for _, disk in attached])
     changes = []
-    for vm in vms:
-        for disk in (each for each in vm.get("disks", ()) if "source" in each):
-            is_its_own = _is_named_after(vm, name_of(disk["source"])) and relative(disk["source"]) not in held
-            goes = is_its_own and (with_disks or disk.get("autoDelete", False))
-            if goes != disk.get("autoDelete", False):
-                changes.append((relative(vm["selfLink"]), disk["deviceName"], goes, name_of(disk["source"])))
+    for vm, disk in attached:
+        is_its_own = is_named_after(vm["name"], disk["source"]) and relative(disk["source"]) not in guarded.links
+        goes = is_its_own and (with_disks or disk.get("autoDelete", False))
+        if goes != disk.get("autoDelete", False):
+            changes.append((relative(vm["selfLink"]), disk["deviceName"], goes, name_of(disk["source"])))
 
     async def change(each: tuple[str, str, bool, str]) -> None:
         await session.call(SET_AUTO_DELETE, each[0], params={"deviceName": each[1], "autoDelete": each[2]})
@@ -72,9 +73,3 @@ async def _set_auto_delete(vms: Iterable[Json], roster: Roster, *, with_disks: b
         if failure.status != 404:
             raise failure
     return sorted({name for _, _, goes, name in changes if not goes})
-
-
-def _is_named_after(vm: Json, disk: str) -> bool:
-    """As Google names the disks that it makes from a template."""
-    head, _, number = disk.rpartition("-")
-    return bool(vm["name"] == disk or (vm["name"] == head and number.isdecimal()))

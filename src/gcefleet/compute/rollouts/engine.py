@@ -6,6 +6,7 @@ from itertools import groupby, takewhile
 
 from gcefleet.client.batching import batches
 from gcefleet.client.errors import ApiError, ClientError
+from gcefleet.compute.groups import auto_delete
 from gcefleet.compute.groups.members import (
     APPLY_UPDATES,
     MOST_PER_CALL,
@@ -193,6 +194,8 @@ class Engine:
             if unplanned := [each for each in survey.leaving_disks(step.name) if each not in step.detaches]:
                 detail = f"The config of {step.name} has changed, and its update would now detach {in_turn(unplanned)}."
                 raise DiagnosticError("The group has changed", detail)
+        if policy.allowed == "REPLACE":
+            await auto_delete.before_recreate((survey.members[each.name] for each in wave), self._roster.session)
         runs, self._has_substitutes = await self._runs([each.name for each in wave]), False
         for minimal, steps in groupby(sorted(wave, key=policy.minimal_for), policy.minimal_for):
             for batch in batches({each.name: each for each in steps}, MOST_PER_CALL):

@@ -79,6 +79,15 @@ def _an_existing_disk_is_not_described(disk: "Disk") -> Iterator[Diagnostic]:
             yield warning("Argument has no effect", detail, (field.name,))
 
 
+def _an_existing_disk_is_kept(disk: "Disk") -> Iterator[Diagnostic]:
+    if disk[Disk.source] and disk[Disk.auto_delete] is None:
+        detail = (
+            "auto_delete defaults to true, so Google deletes this disk with a VM that is made from the template, as "
+            "when a group repairs a member. Set auto_delete = false, or true if you mean that."
+        )
+        yield warning("An existing disk may be deleted with its VM", detail, ("source",))
+
+
 class Disk(Block):
     auto_delete = Bool("Delete the disk with its VM.", default=True, send_zero=True)
     boot = Bool("Boot from it. Only the first disk can be the boot disk, and by default is.", mode="server")
@@ -126,7 +135,7 @@ class Disk(Block):
         wire=Link("storagePools", "zones", stored="name"),
     )
 
-    rules = (_scratch_disks_are_local_ssd, _an_existing_disk_is_not_described)
+    rules = (_scratch_disks_are_local_ssd, _an_existing_disk_is_not_described, _an_existing_disk_is_kept)
 
     def to_api(self, place: Place) -> Json:
         body = super().to_api(place)
