@@ -1,13 +1,14 @@
 """Safeguards that go by what else the state or the configuration holds."""
 
 import json
+import re
 
 import pytest
 
 from dev.histories.announcements import checked, in_report
 from tests.e2e.test_interruption import POLICY
 from tests.e2e.test_replacing_disks import GROUP, HOLDERS, IN_GROUP, OWN_BOOT, VM, fleet
-from tests.support.cloud import IN_ZONE
+from tests.support.cloud import IN_REGION, IN_ZONE
 from tests.support.terraform import PROJECT
 
 pytestmark = pytest.mark.long
@@ -214,12 +215,14 @@ def members(*names):
     return "".join([*disks, GROUP, bulk])
 
 
-def test_so_does_that_of_a_member_that_an_update_drops(workspace, cloud):
+@pytest.mark.parametrize("options", [[], ["-refresh=false"], ["saved"]])
+def test_so_does_that_of_a_member_that_an_update_drops(workspace, cloud, options):
     workspace.write(members("a", "b"))
     workspace.apply()
     workspace.write(members("a") + forgotten("google_compute_disk.b"))
+    workspace.plan("-out=saved")
 
-    workspace.apply()
+    workspace.apply(*options)
 
     assert (list(cloud.vms()), bool(cloud.get(f"{IN_ZONE}/disks/b-data"))) == (["a"], True)
 
@@ -245,15 +248,96 @@ resource "google_compute_instance_pool" "db" {{
 NUMBERED = STATEFUL.replace('base_instance_name = "db"', 'base_instance_name = "db-###"')
 
 
-@pytest.mark.parametrize("holder", [STATEFUL, NUMBERED, POOL], ids=["group", "numbered group", "pool"])
-def test_and_an_imported_disk_of_a_group_or_a_pool(workspace, cloud, holder):
+STATELESS = GROUP.replace(
+    'base_instance_name = "db"', 'base_instance_name = "db"\n target_size = 1\n wait_for_instances = true'
+)
+
+
+@pytest.mark.parametrize("shrinks", [False, True])
+@pytest.mark.parametrize(
+    "holder", [STATEFUL, NUMBERED, STATELESS, POOL], ids=["group", "numbered", "stateless", "pool"]
+)
+def test_and_an_imported_disk_of_a_group_or_a_pool(workspace, cloud, holder, shrinks):
     workspace.write(holder)
     workspace.apply()
     [name] = cloud.vms()
     workspace.write(f'{holder}resource "google_compute_disk" "data" {{ name = "{name}" }}')
     workspace.import_("google_compute_disk.data", name)
-    workspace.write(forgotten("google_compute_disk.data"))
+    workspace.write(re.sub(r"size *= 1", "size = 0", holder) * shrinks + forgotten("google_compute_disk.data"))
 
     workspace.apply()
 
     assert (cloud.vms(), bool(cloud.get(f"{IN_ZONE}/disks/{name}"))) == ({}, True)
+
+
+def test_and_an_imported_address(workspace, cloud):
+    holder = STATEFUL.replace("stateful_disk", "stateful_internal_ip").replace(
+        'device_name = "persistent-disk-0"', 'interface_name = "nic0"'
+    )
+    workspace.write(holder)
+    workspace.apply()
+    [name] = (each["name"] for each in cloud.get(f"{IN_REGION}/addresses")["items"])
+    workspace.write(f'{holder}resource "google_compute_address" "a" {{ name = "{name}" }}')
+    workspace.import_("google_compute_address.a", name)
+    workspace.write(forgotten("google_compute_address.a"))
+
+    workspace.apply()
+
+    assert (cloud.vms(), bool(cloud.get(f"{IN_REGION}/addresses/{name}"))) == ({}, True)
+
+
+@pytest.mark.parametrize("way", ["deposed", "tainted"])
+def test_and_the_boot_disk_of_a_vm_that_is_renamed(workspace, cloud, way):
+    lifecycle = "lifecycle { create_before_destroy = true }" * (way == "deposed")
+    for holding in ("", VM % f'boot_disk {{ source = "data" }}\n {lifecycle}'):
+        workspace.write(fleet(holding, "id", "pd-ssd"))
+        workspace.apply()
+    if way == "tainted":
+        workspace.run("taint", "google_compute_instance.db")
+    renamed = (VM % f"{OWN_BOOT} {lifecycle}").replace('= "db"', '= "next"')
+    workspace.write(renamed + forgotten("google_compute_disk.data"))
+
+    workspace.apply()
+
+    assert (list(cloud.vms()), bool(cloud.get(DATA))) == (["next"], True)
+
+
+ATTACHING = STATELESS.replace(
+    "network_interface", "disk { source = google_compute_disk.data.name }\n network_interface"
+).replace('name         = "db"', 'name_prefix = "db-"\n lifecycle { create_before_destroy = true }')
+PROACTIVE = """target_size = 1
+wait_for_instances_status = "UPDATED"
+update_policy {
+  type                  = "PROACTIVE"
+  minimal_action        = "REPLACE"
+  max_surge_fixed       = 0
+  max_unavailable_fixed = 1
+}"""
+ROLLOUT = """resource "google_compute_instance_group_rollout" "db" {
+  instance_group_manager         = google_compute_instance_group_manager.db.self_link
+  minimal_action                 = "REPLACE"
+  most_disruptive_allowed_action = "REPLACE"
+}"""
+LARGER = ATTACHING.replace("n2-standard-2", "n2-standard-4")
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [
+        "",
+        ATTACHING.replace("target_size = 1", "target_size = 0"),
+        ATTACHING.replace('base_instance_name = "db"', 'base_instance_name = "next"'),
+        LARGER.replace("target_size = 1", PROACTIVE),
+        LARGER + ROLLOUT,
+    ],
+    ids=["removed", "shrunk", "replaced", "proactive", "rollout"],
+)
+def test_a_disk_that_a_group_s_template_attaches_outlives_its_members(workspace, cloud, edited):
+    workspace.write(fleet(ATTACHING, "id", "pd-ssd"))
+    assert "An existing disk may be deleted with its VM" in [each.summary for each in workspace.apply().warnings]
+    vms, disk = cloud.vm_ids(), cloud.get(DATA)["id"]
+    workspace.write(fleet(edited, "id", "pd-ssd"))
+
+    workspace.apply()
+
+    assert (cloud.vm_ids() != vms, cloud.get(DATA)["id"]) == (True, disk)

@@ -138,7 +138,8 @@ def test_settings_that_google_does_not_return_are_sent_and_kept(driver, cloud):
 
 
 def test_a_schedule_on_an_existing_disk_warns_and_does_not_replace_for_ever(driver):
-    web = driver.create(GLOBAL, **template(disk=[BOOT, {"source": "data", "resource_policies": ["nightly"]}]))
+    data = {"source": "data", "auto_delete": False, "resource_policies": ["nightly"]}
+    web = driver.create(GLOBAL, **template(disk=[BOOT, data]))
     plan = web.plan()
     assert plan.action == "no-op"
     assert [warning.path for warning in plan.warnings] == [("disk", 1, "resource_policies")]

@@ -64,8 +64,13 @@ async def _named_by(template: str, session: Session) -> set[str]:
 
 
 async def _going_with(members: Iterable[Json], session: Session) -> list[Attachment]:
-    paths = (relative(each["instance"]) for each in members if "instance" in each)
-    vms = await vms_at(session.compute, paths, "name,disks(deviceName,source,autoDelete)")
+    paths = [relative(each["instance"]) for each in members if "instance" in each]
+    try:
+        vms = await vms_at(session.compute, paths, "name,disks(deviceName,source,autoDelete)")
+    except ApiError as failure:
+        if failure.status != 403:  # Reading takes no right to list.
+            raise
+        vms = {path: await session.compute.find(path) or {} for path in paths}
     return [
         Attachment(path, disk["deviceName"], relative(disk["source"]))
         for path, vm in vms.items()
