@@ -32,6 +32,8 @@ def configured(monkeypatch):
     [
         (booting("debian-cloud/debain-12"), "images/family/debain-12"),
         (booting("projects/debian-cloud/global/images/gone"), "images/gone"),
+        (booting("projects/debian-cloud/images/family/debian-11"), "no name of an image"),
+        ({"boot_disk": boot(image="debian-cloud/debain-12", labels={"a": UNKNOWN})}, "debain-12"),
         ({"boot_disk": [{"initialize_params": [{"snapshot": "gone"}]}]}, "snapshots/gone"),
         ({"network_interface": [{"subnetwork": "gone"}]}, "subnetworks/gone"),
         ({"attached_disk": [{"source": "gone"}]}, "disks/gone"),
@@ -116,6 +118,9 @@ def test_what_the_plan_makes_or_may_not_read_is_no_obstacle(driver, emulator):
     "edit",
     [
         {"network_interface": [{"subnetwork": "shared", "subnetwork_project": UNKNOWN}]},
+        {"boot_disk": boot(image=UNKNOWN, size=UNKNOWN, type=UNKNOWN)},
+        {"attached_disk": [{"source": UNKNOWN}]},
+        {"guest_accelerator": [{"type": UNKNOWN, "count": UNKNOWN}]},
         {"machine_type": "n2-custom-6-12288"},
         {"metadata": {"next": "projects/p/global/images/gone"}},
         *({name: UNKNOWN} for name in ("zone", "machine_type", "boot_disk", "network_interface", "labels", "name")),

@@ -47,6 +47,8 @@ class SoFar:
     replaced: set[str] = field(default_factory=set)  # Of those, the ones with a successor, under any name.
     edited_groups: set[str] = field(default_factory=set)  # Paths of groups whose members it leaves to be updated.
     collections: set[str] = field(default_factory=set)  # Those in which it makes something, named yet or not.
+    # Configurations of new templates and disks that no replacement has looked at yet, by path where that is known.
+    unchecked: dict[str, list[Any]] = field(default_factory=dict)
     # Whether a resource's successor is sure to come first, and its users, by their paths, are there to be moved to it.
     hands_over: Callable[[Any, Iterable[str]], bool] = lambda _old, _users: False
 

@@ -9,10 +9,9 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from gcefleet.compute.catalog import RESOURCES
 from gcefleet.compute.resource import Managed
 from gcefleet.provider.state import Holder, State
-from gcefleet.terraform import UnreadableError, hcl
+from gcefleet.terraform import UnreadableError, hcl, ordering
 from gcefleet.terraform.command import Command
 
 
@@ -20,6 +19,7 @@ class PlanContext:
     def __init__(self, state: State | None = None) -> None:
         self._state = state or State(None)
         self._parsed: dict[Path, list[hcl.Item]] = {}
+        self._created_first: dict[str, set[str]] = {}  # By module.
         self._looked_up: dict[str, bool] = {}
 
     def is_apply(self) -> bool:
@@ -40,8 +40,8 @@ class PlanContext:
         return [address for address in self._addresses(resource) if address not in self._by_address]
 
     @cached_property
-    def tainted(self) -> list[Managed]:
-        return [each.resource for each in self._by_address.values() if each.tainted]
+    def tainted(self) -> list[Holder]:
+        return [each for each in self._by_address.values() if each.tainted]
 
     def may_replace(self, resource: Managed) -> bool:
         """Whether Terraform may replace it though its plan does not ask for that."""
@@ -49,19 +49,24 @@ class PlanContext:
 
     def never_creates_first(self) -> bool:
         """create_before_destroy spreads to whatever a resource refers to, so any mention of it may count."""
-        return bool(self._sources) and self._blocks_with("create_before_destroy") == []
+        return bool(self._sources) and self._blocks_with(ordering.SETTING) == []
 
     def creates_first(self, resource: Managed) -> bool:
-        """As the state has it, unless the configuration has since lost each block from which that may come."""
-        if not ((holder := self._holder(resource)) and holder.creates_first):
+        """Whether its module surely gives it create_before_destroy."""
+        if not (holder := self._holder(resource)) or self.never_creates_first():
             return False
-        if not self._sources or (blocks := self._blocks_with("create_before_destroy")) is None:
-            return True
-        own = _without_keys(holder.address)
-        users = (_without_keys(each.address) for each in self._by_address.values() if own in each.needs)
-        causes = {tuple(address.split(".")[-2:]) for address in (own, *users)}
-        # We hold no other types, and so cannot tell what they refer to.
-        return any(keys in causes or keys[0] not in RESOURCES for block in blocks if (keys := block.keys[1:]))
+        *calls, kind, name = _without_keys(holder.address).split(".")
+        if (module := ".".join(calls[1::2])) not in self._created_first:
+            self._created_first[module] = set()
+            with suppress(UnreadableError, KeyError):  # A `moved` block may have renamed the module.
+                folder = self._command.directory.modules()[module]
+                files = {file: text for file, text in self._sources.items() if file.parent == folder}
+                self._created_first[module] = ordering.created_first(files)
+        return f"{kind}.{name}" in self._created_first[module]
+
+    def may_create_first(self, resource: Managed) -> bool:
+        """The state shows what other modules cause, and also what the configuration has since dropped."""
+        return bool((holder := self._holder(resource)) and holder.creates_first) and not self.never_creates_first()
 
     def hands_over(self, old: Managed, users: Iterable[str]) -> bool:
         return self.creates_first(old) and all(map(self.resource_at, users))

@@ -14,9 +14,11 @@ from gcefleet.model import Defaults, Json, NotYetKnownError, Plan, SoFar
 from gcefleet.model.diff import differences
 from gcefleet.model.plan import Planned, plan_resource
 from gcefleet.model.private import FirstPlan, Private
+from gcefleet.provider.clashes import WOULD_FAIL, Fates
 from gcefleet.provider.context import PlanContext
 from gcefleet.provider.in_use import InUse
 from gcefleet.provider.review import Review, change_of
+from gcefleet.provider.state import Holder
 from gcefleet.terraform.values import (
     UNKNOWN,
     Diagnostic,
@@ -32,6 +34,7 @@ from gcefleet.terraform.values import (
 
 if TYPE_CHECKING:
     from gcefleet.compute.groups.conflicts import Conflicts
+    from gcefleet.provider.prerequisites import Prerequisites
 
 _WHERE = ("project", "region", "zone", "name")
 _SNAPSHOT = "create_snapshot_before_destroy"
@@ -40,31 +43,7 @@ _GUARDS = (
     ("deletion_policy", "ABANDON", '"ABANDON"'),
     ("deletion_protection", True, "true"),
 )
-_MOVED = "If it only has a new address, add a `moved` block."
-_CLASHES = (
-    (
-        ("destroyed", "created"),
-        "A resource moves to another address",
-        f"One resource destroys {{}} and another creates it, in no fixed order. {_MOVED} For a new one, destroy the "
-        "old one first.",
-    ),
-    (
-        ("abandoned", "created"),
-        "A resource moves to another address",
-        f"One resource abandons {{}} and another creates it. {_MOVED}",
-    ),
-    (
-        ("destroyed", "kept"),
-        "A resource that is kept would be destroyed",
-        f"Two resources stand for {{}}, and this plan destroys one of them. {_MOVED} Otherwise take that one out of "
-        "state with a `removed` block.",
-    ),
-    (
-        ("goes along", "imported"),
-        "A resource that is imported would be deleted",
-        "This plan imports {}, and deletes the VM with which it goes. Apply the import by itself first.",
-    ),
-)
+_SOURCES_OF_VMS = ("instanceTemplates", "disks")
 
 
 class Existing(NamedTuple):
@@ -94,8 +73,9 @@ class Planner:
         self._refreshed_types: set[str] = set()
         self._last_unchanged: dict[str, Object] = {}  # By type.
         self._cautioned: set[str] = set()
+        self._announced: set[str] = set()  # Addresses of tainted resources.
         self._destroyed: set[tuple[str, str]] = set()
-        self._fates: defaultdict[str, set[str]] = defaultdict(set)  # By path: what the plans so far do to it.
+        self._fates = Fates()
         # By type and id, then by first key. Terraform plans what is tainted, or named by -replace, as if it were new.
         self._kept: defaultdict[tuple[str, str], dict[str, Existing]] = defaultdict(dict)
 
@@ -162,10 +142,10 @@ class Planner:
         said = list(after.review_replacement(plan, foreign.replacing))
         return Planned(after.raw, foreign.replacing, said, unless_named=plan.unless_named)
 
-    async def obstacles_to_replacing(self, old: str, config: Managed, session: Session) -> list[Diagnostic]:
-        from gcefleet.provider.prerequisites import obstacles
+    def prerequisites(self, old: str, session: Session) -> "Prerequisites":
+        from gcefleet.provider.prerequisites import Prerequisites
 
-        return await obstacles(old, config, session, self._context, self._so_far)
+        return Prerequisites(old, session, self._context, self._so_far, self._fates)
 
     def destroys(self, resource: Managed) -> bool:
         return (resource.id, _first_key(resource)) in self._destroyed
@@ -193,26 +173,50 @@ class Planner:
                 found = [*new.review_replacement(plan, [("replace_triggered_by",)]), *plan.unless_named]
                 said = [*said, *(each._replace(path=()) for each in found)]
         said = self._reviewed(change, said)
-        predecessor = first.old if first else old.resource.id if old else self._tainted_twin(new)
-        return planned._replace(diagnostics=[*said, *self._name_taken(predecessor, new)], predecessor=predecessor)
+        predecessor = first.old if first else old.resource.id if old else ""
+        if not predecessor and (twin := self._tainted_twin(new)):
+            predecessor = twin.resource.id
+            said += self._announce(twin, change)
+        if predecessor and isinstance(new, Collected):
+            said += self._name_of_successor(predecessor, new)
+        if config.collection in _SOURCES_OF_VMS and (config.disposable or not predecessor):
+            self._so_far.unchecked.setdefault(_future_id(new), []).append(config)
+        return planned._replace(diagnostics=said, predecessor=predecessor)
 
-    def _name_taken(self, old: str, new: Managed) -> Iterator[Diagnostic]:
-        """Its own create would lose nothing, but what is replaced along with it is deleted meanwhile."""
-        if old and isinstance(new, Collected) and _future_id(new) == old and self._context.creates_first(new):
+    def _name_of_successor(self, old: str, new: Collected) -> Iterator[Diagnostic]:
+        if (path := _future_id(new)) != old:
+            yield from self._fates.add(path, "taken") if path else ()
+        elif self._context.creates_first(new):  # What is replaced along with it would be deleted meanwhile.
             detail = (
                 f"{old} has create_before_destroy, of its own or from a resource that refers to it, so its replacement "
-                "needs another name. If you have just removed that setting, apply its removal by itself first."
+                "needs another name."
             )
-            yield error("The replacement would fail", detail, (Collected.name.name,))
+            yield error(WOULD_FAIL, detail, (Collected.name.name,))
 
-    def _tainted_twin(self, new: Managed) -> str:
+    def _tainted_twin(self, new: Managed) -> Holder | None:
         """For one that is renamed, or was not refreshed. A wrong guess only checks a create as a replacement."""
-        may_have = new.terraform in self._refreshed_types or self._context.skips_refresh()
-        if not may_have or self._is_repeating():
-            return ""
-        alike = [each for each in self._context.tainted if type(each) is type(new)]
-        ids = [each.id for each in alike if each.raw.get("project") == new.raw.get("project")]
-        return _future_id(new) if _future_id(new) in ids else next(iter(ids), "")
+        skips_refresh = self._context.skips_refresh()
+        if not (new.terraform in self._refreshed_types or skips_refresh) or self._is_repeating():
+            return None
+        alike = {
+            each.resource.id: each
+            for each in self._context.tainted
+            if type(each.resource) is type(new) and each.resource.raw.get("project") == new.raw.get("project")
+            if skips_refresh or self.has_refreshed(each.resource)
+        }
+        return alike.get(_future_id(new)) or min(alike.values(), key=self._is_announced, default=None)
+
+    def _is_announced(self, tainted: Holder) -> bool:
+        return tainted.address in self._announced
+
+    def _announce(self, tainted: Holder, created: Change[Managed]) -> list[Diagnostic]:
+        """It is lost even if this is not its successor."""
+        if self._is_announced(tainted) or tainted.private.resumable:
+            return []
+        self._announced.add(tainted.address)
+        change = replace(created, action="replace", before=tainted.resource, private=tainted.private)
+        change.spared = self._spared(change)
+        return self._review.disruptions(change)
 
     def _without_consent(self, old: Managed, refusals: Sequence[Diagnostic]) -> Iterator[Diagnostic]:
         """-replace is consent, where we can tell that it names this resource."""
@@ -231,7 +235,7 @@ class Planner:
         if new.shares_id and found:
             keys = _keys_if_known(new)
             overlapping = [key for key in found if not keys.isdisjoint(namesakes[key].resource.journal_keys())]
-            tainted = [key for key in map(_first_key, self._context.tainted) if key in namesakes]
+            tainted = [key for each in self._context.tainted if (key := _first_key(each.resource)) in namesakes]
             found = [key for key in overlapping if key in tainted] or (overlapping if keys else []) or tainted
         return namesakes.pop(found[0]) if found else None
 
@@ -239,7 +243,8 @@ class Planner:
         """For one whose place is not known yet."""
         if new.disposable or new.terraform not in self._refreshed_types:
             return ""
-        alike = (each for each in self._context.tainted if new.raw.get("name") in (each.raw.get("name"), UNKNOWN))
+        tainted = (each.resource for each in self._context.tainted)
+        alike = (each for each in tainted if new.raw.get("name") in (each.raw.get("name"), UNKNOWN))
         return next((each.id for each in alike if _first_key(each) in self._kept[new.terraform, each.id]), "")
 
     def _obstacles(self, before: Managed, planned: Planned, private: Private) -> Iterator[Diagnostic]:
@@ -285,13 +290,17 @@ class Planner:
                     *self._in_use.abandoned(old.holding(change.private)),
                 ]
             else:
-                change.spared = set(filter(self._context.resource_at, old.takes_along(change.private)))
+                change.spared = self._spared(change)
                 so_far = [*so_far, *old.review_destroy(change.private, change.after), *self._remove(old, change.after)]
                 so_far += self._unguarded(old, change) if change.is_saved else ()
         # The repeated plan no longer sees the old template, so it would only blur what the first one said.
         is_announced = change.resource.rolls_out and change.before is not None and self._is_repeating()
         found = [*so_far, *self._clashes(change), *self._name_clashes(change)]
         return self._review.of(change, found, is_announced=is_announced)
+
+    def _spared(self, change: Change[Managed]) -> set[str]:
+        assert change.before
+        return set(filter(self._context.resource_at, change.before.takes_along(change.private)))
 
     def _unguarded(self, old: Managed, change: Change[Managed]) -> Iterator[Diagnostic]:
         """Under a provider block with which we make no calls, the guards of a delete cannot act, so they refuse."""
@@ -310,11 +319,17 @@ class Planner:
 
     def _name_clashes(self, change: Change[Managed]) -> Iterator[Diagnostic]:
         """Google refuses a name while the old resource has it, and a delete does not ask who else has taken it up."""
+        old, new = change.before, change.after
+        if isinstance(old, Collected) and new and change.action == "replace" and _may_take_its_place(old, new):
+            is_refused = _future_id(new) == old.id and self._context.creates_first(old)
+            if self._context.may_create_first(old) and not is_refused:
+                detail = (
+                    f"The state shows that {old.id} has create_before_destroy. If a resource that refers to it still "
+                    "has that setting, the apply fails unless the replacement gets another name."
+                )
+                yield warning("The name may still be taken", detail)
         for path, fate in self._fates_of(change):
-            self._fates[path].add(fate)
-            for pair, summary, detail in _CLASHES:
-                if fate in pair and self._fates[path].issuperset(pair):
-                    yield error(summary, detail.format(path))
+            yield from self._fates.add(path, fate)
 
     def _fates_of(self, change: Change[Managed]) -> Iterator[tuple[str, str]]:
         old, new = change.before, change.after

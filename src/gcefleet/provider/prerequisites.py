@@ -1,6 +1,7 @@
 """What a replacement is made from. Terraform deletes the old resource first, so a missing image would cost a VM."""
 
 import asyncio
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,6 +14,8 @@ from gcefleet.compute.resource import Collected, Managed
 from gcefleet.compute.session import Session
 from gcefleet.model import Json, NotYetKnownError, SoFar
 from gcefleet.model.diff import attribute_at
+from gcefleet.model.private import FirstPlan
+from gcefleet.provider.clashes import WOULD_FAIL, Fates
 from gcefleet.provider.context import PlanContext
 from gcefleet.terraform.values import Diagnostic, DiagnosticError, Path, error, is_known, warning, without_unknowns
 
@@ -34,6 +37,7 @@ _MAKERS = {
     "acceleratorTypes": "",
 }
 _PATH = re.compile(rf"projects/[^/]+/(?:global|regions/[^/]+|zones/[^/]+)/({'|'.join(_MAKERS)})/[-\w]+")
+_MADE_FROM_SOURCES = ("instances", "instanceGroupManagers")
 _FREE_TEXT = ("metadata", "partnerMetadata", "description")
 _UNCATALOGUED = re.compile(r"/machineTypes/.*custom-|/regions/[^/]+/diskTypes/")  # A 404 would prove nothing.
 
@@ -46,36 +50,76 @@ class _Need(NamedTuple):
     holder: Json  # The part of the request that names it.
 
 
-async def obstacles(
-    old: str, config: Managed, session: Session, context: PlanContext, so_far: SoFar
-) -> list[Diagnostic]:
-    """`old` is the id of what it replaces."""
-    if not isinstance(config, Collected) or config.disposable or (sent := _as_sent(config, session)) is None:
-        return []
-    needs = list(_needs(sent, session))
-    faults = [(each, why) for each in needs if (why := _out_of_reach(each, sent))]
-    needs = [each for each in needs if each.paths and not any(path in so_far.created for path in each.paths)]
-    found = list(zip(needs, await asyncio.gather(*(_look_up(each.paths, session) for each in needs)), strict=True))
-    inner = [each for need, body in found if body for each in _of_template(need, body, config)]
-    found += zip(inner, await asyncio.gather(*(_look_up(each.paths, session) for each in inner)), strict=True)
-    going = [each for each in needs if each.paths[0] in so_far.removed and each.paths[0] not in so_far.replaced]
-    faults += [(each, f"needs {each.paths[0]}, which this plan destroys.") for each in going]
-    machine = next((body for need, body in found if body and need.field == "resource.machineType"), {})
-    faults += [(need, why) for need, body in found if body and (why := _unfit(need, body, machine))]
-    return [
-        *(_would_fail(need, old, why) for need, why in faults),
-        *(_missing(need, old, context) for need, body in found if body is None),
-        *_moved(old, sent, config),
-    ]
+class Prerequisites:
+    def __init__(self, old: str, session: Session, context: PlanContext, so_far: SoFar, fates: Fates) -> None:
+        """`old` is the id of what is replaced."""
+        self._old, self._session, self._context, self._so_far, self._fates = old, session, context, so_far, fates
+
+    async def review(self, config: Managed, first: FirstPlan | None) -> list[Diagnostic]:
+        """Only the first plan's warnings are shown, and only the second gets the values that ignore_changes hides."""
+        if config.disposable or (sent := _as_sent(config, self._session)) is None:
+            return []
+        needs = list(_needs(sent, self._session))
+        found = [*await self._obstacles(needs, sent, config), *_moved(self._old, sent, config)]
+        warnings = [each for each in found if each.severity == "warning"]
+        paths = [each.paths[0] for each in needs if each.paths]
+        upstream = [] if first else await self._of_new_sources(paths, config)
+        if for_second := self._session.private.first_plan:
+            for_second.warned = [each.detail for each in warnings]
+            return [*warnings, *upstream]
+        unseen = [each for each in warnings if first and each.detail not in first.warned]
+        advice = " ignore_changes hides this link, so make that first."
+        return [
+            *(error(each.summary, each.detail + advice, each.path) if each in unseen else each for each in found),
+            *upstream,
+            *(clash for path in paths for clash in self._fates.add(path, "needed")),
+        ]
+
+    async def _of_new_sources(self, named: list[str], config: Managed) -> list[Diagnostic]:
+        """The old VM is deleted whether or not the template or the disk for its successor can be made."""
+        unchecked, found = self._so_far.unchecked, []
+        may_name_any = config.collection in _MADE_FROM_SOURCES and not is_known(config.raw)
+        for source in [
+            each for path in (list(unchecked) if may_name_any else named) for each in unchecked.pop(path, ())
+        ]:
+            if sent := _as_sent(source, self._session):
+                found += await self._obstacles(list(_needs(sent, self._session)), sent, source)
+        return [each._replace(path=()) for each in dict.fromkeys(found)]
+
+    async def _obstacles(self, needs: list[_Need], sent: Collected, config: Managed) -> list[Diagnostic]:
+        faults = [(each, why) for each in needs if (why := _out_of_reach(each, sent))]
+        faults += [(each, _misspelt(each)) for each in needs if not each.paths]
+        found = await self._looked_up(
+            [each for each in needs if each.paths and self._so_far.created.isdisjoint(each.paths)]
+        )
+        found += await self._looked_up(
+            [each for need, body in found if body for each in _of_template(need, body, config)]
+        )
+        machine = next((body for need, body in found if body and need.field == "resource.machineType"), {})
+        faults += [(need, why) for need, body in found if body and (why := _unfit(need, body, machine))]
+        return [
+            *(_would_fail(need, self._old, why) for need, why in faults),
+            *(_missing(need, self._old, self._context) for need, body in found if body is None),
+        ]
+
+    async def _looked_up(self, needs: list[_Need]) -> list[tuple[_Need, Json | None]]:
+        bodies = await asyncio.gather(*(_look_up(each.paths, self._session) for each in needs))
+        return list(zip(needs, bodies, strict=True))
 
 
-def _as_sent(config: Collected, session: Session) -> Collected | None:
+def _as_sent(config: Managed, session: Session) -> Collected | None:
     """From the configuration, since a plan that has a prior state keeps the old image and the old zone."""
+    if not isinstance(config, Collected):
+        return None
     located = type(config)(dict(config.raw))
     located.locate(config, session.defaults)
     place = {field.name: located[field] for field in config.location_defaults(session.defaults)}
-    # A link may take its project from a value beside it, so a block counts only if all of it is known.
-    known = {name: list(filter(is_known, value)) for name, value in config.raw.items() if isinstance(value, list)}
+    # The links of an interface depend on the values beside them, so it counts only if all of it is known.
+    known = {
+        name: [each for each in value if is_known(each) or (isinstance(each, dict) and name != "network_interface")]
+        for name, value in config.raw.items()
+        if isinstance(value, list)
+    }
     return type(config)(without_unknowns(config.raw | known | place)) if is_known(place) else None
 
 
@@ -147,6 +191,10 @@ def _out_of_reach(need: _Need, sent: Collected) -> str:
     return "" if is_near else f"would be in {zone}, from where it cannot use {path}."
 
 
+def _misspelt(need: _Need) -> str:
+    return f"needs the image {json.dumps(need.holder['sourceImage'])}, which is no name of an image and no link to one."
+
+
 def _unfit(need: _Need, source: Json, machine: Json) -> str:
     if need.collection not in ("images", "snapshots"):
         return ""
@@ -170,4 +218,4 @@ def _missing(need: _Need, old: str, context: PlanContext) -> Diagnostic:
 
 
 def _would_fail(need: _Need, old: str, why: str) -> Diagnostic:
-    return error("The replacement would fail", f"The replacement of {old} {why}", need.attribute)
+    return error(WOULD_FAIL, f"The replacement of {old} {why}", need.attribute)

@@ -38,7 +38,6 @@ from gcefleet.terraform.values import (
     Object,
     ProviderSchema,
     Schema,
-    error,
 )
 
 R = TypeVar("R", bound=Resource)
@@ -166,20 +165,12 @@ class FleetProvider:
     async def _before_replacing(
         self, old: str, config: Managed, private: Private, first: FirstPlan | None
     ) -> list[Diagnostic]:
-        """Only the first plan's warnings are shown, and only the second gets the values that ignore_changes hides."""
         if not old:
             return []
         try:
-            found = await self._planner.obstacles_to_replacing(old, config, self._lifecycle(Private()).session)
+            return await self._planner.prerequisites(old, self._lifecycle(private).session).review(config, first)
         except DiagnosticError:  # The provider block is not known yet.
             return []
-        warnings = [each for each in found if each.severity == "warning"]
-        if private.first_plan:
-            private.first_plan.warned = [each.detail for each in warnings]
-            return warnings
-        unseen = [each for each in warnings if first and each.detail not in first.warned]
-        advice = " ignore_changes hides this link, so make that first."
-        return [error(each.summary, each.detail + advice, each.path) if each in unseen else each for each in found]
 
     def saw(self, type_name: str, current: Stored) -> None:
         """In the place of a read, for a resource that only the official provider can read."""

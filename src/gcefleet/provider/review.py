@@ -112,11 +112,14 @@ class Review:
             found.append(_bug(failure, "The plan was not reviewed", "The rules went unchecked."))
         if is_announced or any(each.severity == "error" for each in found):
             return found
+        return found + self.disruptions(change)
+
+    def disruptions(self, change: Change[Any]) -> list[Diagnostic]:
         try:
-            return found + self._disruptions(change)
+            return self._disruptions(change)
         except Exception as failure:
             summary = f"{DISRUPTIVE}: each resource with this warning may recreate or delete any number of VMs"
-            return [*found, _bug(failure, summary, "What the apply does to VMs and disks could not be worked out.")]
+            return [_bug(failure, summary, "What the apply does to VMs and disks could not be worked out.")]
 
     def _broken_rules(self, change: Change[Any]) -> list[Diagnostic]:
         change.now = datetime.now(UTC) if self._real_time else None
