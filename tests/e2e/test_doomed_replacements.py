@@ -80,6 +80,15 @@ def test_dropping_that_setting_mends_it_though_another_resource_keeps_it(workspa
     assert workspace.apply().actions == {DB: "replace"}
 
 
+def test_the_setting_does_not_spread_from_what_is_not_targeted(workspace):
+    user = f'resource "terraform_data" "a" {{\n input = {DB}.name\n {FIRST}\n}}\n'
+    workspace.write(from_image(DEBIAN, "a") + user)
+    workspace.apply()
+    workspace.write(from_image(DEBIAN, "b") + user)
+    assert summaries(workspace.plan(check=False)) == [WOULD_FAIL]
+    assert workspace.apply(f"-target={DB}").actions == {DB: "replace"}
+
+
 def test_the_setting_of_another_module_draws_a_warning_and_no_offer_of_an_import(workspace):
     (module := workspace.path / "user").mkdir()
     user = f'variable "vm" {{}}\nresource "terraform_data" "a" {{\n input = var.vm\n {FIRST}\n}}\n'
@@ -150,6 +159,16 @@ def test_a_tainted_vm_is_checked_and_announced_too(workspace, name, options):
     workspace.write(from_image(DEBIAN, "a").replace('= "db"', f'= "{name}"'))
     [said] = workspace.plan(*options).warnings
     assert "Its boot disk goes with it" in said.detail
+
+
+def test_a_new_vm_is_not_said_to_replace_a_tainted_one_that_is_not_targeted(workspace):
+    tainted = VM % f'{OWN_BOOT} zone = "us-central1-b"'
+    workspace.write(tainted)
+    workspace.apply()
+    workspace.run("taint", DB)
+    workspace.write(tainted + (VM % OWN_BOOT).replace('"db"', '"new"'))
+    planned = workspace.plan("-refresh=false", "-target=google_compute_instance.new")
+    assert [each.summary for each in planned.warnings] == ["Resource targeting is in effect"]
 
 
 def test_the_image_of_a_template_is_needed_too(workspace, cloud):

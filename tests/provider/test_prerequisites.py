@@ -1,12 +1,20 @@
 """A replacement that could not be made, or that the same edit forbids, must not cost the old resource."""
 
+import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from gcefleet.compute.catalog import RESOURCES
+from gcefleet.compute.resource import Collected
+from gcefleet.model import Defaults
+from gcefleet.model.schema import resource_schema
+from gcefleet.provider import prerequisites
 from gcefleet.provider.context import PlanContext
 from gcefleet.terraform.values import UNKNOWN
 from tests.support.group_site import summaries
+from tests.support.template_configs import template
 from tests.support.vm_site import boot, vm
 
 FAILS, MAY_FAIL = "The replacement would fail", "The replacement may fail"
@@ -129,6 +137,39 @@ def test_what_the_plan_makes_or_may_not_read_is_no_obstacle(driver, emulator):
 def test_nothing_is_guessed(driver, edit):
     solo = driver.create("instance", **vm())
     assert solo.plan(solo.config | REBUILD | edit).action == "replace"
+
+
+def blank(body):
+    """What is required is unknown."""
+    values = {each.name: UNKNOWN if each.required else None for each in body.attributes}
+    blocks = (each for each in body.blocks if each.nesting != "single")
+    return values | {each.name: [blank(each.body) for _ in range(each.min_items)] for each in blocks}
+
+
+def with_one_unknown(body):
+    for each in (each for each in body.attributes if each.required or each.optional):
+        part = {"map": {"k": UNKNOWN}, "list": [UNKNOWN], "set": [UNKNOWN]}.get(each.type[0], UNKNOWN)
+        yield from (blank(body) | {each.name: value} for value in (UNKNOWN, part))
+    for each in (each for each in body.blocks if each.nesting != "single"):
+        values = (UNKNOWN, [UNKNOWN], *([inner] for inner in with_one_unknown(each.body)))
+        yield from (blank(body) | {each.name: value} for value in values)
+
+
+@pytest.mark.parametrize("type_name", [name for name in RESOURCES if issubclass(RESOURCES[name], Collected)])
+def test_no_unknown_value_is_taken_for_a_link(type_name):
+    kind = RESOURCES[type_name]
+    session = SimpleNamespace(defaults=Defaults("p", "us-central1", "us-central1-a"), private=kind.private_type())
+    for config in with_one_unknown(resource_schema(kind).body):
+        sent = prerequisites._as_sent(kind(config), session)
+        paths = [path for need in (prerequisites._needs(sent, session) if sent else ()) for path in need.paths]
+        assert all(re.search(r"/(default|pd-standard|local-ssd)$", path) for path in paths), config
+
+
+@pytest.mark.usefixtures("configured")
+def test_a_template_whose_region_is_unknown_is_not_looked_for_in_the_provider_s(driver):
+    solo = driver.create("instance", **vm())
+    driver.resource("instance_template").plan(template(region=UNKNOWN, network_interface=[{"subnetwork": "far"}]))
+    assert not solo.plan(solo.config | REBUILD | {"description": UNKNOWN}).errors
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ def resource(name, *lines):
         (resource("b", FIRST, "x = [", "# t.a.id", '"not t.a.id", data.t.a.id, var.t.a,', "]"), "b"),
         (resource("b", "x = t.a.id") + resource("c", FIRST), ""),
         (resource("b", FIRST) + "moved {\n from = t.a[0]\n to = t.b\n}", "ab"),
+        (resource("b", FIRST) + "moved {\n from = t.a[0]\n to = t.b\n}\n" + resource("a"), "b"),
     ],
 )
 def test_the_setting_spreads_along_references(text, expected):

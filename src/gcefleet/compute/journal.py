@@ -237,8 +237,8 @@ class Origin(Protocol):
 
     def let_go(self, keys: Iterable[str]) -> None: ...
 
-    def former(self) -> Collection[str] | None:
-        """It has each disk and address that this apply may have let go of. None if we cannot tell."""
+    def former(self) -> Collection[str]:
+        """It has each disk and address that this apply may have let go of."""
 
 
 @dataclass
@@ -279,7 +279,7 @@ class Journal:
     def let_go(self, keys: Iterable[str]) -> None:
         self._origin.let_go(keys)
 
-    def once_in_state(self) -> Collection[str] | None:
+    def once_in_state(self) -> Collection[str]:
         return self._origin.former()
 
     def request_id(self, purpose: Purpose, keys: Iterable[str], settings: str = "") -> str:

@@ -59,9 +59,9 @@ class Session:
         held, former = await self.journal.in_state(), self.journal.once_in_state()
         found = {link for link in links if link in (held or ())}
         # One that has left the state since the plan was either let go or deleted.
-        left = [link for link in links if link not in found and link in (former or ())]
+        left = [link for link in links if link not in found and link in former]
         found.update([link for link in left if await self.compute.find(link)])
-        return Guarded(found, is_complete=held is not None and former is not None)
+        return Guarded(found, is_complete=held is not None)
 
     async def find(self, path: str, params: Params | None = None) -> Json | None:
         """None only when a read of that very resource says so."""

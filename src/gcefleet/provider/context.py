@@ -61,7 +61,8 @@ class PlanContext:
             with suppress(UnreadableError, KeyError):  # A `moved` block may have renamed the module.
                 folder = self._command.directory.modules()[module]
                 files = {file: text for file, text in self._sources.items() if file.parent == folder}
-                self._created_first[module] = ordering.created_first(files)
+                # The setting does not spread from what -target leaves out.
+                self._created_first[module] = ordering.created_first(files, spreads=not self.is_partial())
         return f"{kind}.{name}" in self._created_first[module]
 
     def may_create_first(self, resource: Managed) -> bool:
@@ -74,7 +75,9 @@ class PlanContext:
     def destroys_before(self, gone: Managed, kept: Managed) -> bool:
         """Whether Terraform is sure to destroy the one before it updates the other, which referred to it."""
         old, user = self._holder(gone), self._holder(kept)
-        return bool(old and user and not old.creates_first and _without_keys(old.address) in user.needs)
+        if not (old and user and _without_keys(old.address) in user.needs):
+            return False
+        return not (old.creates_first or self.creates_first(gone))  # The state may lag for one that is deposed.
 
     def _holder(self, resource: Managed) -> Holder | None:
         return (self._state.held or {}).get(next(iter(resource.journal_keys()), ""))
@@ -93,7 +96,10 @@ class PlanContext:
         return self._state.held is not None
 
     def destroys_all(self) -> bool:
-        return self._command.destroys and not self._command.has("target", "exclude")
+        return self._command.destroys and not self.is_partial()
+
+    def is_partial(self) -> bool:
+        return self._command.has("target", "exclude")
 
     def holds(self, resource: Managed) -> bool:
         """Whether it is in state already, and not about to be imported."""

@@ -176,7 +176,7 @@ class Planner:
         predecessor = first.old if first else old.resource.id if old else ""
         if not predecessor and (twin := self._tainted_twin(new)):
             predecessor = twin.resource.id
-            said += self._announce(twin, change)
+            said += self._announce(twin, change, is_sure=predecessor == _future_id(new))
         if predecessor and isinstance(new, Collected):
             said += self._name_of_successor(predecessor, new)
         if config.collection in _SOURCES_OF_VMS and (config.disposable or not predecessor):
@@ -209,12 +209,14 @@ class Planner:
     def _is_announced(self, tainted: Holder) -> bool:
         return tainted.address in self._announced
 
-    def _announce(self, tainted: Holder, created: Change[Managed]) -> list[Diagnostic]:
-        """It is lost even if this is not its successor."""
-        if self._is_announced(tainted) or tainted.private.resumable:
+    def _announce(self, tainted: Holder, created: Change[Managed], *, is_sure: bool) -> list[Diagnostic]:
+        """Unless -target leaves it out, it is lost even if this is not its successor."""
+        is_planned = is_sure or self.has_refreshed(tainted.resource) or not self._context.is_partial()
+        if self._is_announced(tainted) or tainted.private.resumable or not is_planned:
             return []
         self._announced.add(tainted.address)
         change = replace(created, action="replace", before=tainted.resource, private=tainted.private)
+        change = change if is_sure else replace(change, action="delete", after=None)
         change.spared = self._spared(change)
         return self._review.disruptions(change)
 

@@ -5,19 +5,22 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from gcefleet.client.errors import ClientError
 from gcefleet.compute import images
 from gcefleet.compute.links import name_of, region_of, relative, segment
 from gcefleet.compute.resource import Collected, Managed
 from gcefleet.compute.session import Session
-from gcefleet.model import Json, NotYetKnownError, SoFar
+from gcefleet.model import Block, Json, NotYetKnownError, SoFar
+from gcefleet.model.blocks import Nested
 from gcefleet.model.diff import attribute_at
 from gcefleet.model.private import FirstPlan
 from gcefleet.provider.clashes import WOULD_FAIL, Fates
 from gcefleet.provider.context import PlanContext
-from gcefleet.terraform.values import Diagnostic, DiagnosticError, Path, error, is_known, warning, without_unknowns
+from gcefleet.terraform.values import Diagnostic, DiagnosticError, Path, error, is_known, warning
+
+B = TypeVar("B", bound=Block)
 
 LOOK_SECONDS = 15
 
@@ -37,6 +40,7 @@ _MAKERS = {
     "acceleratorTypes": "",
 }
 _PATH = re.compile(rf"projects/[^/]+/(?:global|regions/[^/]+|zones/[^/]+)/({'|'.join(_MAKERS)})/[-\w]+")
+_PLACE = ("project", "region", "zone")
 _MADE_FROM_SOURCES = ("instances", "instanceGroupManagers")
 _FREE_TEXT = ("metadata", "partnerMetadata", "description")
 _UNCATALOGUED = re.compile(r"/machineTypes/.*custom-|/regions/[^/]+/diskTypes/")  # A 404 would prove nothing.
@@ -60,11 +64,13 @@ class Prerequisites:
         if config.disposable or (sent := _as_sent(config, self._session)) is None:
             return []
         needs = list(_needs(sent, self._session))
-        found = [*await self._obstacles(needs, sent, config), *_moved(self._old, sent, config)]
+        found, for_second = await self._obstacles(needs, sent, config), self._session.private.first_plan
+        if first or for_second or name_of(self._old) == sent.name:  # Or the old one is only a guess.
+            found += _moved(self._old, sent, config)
         warnings = [each for each in found if each.severity == "warning"]
         paths = [each.paths[0] for each in needs if each.paths]
         upstream = [] if first else await self._of_new_sources(paths, config)
-        if for_second := self._session.private.first_plan:
+        if for_second:
             for_second.warned = [each.detail for each in warnings]
             return [*warnings, *upstream]
         unseen = [each for each in warnings if first and each.detail not in first.warned]
@@ -113,18 +119,21 @@ def _as_sent(config: Managed, session: Session) -> Collected | None:
         return None
     located = type(config)(dict(config.raw))
     located.locate(config, session.defaults)
-    place = {field.name: located[field] for field in config.location_defaults(session.defaults)}
-    # The links of an interface depend on the values beside them, so it counts only if all of it is known.
-    known = {
-        name: [each for each in value if is_known(each) or (isinstance(each, dict) and name != "network_interface")]
-        for name, value in config.raw.items()
-        if isinstance(value, list)
-    }
-    return type(config)(without_unknowns(config.raw | known | place)) if is_known(place) else None
+    return _known_part(located) if is_known([located.raw.get(part) for part in _PLACE]) else None
+
+
+def _known_part(block: B) -> B:
+    known = type(block)({name: value if is_known(value) else None for name, value in block.raw.items()})
+    for field in block.fields:
+        if isinstance(field, Nested) and (items := field.items(block[field])):
+            # The links of an interface depend on the values beside them, so it counts only if all of it is known.
+            usable = (each for each in items if field.name != "network_interface" or is_known(each.raw))
+            known[field] = [_known_part(each).raw for each in usable]
+    return known
 
 
 def _moved(old: str, sent: Collected, config: Managed) -> Iterator[Diagnostic]:
-    for part in ("project", "region", "zone"):
+    for part in _PLACE:
         was, now = segment(old, f"{part}s"), name_of(sent.raw.get(part) or "")
         if was and now not in ("", was) and not config.raw.get(part):
             detail = f"{old} names no {part}, so its replacement goes to {now}."

@@ -99,26 +99,27 @@ class State:
         return await asyncio.shield(self._reading)
 
     def before_planning(self) -> None:
-        """The plugin that applies starts later, when a `removed` block may have taken its effect."""
-        is_direct = self.command.name in ("apply", "destroy") and not self.command.plan_file
-        if is_direct and not self.posted(_FORMER) and self._may_forget():
+        """The plugin that applies starts later, when a `removed` block may have taken its effect.
+
+        For a plan that OpenTofu has encrypted, this is that plugin, but OpenTofu saves the state only every 20 seconds.
+        """
+        plan = self.command.plan_file
+        is_needed = self.command.name in ("apply", "destroy") and not (plan and archive.part(plan, archive.STATE, 1))
+        if is_needed and not self.posted(_FORMER) and self._may_forget():
             self.let_go(self.held or ())
 
     def let_go(self, keys: Iterable[str]) -> None:
         if paths := list(filter(_GOES_WITH_A_VM.search, keys)):
             self.post(_FORMER, " ".join(paths))
 
-    def former(self) -> set[str] | None:
-        planned = self._in_saved_plan
-        return None if planned is None else planned.union(*map(str.split, self.posted(_FORMER)))
+    def former(self) -> set[str]:
+        return self._in_saved_plan.union(*map(str.split, self.posted(_FORMER)))
 
     @cached_property
-    def _in_saved_plan(self) -> set[str] | None:
-        if not (plan := self.command.plan_file):
-            return set()
-        if (held := _holders(resources_in(archive.part(plan, archive.STATE)))) is not None:
-            return set(held)
-        return None if self._may_forget() else set()  # OpenTofu has encrypted it.
+    def _in_saved_plan(self) -> set[str]:
+        plan = self.command.plan_file
+        held = _holders(resources_in(archive.part(plan, archive.STATE))) if plan else None
+        return set(filter(_GOES_WITH_A_VM.search, held or ()))
 
     def _may_forget(self) -> bool:
         with suppress(OSError, UnreadableError):

@@ -12,15 +12,16 @@ _REFERENCE = re.compile(r"(?<![\w.-])(?:data\.)?[\w-]+\.[\w-]+")
 _PREFIXES = {"resource": (), "data": ("data",)}
 
 
-def created_first(files: Mapping[Path, str]) -> set[str]:
+def created_first(files: Mapping[Path, str], *, spreads: bool = True) -> set[str]:
     """As TYPE.NAME, also under the names that they are moved from. What another module causes is not among them."""
     refers: defaultdict[str, set[str]] = defaultdict(set)
     settings: dict[str, str] = {}
+    moves: list[tuple[str, str]] = []
     for block in (each for file, text in files.items() for each in hcl.parse_module(file, text, code_only=True)):
         kind, *labels = block.keys
         if kind in _PREFIXES:
             name = ".".join((*_PREFIXES[kind], *labels))
-            refers[name] |= _references(block)
+            refers[name] |= _references(block) if spreads else set()
             written = (each for lifecycle in hcl.blocks(block.body, "lifecycle") for each in lifecycle.body)
             settings.update(
                 (name, str(each.value)) for each in written if each.keys == (SETTING,)
@@ -29,8 +30,10 @@ def created_first(files: Mapping[Path, str]) -> set[str]:
             refers.update({f"local.{each.keys[0]}": _references(each) for each in block.body})
         elif kind == "moved":
             ends = {each.keys[0]: _references(each) for each in block.body}
-            for name in ends.get("to", ()):
-                refers[name] |= ends.get("from", set())
+            moves += [(old, new) for old in ends.get("from", ()) for new in ends.get("to", ())]
+    declared = set(refers)  # One that is still declared has given up only some of its instances.
+    for old, new in moves:
+        refers[new] |= {old} - declared
     found: set[str] = set()
     pending = {name for name, value in settings.items() if value.strip('"') == "true"}
     while pending:

@@ -38,7 +38,9 @@ def test_any_value_may_be_unknown(driver, kind):
 
 
 def test_an_unknown_size_does_not_conflict_with_source_yet(driver):
-    config = template(disk=[BOOT, {"source": "data", "auto_delete": False, "disk_size_gb": UNKNOWN}])
+    config = template(
+        disk=[BOOT, {"source": "data", "auto_delete": False, "disk_size_gb": UNKNOWN}, {"source": UNKNOWN}]
+    )
     assert driver.resource(GLOBAL).plan(config).diagnostics == []
 
 

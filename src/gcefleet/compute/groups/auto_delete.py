@@ -1,7 +1,7 @@
 """Keeping a disk that no preserved state names, and that its attachment would delete with a member's VM."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from gcefleet.client.batching import in_parallel
 from gcefleet.client.errors import ApiError
@@ -12,41 +12,45 @@ from gcefleet.compute.session import Session
 from gcefleet.compute.wording import some
 from gcefleet.model import Json
 
+if TYPE_CHECKING:
+    from gcefleet.compute.groups.members import Roster
 
-class Attachment(NamedTuple):
+
+class _Attachment(NamedTuple):
     vm: str
     device: str
     disk: str
 
 
-async def may_be_resources(session: Session) -> bool:
-    held, former = await session.journal.in_state(), session.journal.once_in_state()
-    return held is None or former is None or any("/disks/" in key for keys in (held, former) for key in keys)
+async def before_delete(roster: "Roster", members: Mapping[str, Json] | None = None) -> None:
+    """Keeps the disks that are resources of their own. None stands for all members."""
+    if members != {} and await _may_be_resources(roster.session):
+        await _keep(roster, members or await roster.instances(), ())
 
 
-async def before_delete(members: Iterable[Json], session: Session) -> None:
-    """Keeps those that are resources of their own."""
-    going = await _going_with(members, session)
-    guarded = await session.guarded([each.disk for each in going])
-    doubtful = [] if guarded.is_complete else [each for each in going if not is_named_after(each.vm, each.disk)]
-    await _keep({*doubtful, *(each for each in going if each.disk in guarded.links)}, session)
-    if doubtful:
-        names = some(sorted({name_of(each.disk) for each in doubtful}))
-        session.warn("Disks were kept", f"The state cannot be read, and may hold {names}. Delete them if unused.")
+async def before_recreate(roster: "Roster", members: Mapping[str, Json]) -> None:
+    """Also keeps those that exist apart from the template that names them, since the new VM needs them."""
+    session, templates = roster.session, _templates(each.get("version", {}) for each in members.values())
+    found = [await _attached_by(each, session) for each in templates]
+    if None in found:  # An outdated template may have been deleted.
+        found += [await _attached_by(each, session) for each in _templates((await roster.group()).get("versions", ()))]
+    needed = {name for names in found for name in names or ()}
+    if needed or (members and await _may_be_resources(session)):
+        await _keep(roster, members, needed)
 
 
-async def before_recreate(members: Iterable[Json], session: Session) -> None:
-    """Keeps those that exist apart from the template that names them, since no new VM could be made without them."""
-    named: set[str] = set()
-    exposed = []
-    for member in members:
-        if sources := await _named_by(relative(member.get("version", {}).get("instanceTemplate", "")), session):
-            named |= sources
-            exposed.append(member)
-    await _keep([each for each in await _going_with(exposed, session) if name_of(each.disk) in named], session)
+async def _may_be_resources(session: Session) -> bool:
+    held = await session.journal.in_state()
+    return held is None or any("/disks/" in key for keys in (held, session.journal.once_in_state()) for key in keys)
 
 
-async def _named_by(template: str, session: Session) -> set[str]:
+def _templates(versions: Iterable[Json]) -> set[str]:
+    return {relative(each["instanceTemplate"]) for each in versions if "instanceTemplate" in each}
+
+
+async def _attached_by(template: str, session: Session) -> set[str] | None:
+    """The names of the existing disks that it attaches. None if it cannot be read."""
+
     async def read() -> Json | None:
         try:
             return await session.compute.find(template)
@@ -55,34 +59,49 @@ async def _named_by(template: str, session: Session) -> set[str]:
                 raise
             return None
 
-    known: dict[str, set[str]] = session.shared.one(_named_by, dict)  # A template never changes.
-    if template and template not in known:
-        body = await session.shared.remembered((template, _named_by), read) or {}
-        disks = body.get("properties", {}).get("disks", ())
-        known[template] = {name_of(disk["source"]) for disk in disks if disk.get("source") and disk.get("autoDelete")}
-    return known.get(template, set())
+    known: dict[str, set[str] | None] = session.shared.one(_attached_by, dict)  # A template never changes.
+    if template not in known:
+        body = await session.shared.remembered((template, _attached_by), read)
+        disks = (body or {}).get("properties", {}).get("disks", ())
+        known[template] = {name_of(disk["source"]) for disk in disks if disk.get("source")} if body else None
+    return known[template]
 
 
-async def _going_with(members: Iterable[Json], session: Session) -> list[Attachment]:
-    paths = [relative(each["instance"]) for each in members if "instance" in each]
+async def _keep(roster: "Roster", members: Mapping[str, Json], needed: Collection[str]) -> None:
+    session = roster.session
+
+    async def going(asked: Sequence[list[str]]) -> list[list[_Attachment]]:
+        found = await _going_with({path for paths in asked for path in paths}, session)
+        return [[each for path in paths for each in found.get(path, ())] for paths in asked]
+
+    async def keep(each: _Attachment) -> None:
+        await session.call(SET_AUTO_DELETE, each.vm, params={"deviceName": each.device, "autoDelete": False})
+
+    vms = [relative(each["instance"]) for each in members.values() if "instance" in each]
+    at_risk = await roster.merged("auto-delete", vms, going)
+    guarded = await session.guarded([each.disk for each in at_risk])
+    kept = {each for each in at_risk if each.disk in guarded.links or name_of(each.disk) in needed}
+    doubtful = {each for each in at_risk if not (guarded.is_complete or is_named_after(each.vm, each.disk))} - kept
+    for failure in (await in_parallel(kept | doubtful, keep)).values():
+        if failure.status != 404:
+            raise failure
+    if doubtful:
+        names = some(sorted({name_of(each.disk) for each in doubtful}))
+        session.warn("Disks were kept", f"The state cannot be read, and may hold {names}. Delete them if unused.")
+
+
+async def _going_with(paths: Collection[str], session: Session) -> dict[str, list[_Attachment]]:
     try:
         vms = await vms_at(session.compute, paths, "name,disks(deviceName,source,autoDelete)")
     except ApiError as failure:
         if failure.status != 403:  # Reading takes no right to list.
             raise
         vms = {path: await session.compute.find(path) or {} for path in paths}
-    return [
-        Attachment(path, disk["deviceName"], relative(disk["source"]))
+    return {
+        path: [
+            _Attachment(path, disk["deviceName"], relative(disk["source"]))
+            for disk in vm.get("disks", ())
+            if disk.get("autoDelete") and "source" in disk
+        ]
         for path, vm in vms.items()
-        for disk in vm.get("disks", ())
-        if disk.get("autoDelete") and "source" in disk
-    ]
-
-
-async def _keep(attachments: Iterable[Attachment], session: Session) -> None:
-    async def keep(each: Attachment) -> None:
-        await session.call(SET_AUTO_DELETE, each.vm, params={"deviceName": each.device, "autoDelete": False})
-
-    for failure in (await in_parallel(attachments, keep)).values():
-        if failure.status != 404:
-            raise failure
+    }

@@ -268,7 +268,7 @@ class Group(Collected):
         if _member_count(group) and dig(group, ("status", "stateful", "hasStatefulConfig")):
             await _heed_guards(members)
         elif _member_count(group):
-            await members.keep_disk_resources()
+            await auto_delete.before_delete(members)
         return group
 
     async def update(self, prior: Self, session: Session) -> None:
@@ -286,7 +286,7 @@ class Group(Collected):
             raise changed_since_plan(f"the update policy of {self.name}", (Group.update_policy.name,))
         if planned:
             await size.refuse_newcomers(members, group, prior.total_size(), None)
-            await auto_delete.before_recreate((await members.instances()).values(), members.session)
+            await auto_delete.before_recreate(members, await members.instances())
 
     def total_size(self, otherwise: "Group | None" = None) -> int:
         """Its members, be they running, queued, stopped or suspended. `otherwise` stands in for an unknown size."""

@@ -378,16 +378,6 @@ class Members(Roster):
         self.changes.deleted.update(staying)
         await self.session.compute.poll(gone, lambda: f"{some(present)} to leave {self.path}")
 
-    async def keep_disk_resources(self, going: Mapping[str, Json] | None = None) -> None:
-        """Of those that are attached to these members, or to any."""
-
-        async def keep(asked: Sequence[Mapping[str, Json]]) -> list[None]:
-            await auto_delete.before_delete((each for part in asked for each in part.values()), self.session)
-            return [None] * len(asked)
-
-        if going != {} and await auto_delete.may_be_resources(self.session):
-            await self.merged("auto-delete", going or await self.instances(), keep)
-
     async def put_configs(self, configs: Sequence[Json], *, new: bool = False) -> None:
         """A `new` config is in no state yet, so it goes in the journal."""
 
@@ -421,7 +411,7 @@ class Members(Roster):
             await call_once(self, APPLY_UPDATES, urls, body, unapplied)
 
         if allowed == "REPLACE":
-            await auto_delete.before_recreate(members.values(), self.session)
+            await auto_delete.before_recreate(self, members)
         # A queued member has no VM to update, and gets its config with its first.
         await self._write((APPLY_UPDATES, minimal, allowed), _urls(members), BatchedWrite(send, unapplied))
 

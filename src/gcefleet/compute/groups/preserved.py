@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from gcefleet.client.compute import Compute
 from gcefleet.client.errors import ApiError
 from gcefleet.compute.disks.calls import ATTACH_DISK
+from gcefleet.compute.groups import auto_delete
 from gcefleet.compute.groups.members import MOST_IN_FILTER, Members, Roster, is_in_force, is_leaving, some
 from gcefleet.compute.links import name_of, relative
 from gcefleet.compute.session import Session
@@ -88,7 +89,7 @@ async def spare(members: Members, going: Mapping[str, Json], links: Collection[s
     """Besides the `links`, whatever is a resource of its own is spared: its own delete heeds its guards."""
     going = {name: member for name, member in going.items() if not is_leaving(member)}
     await _spare_preserved(members, going, links)
-    await members.keep_disk_resources(going)  # Last, since an update may undo it.
+    await auto_delete.before_delete(members, going)  # Last, since an update may undo it.
 
 
 def going_with(member: Json) -> set[str]:

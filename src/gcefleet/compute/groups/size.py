@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from gcefleet.compute.groups import preserved
+from gcefleet.compute.groups import auto_delete, preserved
 from gcefleet.compute.groups.members import (
     GROUPS,
     PAGE,
@@ -122,7 +122,7 @@ async def prepare(members: Members, moves: list[Move]) -> Changes:
             if (left := current - len(spare[:fewer])) > after:
                 changes.held_at[pool.attribute] = left
         elif fewer > 0:
-            await members.keep_disk_resources({name: unnamed[name] for name in spare})
+            await auto_delete.before_delete(members, {name: unnamed[name] for name in spare})
             changes.sizes[pool.key] = max(current - fewer, 0)
         # Named members that left since the plan are not made up for with others.
         elif (size := min(after, _or(counts.configured_size, after))) > current:

@@ -195,7 +195,7 @@ class Engine:
                 detail = f"The config of {step.name} has changed, and its update would now detach {in_turn(unplanned)}."
                 raise DiagnosticError("The group has changed", detail)
         if policy.allowed == "REPLACE":
-            await auto_delete.before_recreate((survey.members[each.name] for each in wave), self._roster.session)
+            await auto_delete.before_recreate(self._roster, {each.name: survey.members[each.name] for each in wave})
         runs, self._has_substitutes = await self._runs([each.name for each in wave]), False
         for minimal, steps in groupby(sorted(wave, key=policy.minimal_for), policy.minimal_for):
             for batch in batches({each.name: each for each in steps}, MOST_PER_CALL):

@@ -80,7 +80,7 @@ def _an_existing_disk_is_not_described(disk: "Disk") -> Iterator[Diagnostic]:
 
 
 def _an_existing_disk_is_kept(disk: "Disk") -> Iterator[Diagnostic]:
-    if disk[Disk.source] and disk[Disk.auto_delete] is None:
+    if isinstance(source := disk[Disk.source], str) and source and disk[Disk.auto_delete] is None:
         detail = (
             "auto_delete defaults to true, so Google deletes this disk with a VM that is made from the template, as "
             "when a group repairs a member. Set auto_delete = false, or true if you mean that."
@@ -351,9 +351,10 @@ class Template(Collected):
     def to_api(self, place: Place) -> Json:
         body = super().to_api(place)
         Metadata(self.raw).add_to(body, Template.metadata)
+        properties = body.setdefault("properties", {})
         if self.disk and self.disk[0][Disk.boot] is None:
-            body["properties"]["disks"][0]["boot"] = True
-        default_maintenance(body["properties"], self.machine_type, self[Template.guest_accelerator], self.scheduling)
+            properties["disks"][0]["boot"] = True
+        default_maintenance(properties, self.machine_type, self[Template.guest_accelerator], self.scheduling)
         return body
 
     def absorb(self, body: Json, prior: Self | None) -> None:
