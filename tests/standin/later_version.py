@@ -78,6 +78,7 @@ INVENTED = {
     },
     "disk": _COMMON,
     "instance_template": {"serial": OUTPUT},
+    "instance_group_manager": {"colour": New()},
     "per_instance_config": {"preserved_state.disk.polite": POLITE},
     "data.network": {"colour": New(), "serial": OUTPUT},
 }

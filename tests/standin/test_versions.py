@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from tests.e2e.test_spared_disks import ATTACHING, LARGER, PROACTIVE
 from tests.standin import later_version
 from tests.standin.project import disk, fleet, summaries, vm
 from tests.support import tools
@@ -170,6 +171,24 @@ def test_a_forwarded_vm_does_not_take_a_disk_resource_with_it(project, cloud):
     assert project.apply().actions == {"google_compute_instance.a": "replace"}
     assert project.asked("Delete") == ["a"]
     assert cloud.get(f"{IN_ZONE}/disks/boot")["id"] == before
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [ATTACHING.replace("target_size = 1", "target_size = 0"), LARGER.replace("target_size = 1", PROACTIVE)],
+    ids=["shrunk", "proactive"],
+)
+def test_nor_does_a_member_of_a_forwarded_group(project, cloud, edited):
+    def red(group):
+        return disk("data") + group.replace("base_instance_name", 'colour = "red"\nbase_instance_name')
+
+    project.pin(mode="invented").write(red(ATTACHING))
+    project.apply()
+    vms, data = cloud.vm_ids(), cloud.get(f"{IN_ZONE}/disks/data")["id"]
+    project.write(red(edited))
+
+    assert forwards("instance_group_manager", "colour is set") in summaries(project.apply().warnings)
+    assert (cloud.vm_ids() != vms, cloud.get(f"{IN_ZONE}/disks/data")["id"]) == (True, data)
 
 
 def test_a_forwarded_disk_gets_the_snapshot_that_allowed_its_replacement_and_is_attached_again(project, cloud):

@@ -236,6 +236,9 @@ class Managed(Located):
     async def before_foreign_delete(self, session: Session) -> None:
         """The guards of `delete`, for one that the official provider is about to delete."""
 
+    async def before_foreign_update(self, prior: Self, session: Session) -> None:
+        """Spares what that provider's update would delete along with a VM."""
+
     async def after_foreign_create(self, session: Session) -> None:
         """Puts back what the delete of its predecessor took from other resources."""
 

@@ -125,6 +125,14 @@ class Lifecycle(Request):
             return resource
         return None
 
+    async def before_foreign_update(self, prior: M, planned: M) -> M:
+        self.begin(self.version_for(prior, planned), allowed_seconds(planned, "update"))
+        try:
+            await planned.before_foreign_update(prior, self.session)
+        except (Exception, asyncio.CancelledError) as failure:
+            self.report(failure, "update", planned)
+        return prior
+
     async def after_foreign_create(self, resource: M) -> M:
         self.begin(self.version_for(resource), allowed_seconds(resource, "create"))
         try:

@@ -207,6 +207,14 @@ class FleetProvider:
         work = lifecycle.delete(resource((prior.state or {}) | private.drift), is_foreign=True)
         return await self._run(lifecycle, work, prior.private)
 
+    async def before_foreign_update(
+        self, type_name: str, prior: Stored, planned: Object | None
+    ) -> Sequence[Diagnostic]:
+        resource = _served(RESOURCES, type_name)
+        lifecycle = self._lifecycle(resource.private_type.read(prior.private))
+        work = lifecycle.before_foreign_update(resource(prior.state), resource(planned))
+        return (await self._run(lifecycle, work)).diagnostics
+
     async def after_foreign_write(self, type_name: str, created: Object | None) -> Sequence[Diagnostic]:
         self._applied()
         if created is None:

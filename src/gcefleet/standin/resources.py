@@ -247,7 +247,12 @@ class Resources:
         if planned is None:
             return await self._delete(route, request, before, private, is_noted=note is not None)
         if note.forwarded if note else self._forwards_all(route):
-            return await self._apply_theirs(route, request, private)
+            said: Sequence[Diagnostic] = []
+            if prior and not self.not_honoured:
+                stored = Stored(self._decoded(route, before), private.blob)
+                wanted_state = self._decoded(route, fit.to_ours(copy(planned), private.record.additions))
+                said = await self._provider.before_foreign_update(route.name, stored, wanted_state)
+            return await self._unless_refused(said, route, request, private)
 
         note, config = note or Note(), unpack(request.config)
         if note.nudged:
@@ -297,9 +302,13 @@ class Resources:
             said = guarded.diagnostics
             if guarded.stored.state is None:
                 return _telling(pb.ApplyResponse(state=pack(None), legacy_type_system=True), said)
-            if any(each.severity == "error" for each in said):
-                return _telling(unchanged(request), said)
-        return _telling(await self._apply_theirs(route, request, private), said)
+        return await self._unless_refused(said, route, request, private)
+
+    async def _unless_refused(
+        self, said: Sequence[Diagnostic], route: Route, request: pb.ApplyRequest, private: Private
+    ) -> pb.ApplyResponse:
+        is_refused = any(each.severity == "error" for each in said)
+        return _telling(unchanged(request) if is_refused else await self._apply_theirs(route, request, private), said)
 
     async def _apply_theirs(self, route: Route, request: pb.ApplyRequest, private: Private) -> pb.ApplyResponse:
         prior, for_them = unpack(request.prior), _with(request, private=private.their_blob)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from gcefleet.client.errors import ApiError
 from gcefleet.compute.disruption import ACTIONS
-from gcefleet.compute.groups import ownership, preserved
+from gcefleet.compute.groups import auto_delete, ownership, preserved
 from gcefleet.compute.groups.actions import (
     Gap,
     Limits,
@@ -392,6 +392,14 @@ class Configs(PartOfGroup):
         members, successor = self.members(session), ConfigsPrivate.of(session.private).successor or Successor()
         if self.raw.get("remove_instance_on_destroy", True) and await session.compute.find(self.group_path()):
             await preserved.spare(members, await members.instances(self.member_names()), successor.links)
+
+    async def before_foreign_update(self, prior: Self, session: Session) -> None:
+        members, kept = self.members(session), set(self.member_names())
+        present = await members.instances(prior.member_names())
+        dropped = {name: member for name, member in present.items() if name not in kept}
+        await preserved.spare(members, dropped, self.links(session.defaults))
+        if self.allowed_action() == "REPLACE":
+            await auto_delete.before_recreate(members, {name: present[name] for name in kept.intersection(present)})
 
     async def mark_as_named(self, names: Collection[str], session: Session) -> None:
         """Of members that keep nothing, gives a config to those that a size could otherwise take."""

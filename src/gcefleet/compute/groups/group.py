@@ -161,7 +161,7 @@ class Group(Collected):
 
     def derive(self, plan: Plan[Self]) -> None:
         super().derive(plan)
-        if plan.prior and any(each.effect is Effect.ROLLOUT and each.differs(plan.prior, self) for each in self.fields):
+        if plan.prior and self._changes_members(plan.prior):
             plan.so_far.edited_groups.add(plan.prior.path())
         for pool in size.POOLS:
             if isinstance(wanted := plan.config.raw[name := pool.attribute], int):
@@ -258,6 +258,16 @@ class Group(Collected):
     async def before_foreign_delete(self, session: Session) -> None:
         await self._prepare_delete(session)
 
+    async def before_foreign_update(self, prior: Self, session: Session) -> None:
+        members = self.members(session)
+        if any(move.after < move.before for move in self.size_moves(prior)):
+            await size.spare_unnamed(members)
+        if self._changes_members(prior) and rollout_of(self.update_policy):
+            await auto_delete.before_recreate(members, await members.instances())
+
+    def _changes_members(self, prior: Self) -> bool:
+        return any(field.effect is Effect.ROLLOUT and field.differs(prior, self) for field in self.fields)
+
     async def _prepare_delete(self, session: Session) -> Json | None:
         members, private = self.members(session), GroupPrivate.of(session.private)
         named, private.on_replace = private.on_replace.named if private.on_replace else private.all_named, None
@@ -273,7 +283,7 @@ class Group(Collected):
 
     async def update(self, prior: Self, session: Session) -> None:
         members = self.members(session)
-        if any(field.effect is Effect.ROLLOUT and field.differs(prior, self) for field in self.fields):
+        if self._changes_members(prior):
             await self._prepare_rollout(prior, members)
         members.changes.has_new_version |= Group.version.differs(prior, self)
         await super().update(prior, session)

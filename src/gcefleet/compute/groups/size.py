@@ -151,6 +151,12 @@ async def resize(members: Members, moves: list[Move]) -> None:
         await members.session.call(RESIZE, members.path, params={"size": running})
 
 
+async def spare_unnamed(members: Members) -> None:
+    """Before a lower size that lets Google choose among them."""
+    _, unnamed = _told_apart(await members.group(), await members.configs(), await members.instances())
+    await preserved.spare(members, unnamed, ())
+
+
 async def refuse_newcomers(members: Members, group: Json, seen: int, named_seen: int | None) -> None:
     """Before every member is disrupted. More unnamed ones beside those that the plan saw are an autoscaler's doing."""
     total, gone = total_size(group), len(members.changes.deleted)
