@@ -69,7 +69,9 @@ class PerInstanceConfig(Configs):
             except ApiError as failure:
                 if failure.status != 412:  # It may have changed with the status alone.
                     raise
-        await members.put_configs(await self.onto_stored([config], prior, session))
+        # A removal that the plan saw under way may have ended, which is no change by somebody else.
+        is_gone = prior.status in REMOVED_CONFIG and not await members.configs([self.name])
+        await members.put_configs([config] if is_gone else await self.onto_stored([config], prior, session))
 
     updates = (Run(put_and_apply, preserved_state, status),)
 
