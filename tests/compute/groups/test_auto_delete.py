@@ -18,18 +18,15 @@ def site(driver, cloud):
 def version(site, cloud):
     cloud.write("POST", f"{IN_ZONE}/disks", {"name": "data", "sizeGb": "10"})
     properties = cloud.get(site.first_template.split("/", 2)[2])["properties"]
-    properties["disks"].append({"source": "data", "autoDelete": True})
+    properties["disks"].append({"source": "data", "mode": "READ_ONLY", "autoDelete": True})
     cloud.write("POST", "global/instanceTemplates", {"name": "attaching", "properties": properties})
     return [{"instance_template": site.first_template.rpartition("/")[0] + "/attaching"}]
 
 
-@pytest.mark.parametrize("may_list", [True, False])
-def test_it_outlives_a_member_that_an_edit_of_its_config_recreates(site, cloud, emulator, version, may_list):
+def test_it_outlives_a_member_that_an_edit_of_its_config_recreates(site, cloud, emulator, version):
     site.group(version=version)
     member = site.single("a", minimal_action="REPLACE", preserved_state=metadata(k="1"))
     before = cloud.vm_ids()
-    if not may_list:
-        emulator.fail("instances.list", 403, "forbidden")
 
     member.edit(preserved_state=metadata(k="2"))
 
@@ -37,10 +34,14 @@ def test_it_outlives_a_member_that_an_edit_of_its_config_recreates(site, cloud, 
     assert (cloud.vm_ids() != before, len(cloud.get(DATA)["users"])) == (True, 1)
 
 
-@pytest.mark.parametrize("is_readable", [True, False])
-def test_it_goes_with_the_group_unless_it_may_be_a_resource(site, cloud, emulator, monkeypatch, version, is_readable):
+@pytest.mark.parametrize(("is_readable", "may_list"), [(True, True), (False, True), (False, False)])
+def test_it_goes_with_the_group_unless_it_may_be_a_resource(
+    site, cloud, emulator, monkeypatch, version, is_readable, may_list
+):
     monkeypatch.setattr(State, "held", {} if is_readable else None)
-    group = site.group(version=version, target_size=1)
+    group = site.group(version=version, target_size=2)
+    if not may_list:
+        emulator.fail("instances.list", 403, "forbidden")
     emulator.settle()
 
     said = summaries(group.destroy().warnings)

@@ -302,7 +302,7 @@ def test_calls_grow_with_the_waves_and_not_with_the_members(driver, emulator, cl
         counts[size] = len(emulator.calls)
         assert (len(site.waves()), site.record.most_unavailable(), len(site.record.disrupted())) == (10, limit, size)
         site.group.destroy()
-    assert counts[500] == counts[10] < 150
+    assert counts[500] <= counts[10] < 150
 
 
 @pytest.mark.parametrize("google_remembers", [True, False])

@@ -1,9 +1,10 @@
 """Keeping a disk that no preserved state names, and that its attachment would delete with a member's VM."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from gcefleet.client.batching import in_parallel
+from gcefleet.client.compute import Compute
 from gcefleet.client.errors import ApiError
 from gcefleet.compute.disks.calls import SET_AUTO_DELETE, is_named_after
 from gcefleet.compute.instances.listing import vms_at
@@ -25,7 +26,7 @@ class _Attachment(NamedTuple):
 async def before_delete(roster: "Roster", members: Mapping[str, Json] | None = None) -> None:
     """Keeps the disks that are resources of their own. None stands for all members."""
     if members != {} and await _may_be_resources(roster.session):
-        await _keep(roster, members or await roster.instances(), ())
+        await _keep(members or await roster.instances(), (), roster.session)
 
 
 async def before_recreate(roster: "Roster", members: Mapping[str, Json]) -> None:
@@ -36,7 +37,7 @@ async def before_recreate(roster: "Roster", members: Mapping[str, Json]) -> None
         found += [await _attached_by(each, session) for each in _templates((await roster.group()).get("versions", ()))]
     needed = {name for names in found for name in names or ()}
     if needed or (members and await _may_be_resources(session)):
-        await _keep(roster, members, needed)
+        await _keep(members, needed, session)
 
 
 async def _may_be_resources(session: Session) -> bool:
@@ -67,18 +68,12 @@ async def _attached_by(template: str, session: Session) -> set[str] | None:
     return known[template]
 
 
-async def _keep(roster: "Roster", members: Mapping[str, Json], needed: Collection[str]) -> None:
-    session = roster.session
-
-    async def going(asked: Sequence[list[str]]) -> list[list[_Attachment]]:
-        found = await _going_with({path for paths in asked for path in paths}, session)
-        return [[each for path in paths for each in found.get(path, ())] for paths in asked]
-
+async def _keep(members: Mapping[str, Json], needed: Collection[str], session: Session) -> None:
     async def keep(each: _Attachment) -> None:
         await session.call(SET_AUTO_DELETE, each.vm, params={"deviceName": each.device, "autoDelete": False})
 
     vms = [relative(each["instance"]) for each in members.values() if "instance" in each]
-    at_risk = await roster.merged("auto-delete", vms, going)
+    at_risk = await _going_with(vms, session.compute)
     guarded = await session.guarded([each.disk for each in at_risk])
     kept = {each for each in at_risk if each.disk in guarded.links or name_of(each.disk) in needed}
     doubtful = {each for each in at_risk if not (guarded.is_complete or is_named_after(each.vm, each.disk))} - kept
@@ -90,18 +85,20 @@ async def _keep(roster: "Roster", members: Mapping[str, Json], needed: Collectio
         session.warn("Disks were kept", f"The state cannot be read, and may hold {names}. Delete them if unused.")
 
 
-async def _going_with(paths: Collection[str], session: Session) -> dict[str, list[_Attachment]]:
-    try:
-        vms = await vms_at(session.compute, paths, "name,disks(deviceName,source,autoDelete)")
-    except ApiError as failure:
-        if failure.status != 403:  # Reading takes no right to list.
-            raise
-        vms = {path: await session.compute.find(path) or {} for path in paths}
-    return {
-        path: [
-            _Attachment(path, disk["deviceName"], relative(disk["source"]))
-            for disk in vm.get("disks", ())
-            if disk.get("autoDelete") and "source" in disk
-        ]
-        for path, vm in vms.items()
-    }
+async def _going_with(paths: Collection[str], compute: Compute) -> list[_Attachment]:
+    return [
+        _Attachment(path, disk["deviceName"], relative(disk["source"]))
+        for path, vm in (await _vms(paths, compute)).items()
+        for disk in vm.get("disks", ())
+        if disk.get("autoDelete") and "source" in disk
+    ]
+
+
+async def _vms(paths: Collection[str], compute: Compute) -> dict[str, Json]:
+    if len(paths) > 1:
+        try:
+            return await vms_at(compute, paths, "name,disks(deviceName,source,autoDelete)")
+        except ApiError as failure:
+            if failure.status != 403:  # Reading takes no right to list.
+                raise
+    return {path: await compute.find(path) or {} for path in paths}
