@@ -1,8 +1,9 @@
 """In-place changes of a disk, whether it is a resource of its own or a VM's boot disk."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
+from gcefleet.client.batching import in_parallel
 from gcefleet.compute.links import KmsKeyName, name_of
 from gcefleet.compute.session import Session, Verb
 from gcefleet.model import Json, Place
@@ -17,6 +18,24 @@ ADD_POLICIES = Verb("disks", "addResourcePolicies")
 REMOVE_POLICIES = Verb("disks", "removeResourcePolicies")
 UPDATE = Verb("disks", "", "PATCH")
 UPDATE_KMS_KEY = Verb("disks", "updateKmsKey")
+
+
+class Attachment(NamedTuple):
+    vm: str
+    device: str
+    disk: str
+
+
+async def set_auto_delete(changes: Iterable[tuple[Attachment, bool]], session: Session) -> None:
+    """A VM that is gone needs no change."""
+
+    async def send(change: tuple[Attachment, bool]) -> None:
+        attachment, goes = change
+        await session.call(SET_AUTO_DELETE, attachment.vm, params={"deviceName": attachment.device, "autoDelete": goes})
+
+    for failure in (await in_parallel(changes, send)).values():
+        if failure.status != 404:
+            raise failure
 
 
 def is_named_after(vm: str, disk: str) -> bool:

@@ -1,12 +1,11 @@
 """Keeping a disk that no preserved state names, and that its attachment would delete with a member's VM."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from gcefleet.client.batching import in_parallel
 from gcefleet.client.compute import Compute
 from gcefleet.client.errors import ApiError
-from gcefleet.compute.disks.calls import SET_AUTO_DELETE, is_named_after
+from gcefleet.compute.disks.calls import Attachment, is_named_after, set_auto_delete
 from gcefleet.compute.instances.listing import vms_at
 from gcefleet.compute.links import name_of, relative
 from gcefleet.compute.session import Session
@@ -15,12 +14,6 @@ from gcefleet.model import Json
 
 if TYPE_CHECKING:
     from gcefleet.compute.groups.members import Roster
-
-
-class _Attachment(NamedTuple):
-    vm: str
-    device: str
-    disk: str
 
 
 async def before_delete(roster: "Roster", members: Mapping[str, Json] | None = None) -> None:
@@ -69,25 +62,20 @@ async def _attached_by(template: str, session: Session) -> set[str] | None:
 
 
 async def _keep(members: Mapping[str, Json], needed: Collection[str], session: Session) -> None:
-    async def keep(each: _Attachment) -> None:
-        await session.call(SET_AUTO_DELETE, each.vm, params={"deviceName": each.device, "autoDelete": False})
-
     vms = [relative(each["instance"]) for each in members.values() if "instance" in each]
     at_risk = await _going_with(vms, session.compute)
     guarded = await session.guarded([each.disk for each in at_risk])
     kept = {each for each in at_risk if each.disk in guarded.links or name_of(each.disk) in needed}
     doubtful = {each for each in at_risk if not (guarded.is_complete or is_named_after(each.vm, each.disk))} - kept
-    for failure in (await in_parallel(kept | doubtful, keep)).values():
-        if failure.status != 404:
-            raise failure
+    await set_auto_delete([(each, False) for each in kept | doubtful], session)
     if doubtful:
         names = some(sorted({name_of(each.disk) for each in doubtful}))
         session.warn("Disks were kept", f"The state cannot be read, and may hold {names}. Delete them if unused.")
 
 
-async def _going_with(paths: Collection[str], compute: Compute) -> list[_Attachment]:
+async def _going_with(paths: Collection[str], compute: Compute) -> list[Attachment]:
     return [
-        _Attachment(path, disk["deviceName"], relative(disk["source"]))
+        Attachment(path, disk["deviceName"], relative(disk["source"]))
         for path, vm in (await _vms(paths, compute)).items()
         for disk in vm.get("disks", ())
         if disk.get("autoDelete") and "source" in disk

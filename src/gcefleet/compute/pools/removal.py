@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from gcefleet.client.batching import in_parallel
 from gcefleet.client.errors import ApiError
-from gcefleet.compute.disks.calls import SET_AUTO_DELETE, is_named_after
+from gcefleet.compute.disks.calls import Attachment, is_named_after, set_auto_delete
 from gcefleet.compute.instances.updates import SET_LABELS
 from gcefleet.compute.labels import set_labels
 from gcefleet.compute.links import name_of, relative
@@ -64,12 +64,6 @@ async def _set_auto_delete(vms: Iterable[Json], roster: Roster, *, with_disks: b
         is_its_own = is_named_after(vm["name"], disk["source"]) and relative(disk["source"]) not in guarded.links
         goes = is_its_own and (with_disks or disk.get("autoDelete", False))
         if goes != disk.get("autoDelete", False):
-            changes.append((relative(vm["selfLink"]), disk["deviceName"], goes, name_of(disk["source"])))
-
-    async def change(each: tuple[str, str, bool, str]) -> None:
-        await session.call(SET_AUTO_DELETE, each[0], params={"deviceName": each[1], "autoDelete": each[2]})
-
-    for failure in (await in_parallel(changes, change)).values():
-        if failure.status != 404:
-            raise failure
-    return sorted({name for _, _, goes, name in changes if not goes})
+            changes.append((Attachment(relative(vm["selfLink"]), disk["deviceName"], relative(disk["source"])), goes))
+    await set_auto_delete(changes, session)
+    return sorted({name_of(each.disk) for each, goes in changes if not goes})
