@@ -53,7 +53,7 @@ class PlanContext:
 
     def creates_first(self, resource: Managed) -> bool:
         """Whether its module surely gives it create_before_destroy."""
-        if not (holder := self._holder(resource)) or self.never_creates_first():
+        if self.never_creates_first() or not (holder := self._holder(resource)):
             return False
         *calls, kind, name = _without_keys(holder.address).split(".")
         if (module := ".".join(calls[1::2])) not in self._created_first:
@@ -67,7 +67,7 @@ class PlanContext:
 
     def may_create_first(self, resource: Managed) -> bool:
         """The state shows what other modules cause, and also what the configuration has since dropped."""
-        return bool((holder := self._holder(resource)) and holder.creates_first) and not self.never_creates_first()
+        return not self.never_creates_first() and bool((holder := self._holder(resource)) and holder.creates_first)
 
     def hands_over(self, old: Managed, users: Iterable[str]) -> bool:
         return self.creates_first(old) and all(map(self.resource_at, users))
