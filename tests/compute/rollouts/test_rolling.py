@@ -290,7 +290,7 @@ def test_a_change_of_the_group_stops_it(site, monkeypatch, cloud):
 @pytest.mark.parametrize("what", ["template", pytest.param("configs", marks=pytest.mark.long)])
 def test_calls_grow_with_the_waves_and_not_with_the_members(driver, emulator, cloud, what):
     site, counts = Site(driver, emulator, cloud), {}
-    for size, limit in ((10, 1), (500, 50)):
+    for size, limit in ((10, 1), (10, 1), (500, 50)):  # Only the first reads the template.
         members = [f"db-{number}" for number in range(size)]
         site.build(members)
         if what == "template":
@@ -302,7 +302,7 @@ def test_calls_grow_with_the_waves_and_not_with_the_members(driver, emulator, cl
         counts[size] = len(emulator.calls)
         assert (len(site.waves()), site.record.most_unavailable(), len(site.record.disrupted())) == (10, limit, size)
         site.group.destroy()
-    assert counts[500] <= counts[10] < 150
+    assert counts[500] == counts[10] < 150
 
 
 @pytest.mark.parametrize("google_remembers", [True, False])
